@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,16 +16,6 @@ func main() {
 	klog.SetLogger(logr.Discard()) // client-go's own log would tear the progress display
 	signal.Ignore(syscall.SIGPIPE) // a reader that goes away must not stop an operation half-way
 
-	ctx, interrupt := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		<-signals
-		interrupt()
-		<-signals // every write is atomic, so there is no need to wait
-		os.Exit(exitInterrupted)
-	}()
-
 	g := &globals{IOStreams: genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}}
-	os.Exit(g.exitCode(newRoot(g).ExecuteContext(ctx)))
+	os.Exit(g.exitCode(newRoot(g).ExecuteContext(untilSignalled())))
 }

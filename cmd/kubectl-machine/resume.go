@@ -69,7 +69,7 @@ func flagWord(flag *pflag.Flag) string {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		value = strings.Join(list.GetSlice(), ",")
 	}
-	if value == flag.NoOptDefVal {
+	if flag.NoOptDefVal != "" && value == flag.NoOptDefVal {
 		return "--" + flag.Name
 	}
 	return "--" + flag.Name + "=" + value

@@ -39,7 +39,8 @@ func (r Resource) String() string {
 	return schema.GroupResource{Group: r.Group, Resource: r.Name}.String()
 }
 
-func (r Resource) builtIn() bool {
+// BuiltIn is true of the resources that every cluster serves.
+func (r Resource) BuiltIn() bool {
 	return builtIns().Recognizes(schema.GroupVersionKind{Group: r.Group, Version: r.Version, Kind: r.Kind})
 }
 

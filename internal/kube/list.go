@@ -82,7 +82,7 @@ func (c *Client) page(ctx context.Context, r Resource, request *rest.Request) ([
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	defer c.noticeIfSlow(ctx)()
-	if !r.builtIn() {
+	if !r.BuiltIn() {
 		result := request.SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 		if err := result.Error(); err != nil {
 			return nil, nil, err
@@ -141,7 +141,7 @@ func (c *Client) Watch(ctx context.Context, q Query, resourceVersion string, cha
 	request := c.request(q).Param("watch", "true").Param("resourceVersion", resourceVersion).
 		Param("timeoutSeconds", strconv.Itoa(int(watchLifetime.Seconds())))
 	read := watchJSON
-	if q.builtIn() {
+	if q.BuiltIn() {
 		read = watchProtobuf
 	}
 	// A watch may run for long, but it has to begin in time.

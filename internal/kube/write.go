@@ -12,9 +12,12 @@ import (
 
 // The linter lets only internal/write call Create, Patch and Delete. Each returns the object's new resourceVersion.
 
+// fieldManager must not begin with "kubectl": Flux takes over the fields of such a manager, and drops those that Git lacks.
+const fieldManager = "machine-plugin"
+
 // Create posts an object.
 func (c *Client) Create(ctx context.Context, r Resource, namespace string, object metav1.Object) (string, error) {
-	return c.change(ctx, withJSON(c.rest.Post().AbsPath(r.path(namespace))), object)
+	return c.change(ctx, withJSON(c.rest.Post().AbsPath(r.path(namespace))).Param("fieldManager", fieldManager), object)
 }
 
 // Operation is one step of a JSON patch.
@@ -26,11 +29,21 @@ type Operation struct {
 
 // Patch applies a list of Operations as a JSON patch, and anything else as a JSON merge patch.
 func (c *Client) Patch(ctx context.Context, r Resource, namespace, name string, patch any) (string, error) {
+	return c.change(ctx, c.patchRequest(r, namespace, name, patch), patch)
+}
+
+// TryPatch has the server authorize and admit a patch, and apply nothing.
+func (c *Client) TryPatch(ctx context.Context, r Resource, namespace, name string, patch any) error {
+	_, err := c.change(ctx, c.patchRequest(r, namespace, name, patch).Param("dryRun", metav1.DryRunAll), patch)
+	return err
+}
+
+func (c *Client) patchRequest(r Resource, namespace, name string, patch any) *rest.Request {
 	kind := types.MergePatchType
 	if _, isList := patch.([]Operation); isList {
 		kind = types.JSONPatchType
 	}
-	return c.change(ctx, c.rest.Patch(kind).AbsPath(r.path(namespace, name)), patch)
+	return c.rest.Patch(kind).AbsPath(r.path(namespace, name)).Param("fieldManager", fieldManager)
 }
 
 // Delete deletes an object only if it meets the preconditions.

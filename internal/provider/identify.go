@@ -4,6 +4,7 @@ package provider
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -67,6 +68,8 @@ func Identify(c Clues) model.Instance {
 	if r.name == AWS {
 		instance.Region = cmp.Or(awsRegionOfZone.FindString(instance.Zone), instance.Region)
 	}
+	values["region"] = instance.Region
+	instance.Misplaced = r.misplaced(values, tree)
 	maps.DeleteFunc(values, func(name, value string) bool {
 		return value == "" || slices.Contains([]string{"id", "state", "zone", "region"}, name)
 	})
@@ -81,6 +84,17 @@ func Identify(c Clues) model.Instance {
 		}
 	}
 	return instance
+}
+
+// misplaced is empty unless the spec names another place than the one where the instance is.
+func (r *row) misplaced(values map[string]string, tree map[string]any) string {
+	for _, name := range r.locators {
+		stated := lookup(tree, r.paths[name][0])
+		if stated != "" && !strings.EqualFold(stated, values[name]) {
+			return fmt.Sprintf("%s %s, not %s", name, stated, values[name])
+		}
+	}
+	return ""
 }
 
 // instanceType tries the field of each provider that has named sizes.

@@ -32,6 +32,8 @@ type row struct {
 	tags            map[string]string
 	inspect, delete []string
 	leaks           string
+	// locators are the values by which the controller looks an instance up, and which it takes from the spec.
+	locators []string
 	// static are the paths that give an instance a fixed address. They reach into lists.
 	static []string
 	// progress matches deletion errors that only mean "not yet".
@@ -50,7 +52,8 @@ var table = []row{
 			"id": {"status.instanceId", "spec.instanceID"}, "state": {"status.instanceState"},
 			"region": {"spec.placement.region", "platform.aws.region"}, "zone": {"spec.placement.availabilityZone"},
 		},
-		tags: map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
+		locators: []string{"region"},
+		tags:     map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
 		inspect: []string{
 			"aws ec2 describe-instances --region {region} --instance-ids {id}",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name} Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
@@ -67,10 +70,11 @@ var table = []row{
 			"id": {"status.vmId"}, "state": {"status.vmState"}, "region": {"spec.location"}, "zone": {"spec.zone"},
 			"resourceGroup": {"spec.resourceGroup", "platform.azure.resourceGroupName"}, "environment": {"platform.azure.cloudName"},
 		},
-		tags:    map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
-		inspect: []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
-		delete:  []string{"az vm delete --ids {id}", "az vm delete -g {resourceGroup} -n {name}"},
-		leaks:   "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
+		locators: []string{"resourceGroup"},
+		tags:     map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
+		inspect:  []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
+		delete:   []string{"az vm delete --ids {id}", "az vm delete -g {resourceGroup} -n {name}"},
+		leaks:    "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
 		// The provider does not wait for the VM to go before it tries the disk and the NIC.
 		progress: regexp.MustCompile(`asynchronous operation has not completed|is (being )?attached to VM|NicInUse|NicReservedForAnotherVm`),
 	},
@@ -82,7 +86,8 @@ var table = []row{
 			"id": {"status.instanceId"}, "state": {"status.instanceState"}, "zone": {"spec.zone"},
 			"region": {"spec.region", "platform.gcp.region"}, "project": {"spec.projectID", "platform.gcp.projectID"},
 		},
-		tags: map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
+		locators: []string{"project", "zone"},
+		tags:     map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
 		inspect: []string{
 			"gcloud compute instances describe {id} --project {project} --zone {zone}",
 			"gcloud compute instances list --project {project} --filter name=({name})",

@@ -1,9 +1,12 @@
 package provider
 
 import (
+	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // IsProgress is true of a deletion error that, on this provider, only means "not yet".
@@ -42,3 +45,16 @@ func Stopped(state string) bool { return stoppedState.MatchString(state) }
 
 // OnHosts is true where an instance is a BareMetalHost.
 func OnHosts(provider string) bool { return provider == BareMetal || provider == Metal3 }
+
+// Astray says why a Machine's controller may look for its instance in the wrong place, and so take it for gone; empty if it does not.
+func Astray(m *model.Machine, c model.Cluster) string {
+	switch {
+	case c.InfraID != "" && m.Cluster != "" && m.Cluster != c.InfraID:
+		return fmt.Sprintf("it is labelled for cluster %s, but this cluster is %s", m.Cluster, c.InfraID)
+	case m.Instance.Misplaced != "":
+		return "its spec names " + m.Instance.Misplaced
+	case c.Region != "" && m.Instance.Region != "" && m.Instance.ProviderID == "" && !strings.EqualFold(m.Instance.Region, c.Region):
+		return fmt.Sprintf("its spec names region %s, not %s", m.Instance.Region, c.Region)
+	}
+	return ""
+}

@@ -32,7 +32,7 @@ func TestGapInTheChainIsAFinding(t *testing.T) {
 
 	in = stackedKubeadm(3)
 	in.drop("AWSMachine", "w1")
-	in.doctor(t, "w1").has("^drain-skipped warning w1: .*v1.14.*kube-system/dns")
+	in.doctor(t, "w1").has("^drain-skipped error w1: .*v1.14.*kube-system/dns")
 	in.find("KubeadmControlPlane", "plane").name = "other"
 	in.doctor(t, "m0").has("^missing-reference warning m0", "^control-plane-replacement error m0: .*gone")
 }

@@ -109,17 +109,3 @@ func (r *references) addInstance(m *model.Machine, object metav1.Object, machine
 	m.Instance = r.view.identify(object, infraObject, clues)
 	m.Hosts = hostSelector(m.Instance.Provider, clues.Spec)
 }
-
-// checkWorkloadCluster disowns the evidence of a cluster that has none of the Machines' nodes.
-func (r *references) checkWorkloadCluster() {
-	s := r.snapshot
-	linked := slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return m.Node != "" && m.Deletion == nil })
-	found := slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return s.Nodes[m.Node] != nil })
-	if !linked || found || !r.view.read("Node", model.EvidenceNodes) || len(r.nodes) == 0 {
-		return
-	}
-	s.Nodes, s.Pods, s.Budgets, s.Volumes = map[string]*corev1.Node{}, nil, nil, nil
-	for _, evidence := range []model.Evidence{model.EvidenceNodes, model.EvidencePods, model.EvidenceBudgets, model.EvidenceVolumes} {
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: evidence, Reason: "no Node has the providerID of any Machine of " + s.Cluster.InfraID + ", so this is not its workload cluster"})
-	}
-}

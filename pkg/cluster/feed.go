@@ -73,7 +73,7 @@ func (f *feed) set(list kube.List, err error) {
 	var partial *dump.PartialError
 	var unreachable unreachableError
 	switch {
-	case apierrors.IsNotFound(err) && !errors.As(err, &unreachable): // a resource that is not served is absent, not unknown
+	case apierrors.IsNotFound(err) && f.mayBeUnserved():
 		err = nil
 	case errors.As(err, &partial) && f.query.Kind == kube.Leases.Kind: // captures seldom hold any, and the log can stand in
 		err = nil
@@ -87,6 +87,12 @@ func (f *feed) set(list kube.List, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.items, f.version, f.err = items, list.ResourceVersion, err
+}
+
+// mayBeUnserved is true of a resource that only some clusters have, so that a 404 means none. For any other it means unread.
+func (f *feed) mayBeUnserved() bool {
+	always := []model.Evidence{model.EvidenceMachines, model.EvidenceSets, model.EvidenceReferences}
+	return !f.query.BuiltIn() && !slices.Contains(always, f.evidence)
 }
 
 func (f *feed) adopt(other *feed) {

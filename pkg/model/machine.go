@@ -118,6 +118,8 @@ type Instance struct {
 	Type string
 	// Pinned names the field of its spec that gives it a static address; empty if none does.
 	Pinned string
+	// Misplaced says where its spec has the controller look for it, if its providerID puts it elsewhere.
+	Misplaced string
 }
 
 // Infra is a Cluster API InfraMachine.

@@ -114,9 +114,8 @@ func zoneOf(s *model.Snapshot, m *model.Machine) string {
 func (s Selection) checkAgainst(all outlines) error {
 	var known []string
 	for _, outline := range all {
-		unread := cmp.Or(outline.Unread(model.EvidenceSets, ""), outline.Unread(model.EvidenceReferences, ""))
-		if unread != "" && s.Outdated {
-			return errors.New("cannot tell which Machines are outdated: " + unread)
+		if err := s.checkEvidence(outline); err != nil {
+			return err
 		}
 		for _, set := range outline.Sets {
 			known = append(known, set.Name, cmp.Or(set.Deployment, set.Name))
@@ -131,4 +130,22 @@ func (s Selection) checkAgainst(all outlines) error {
 		return nil
 	}
 	return errors.New(suggest(fmt.Sprintf("no MachineSet or MachineDeployment %q", s.MachineSet), s.MachineSet, known))
+}
+
+// checkEvidence fails if a Machine could be left out only because something was not read.
+func (s Selection) checkEvidence(outline *model.Snapshot) error {
+	unreadSets := outline.Unread(model.EvidenceSets, "")
+	if unread := cmp.Or(unreadSets, outline.Unread(model.EvidenceReferences, "")); unread != "" && s.Outdated {
+		return errors.New("cannot tell which Machines are outdated: " + unread)
+	}
+	isItsOwner := func(m *model.Machine) bool { return m.Owner.Name == s.MachineSet }
+	if s.MachineSet != "" && unreadSets != "" && !slices.ContainsFunc(outline.Machines, isItsOwner) {
+		return fmt.Errorf("cannot tell which Machines belong to %s: %s", s.MachineSet, unreadSets)
+	}
+	needsItsNode := func(m *model.Machine) bool { return m.Instance.Zone == "" && m.Node != "" }
+	unreadNodes := outline.Unread(model.EvidenceNodes, "")
+	if s.Zone != "" && unreadNodes != "" && slices.ContainsFunc(outline.Machines, needsItsNode) {
+		return fmt.Errorf("cannot tell which Machines are in zone %s: %s", s.Zone, unreadNodes)
+	}
+	return nil
 }

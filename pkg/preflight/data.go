@@ -135,13 +135,14 @@ func (s *scope) attached(m *model.Machine) string {
 var unmanagedPod = &check{
 	id:          "unmanaged-pod",
 	summary:     "A pod has no controller, so nothing recreates it",
-	explanation: "A warning. The Machine controller evicts such pods without asking.",
+	explanation: "An error, since the pod is lost for good: the Machine controller evicts such pods without asking. A warning once the Machine is deleting.",
+	refuses:     true,
 	target: func(s *scope, m *model.Machine) {
 		if !s.seesPods(m) {
 			return
 		}
 		if pods := s.podsOn(m, func(d *drain.Displaced) bool { return d.Fate == drain.Lost && !s.routine(d) }); len(pods) > 0 {
-			s.report(model.Warning, m.Ref, "Nothing will recreate %s, for lack of a controller.", describePods(pods)).
+			s.report(either(m.Deletion == nil, model.Error, model.Warning), m.Ref, "Nothing will recreate %s, for lack of a controller.", describePods(pods)).
 				about(podRefs(pods)...).fix("Save what you need first", s.workload("get", podRef(pods[0].Pod), "-o", "yaml"))
 		}
 	},

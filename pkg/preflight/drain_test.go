@@ -235,7 +235,7 @@ var dataPairs = []pair{
 		f.intent.SkipDrain, f.m("w0").Instance.Provider = true, "vsphere"
 		f.Nodes["w0"].Status.VolumesAttached = []corev1.AttachedVolume{{Name: "disk-1"}}
 	}},
-	{check: "unmanaged-pod", targets: "w0", fires: model.Warning, says: "shop/web-0", build: func(f *fixture, bad bool) {
+	{check: "unmanaged-pod", targets: "w0", fires: model.Error, says: "shop/web-0", build: func(f *fixture, bad bool) {
 		pod := f.pod()
 		pod.OwnerReferences, pod.Status.Phase = nil, either(bad, corev1.PodRunning, corev1.PodSucceeded)
 	}},

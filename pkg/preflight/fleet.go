@@ -152,7 +152,8 @@ var foreignCluster = &check{
 	id:      "foreign-cluster",
 	summary: "The Machine's cluster label or region is not this cluster's",
 	explanation: "A warning. Providers look instances up by that label and region, so the controller may act on another cluster's instance, " +
-		"or find none and leave this one running.",
+		"or find none and leave this one running. The same goes for a spec that names another region, zone, project or resource group than the providerID. " +
+		"`delete` keeps a record of such an instance.",
 	machine: func(s *scope, m *model.Machine) {
 		s.can(m, model.EvidenceIdentity)
 		const consequence = "The controller may act on another cluster's instance, or miss this one."
@@ -163,6 +164,10 @@ var foreignCluster = &check{
 		if ours := s.Cluster.Region; ours != "" && m.Instance.Region != "" && !strings.EqualFold(m.Instance.Region, ours) {
 			s.report(model.Warning, m.Ref, "This Machine is in region %s, but this cluster is in %s. %s", m.Instance.Region, ours, consequence).
 				fix("Check whose instance it is")
+		}
+		if m.Instance.Misplaced != "" {
+			s.report(model.Warning, m.Ref, "This Machine's spec names %s, where its instance is. %s", m.Instance.Misplaced, consequence).
+				fix("Correct the spec", s.own("edit", m.Ref))
 		}
 	},
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -183,21 +184,38 @@ var lastReplica = &check{
 }
 
 var drainSkipped = &check{
-	id:          "drain-skipped",
-	summary:     "There will be no drain, so pods die with the instance",
-	explanation: "A warning that lists the pods. Budgets do not apply to them.",
+	id:      "drain-skipped",
+	summary: "There will be no drain, so pods die with the instance",
+	explanation: "An error where the node works and `--skip-drain` is not given, as when an annotation was left on the Machine. Otherwise a warning. " +
+		"It lists the pods. Budgets do not apply to them.",
+	refuses: true,
 	target: func(s *scope, m *model.Machine) {
 		past := m.Deletion != nil && m.Deletion.Stage > model.StageDrain
 		drains := drain.Drains(m, s.intent)
 		if drains && m.Drain.MayBeSkipped == "" || past || !s.seesPods(m) {
 			return
 		}
-		if pods := s.podsOn(m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) }); len(pods) > 0 {
-			cause := "There is no drain, since " + cmp.Or(m.Drain.Skipped, "--skip-drain is given")
-			if drains {
-				cause = "There may be no drain, since " + m.Drain.MayBeSkipped
-			}
-			s.report(model.Warning, m.Ref, "%s: %s will die without eviction, whatever any budget says.", cause, describePods(pods)).about(podRefs(pods)...)
+		pods := s.podsOn(m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) })
+		if len(pods) == 0 {
+			return
+		}
+		cause := "There is no drain, since " + cmp.Or(m.Drain.Skipped, "--skip-drain is given")
+		if drains {
+			cause = "There may be no drain, since " + m.Drain.MayBeSkipped
+		}
+		unasked := !s.intent.SkipDrain && m.Deletion == nil && nodes.Ready(s.Nodes[m.Node])
+		finding := s.report(either(unasked, model.Error, model.Warning), m.Ref, "%s: %s will die without eviction, whatever any budget says.", cause, describePods(pods))
+		finding.about(podRefs(pods)...)
+		if unasked {
+			finding.offer(s.restoreDrain(m), remedy.Disruptive("If the pods may die that way, add --skip-drain"))
 		}
 	},
+}
+
+func (s *scope) restoreDrain(m *model.Machine) remedy.Option {
+	key := m.API.SkipDrainAnnotation
+	if _, annotated := m.Annotations[key]; annotated {
+		return s.unannotate(remedy.Safe("Remove the annotation, so that the node is drained"), m.Ref, m.Annotations, key)
+	}
+	return remedy.Safe("Drain the node yourself first", shell.Admin(s.WorkloadCLI, "drain", m.Node, "--ignore-daemonsets"))
 }

@@ -147,7 +147,8 @@ func (s *scope) budgetWait(m *model.Machine, pods []*drain.Displaced) *cause {
 	}
 	h := slices.MaxFunc(holds, func(a, b drain.Hold) int { return int(a.Wait - b.Wait) })
 	c := &cause{message: describeHold(h), related: []model.Ref{budgetRef(h.Budget), podRef(h.Pod)}, lasting: h.Wait == drain.Forever, patience: drain.JoinAllowance(m)}
-	if owner := operator.OfBudget(h.Budget, h.Pod); h.Wait == drain.ForOperator {
+	// A budget without an operator can wait for another budget's.
+	if owner := operator.OfBudget(h.Budget, h.Pod); owner != nil && h.Wait == drain.ForOperator {
 		c.patience = owner.Patience
 		if kind, why := s.migrationOf(h.Pod); kind == impossibleMigration {
 			c.message, c.lasting = why, true

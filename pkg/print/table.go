@@ -19,6 +19,9 @@ func (p *Printer) table(rows [][]string, expendable ...string) {
 			break
 		}
 		column := slices.Index(rows[0], name)
+		if column < 0 {
+			continue
+		}
 		for i := range rows {
 			rows[i] = slices.Delete(rows[i], column, column+1)
 		}

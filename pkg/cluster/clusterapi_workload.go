@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// checkWorkloadCluster disowns the evidence of a cluster that is not shown to be the Machines' own.
+func (r *references) checkWorkloadCluster() {
+	s := r.snapshot
+	linked := slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return m.Node != "" && m.Deletion == nil })
+	if !linked || !r.view.read("Node", model.EvidenceNodes) || r.isWorkloadCluster() {
+		return
+	}
+	s.Nodes, s.Pods, s.Budgets, s.Volumes = map[string]*corev1.Node{}, nil, nil, nil
+	reason := "no Node has the providerID of any Machine of " + s.Cluster.InfraID + ", so nothing shows that this is its workload cluster"
+	for _, evidence := range []model.Evidence{model.EvidenceNodes, model.EvidencePods, model.EvidenceBudgets, model.EvidenceVolumes} {
+		s.Gaps = append(s.Gaps, model.Gap{Evidence: evidence, Reason: reason})
+	}
+}
+
+// isWorkloadCluster wants proof of a cluster that the user has named, since clusters share the names of their Nodes.
+// Cluster API's own Secret, and files, are believed unless their Nodes are seen to run on other instances.
+func (r *references) isWorkloadCluster() bool {
+	s := r.snapshot
+	if slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return r.nodes[m.Instance.ProviderID] != nil }) {
+		return true
+	}
+	if !s.Offline && r.view.site.client.config.Workload != nil {
+		return false
+	}
+	return len(r.nodes) == 0 || slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return s.Nodes[m.Node] != nil })
+}
