@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
 	"github.com/kubectl-machine/kubectl-machine/pkg/print"
 )
@@ -61,7 +62,7 @@ func (f *deleteFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&o.SkipDrain, "skip-drain", false, "Do not drain: the pods die with the instance")
 	flags.BoolVar(&o.Force, "force-finalizers", false, "If the deletion is stuck, record the instance, then remove the finalizers")
 	flags.DurationVar(&o.ForceAfter, "force-after", 5*time.Minute, "How long without progress counts as stuck (0: at once)")
-	flags.IntVar(&o.Parallel, "parallel", 1, "Workers in flight at once")
+	flags.IntVar(&o.Parallel, "parallel", 1, "Workers in each step, which are in flight together")
 	flags.DurationVar(&f.timeout, "timeout", 0, "How long to wait per Machine; 0 is for ever (default 30m; 90m for the control plane; 2h to replace bare metal)")
 	flags.BoolVar(&f.wait, "wait", true, "Watch to the end; with false, all deletions are sent together")
 	flags.BoolVar(&o.IgnoreNotFound, "ignore-not-found", false, "Pass over names that do not exist")
@@ -120,10 +121,14 @@ func (f *deleteFlags) run(cmd *cobra.Command) error {
 	}
 	operator, err := connect(ctx, config)
 	if err == nil {
-		emit, end := f.showProgress(len(f.options.Names) != 1)
-		operator.Emit, operator.Confirm = emit, asker.confirm
+		progress := f.showProgress(len(f.options.Names) != 1)
+		operator.Emit = progress.emit
+		operator.Confirm = func(ctx context.Context, plan model.Plan) error {
+			defer progress.pause()()
+			return asker.confirm(ctx, plan)
+		}
 		report, err = operator.Delete(ctx, f.options)
-		end()
+		progress.end()
 	}
 	if f.jsonProgress {
 		f.sayRest(report, asker.shown)

@@ -82,7 +82,7 @@ func (f *orphanFlags) listing(cmd *cobra.Command, none string, call func(*ops.Op
 		if err == nil && len(records) == 0 && f.human() {
 			fmt.Fprintln(f.ErrOut, f.verdictOnNone(none))
 		}
-		found := slices.ContainsFunc(records, func(r model.Record) bool { return !r.State.Closed() })
+		found := slices.ContainsFunc(records, func(r model.Record) bool { return r.State.Orphaned() })
 		if err == nil && f.failOnFound && (found || len(f.unread) > 0) {
 			err = errFindings
 		}

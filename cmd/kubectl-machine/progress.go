@@ -28,16 +28,23 @@ func (p *progressFlag) Set(value string) error {
 	return nil
 }
 
-// showProgress returns what hears an operation's events, and what ends the display.
-func (g *globals) showProgress(namesMachines bool) (emit func(model.Event), end func()) {
+// display hears an operation's events.
+type display struct {
+	emit  func(model.Event)
+	pause func() (resume func())
+	end   func()
+}
+
+func (g *globals) showProgress(namesMachines bool) display {
 	if g.jsonProgress {
-		return print.NewLines(g.ErrOut).Show, func() {}
+		nothing := func() {}
+		return display{emit: print.NewLines(g.ErrOut).Show, pause: func() func() { return nothing }, end: nothing}
 	}
 	progress := print.NewProgress(g.ErrOut)
 	if namesMachines {
 		progress.NameMachines()
 	}
-	return progress.Show, progress.Close
+	return display{emit: progress.Show, pause: progress.Pause, end: progress.Close}
 }
 
 // sayRest adds to --progress=json what no event has said: a plan that was never confirmed, and why each Machine failed.

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -23,6 +24,10 @@ type confirmer struct {
 	verb  string
 	yes   bool
 	shown bool
+
+	input *bufio.Reader
+	// typed is where a line that is being read arrives; nil while none is. It outlasts a question that has timed out.
+	typed chan string
 }
 
 func (c *confirmer) confirm(ctx context.Context, plan model.Plan) error {
@@ -41,28 +46,58 @@ func (c *confirmer) confirm(ctx context.Context, plan model.Plan) error {
 	if !canAsk {
 		return fmt.Errorf("%w: there is no terminal to ask on; give --yes. Nothing was changed", ops.ErrNotConfirmed)
 	}
+	if plan.Amends {
+		return c.ask(ctx, printer, yesOrNo("Go on with "+plan.Targets[0].Machine.Name+"?"))
+	}
 	for _, line := range consequences(c.verb, plan) {
 		fmt.Fprintln(c.ErrOut, line)
 	}
-	input := bufio.NewReader(c.In)
 	for _, q := range questions(c.verb, plan) {
-		printer.Prompt(q.text)
-		answers := make(chan string, 1)
-		go func() {
-			line, _ := input.ReadString('\n') // the end of input declines
-			answers <- strings.TrimSpace(line)
-		}()
-		select {
-		case <-ctx.Done():
-			fmt.Fprintln(c.ErrOut, "\nNothing was changed.")
-			return ctx.Err()
-		case answer := <-answers:
-			if !slices.Contains(q.accepts, strings.ToLower(answer)) {
-				return fmt.Errorf("%w. Nothing was changed", ops.ErrNotConfirmed)
-			}
+		err := c.ask(ctx, printer, q)
+		if errors.Is(err, ops.ErrNotConfirmed) {
+			return fmt.Errorf("%w. Nothing was changed", err)
+		}
+		if err != nil {
+			fmt.Fprintln(c.ErrOut, "Nothing was changed.")
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *confirmer) ask(ctx context.Context, printer *print.Printer, q question) error {
+	select {
+	case <-c.typed: // a late answer to an earlier question is none to this one
+		c.typed = nil
+	default:
+	}
+	printer.Prompt(q.text)
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(c.ErrOut)
+		return ctx.Err()
+	case answer := <-c.nextLine():
+		c.typed = nil
+		if !slices.Contains(q.accepts, strings.ToLower(answer)) {
+			return ops.ErrNotConfirmed
+		}
+		return nil
+	}
+}
+
+func (c *confirmer) nextLine() <-chan string {
+	if c.input == nil {
+		c.input = bufio.NewReader(c.In)
+	}
+	if c.typed == nil {
+		typed := make(chan string, 1)
+		c.typed = typed
+		go func() {
+			line, _ := c.input.ReadString('\n') // the end of input declines
+			typed <- strings.TrimSpace(line)
+		}()
+	}
+	return c.typed
 }
 
 // consequences says what a yes means, in lines that fit any terminal.
@@ -74,7 +109,7 @@ func consequences(verb string, plan model.Plan) []string {
 		return []string{"A terminated instance cannot be brought back, nor can its local data."}
 	case plan.Intent.Abort && slices.ContainsFunc(plan.Targets, isControlPlane):
 		return []string{"The Machine stays. Its successor is deleted."}
-	case plan.Intent.Abort:
+	case plan.Intent.Abort || len(plan.Targets) == 0:
 		return []string{"The Machine stays. A successor that is not Ready is deleted."}
 	}
 	var lines []string
@@ -105,6 +140,9 @@ type question struct {
 
 // questions asks for the typed name of each control-plane Machine and forced removal, and y/N about the rest.
 func questions(verb string, plan model.Plan) []question {
+	if len(plan.Targets) == 0 && len(plan.Spared) > 0 {
+		return []question{yesOrNo("Call off what was queued?")}
+	}
 	var all []question
 	for _, target := range plan.Targets {
 		name := target.Machine.Name
@@ -125,5 +163,7 @@ func questions(verb string, plan model.Plan) []question {
 	if count > 1 {
 		subject = fmt.Sprintf("these %d %ss", count, noun)
 	}
-	return append([]question{{verb + " " + subject + "? [y/N]", []string{"y", "yes"}}}, all...)
+	return append([]question{yesOrNo(verb + " " + subject + "?")}, all...)
 }
+
+func yesOrNo(text string) question { return question{text + " [y/N]", []string{"y", "yes"}} }

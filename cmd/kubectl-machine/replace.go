@@ -11,9 +11,9 @@ func newReplace(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replace (NAME... | -l SELECTOR | --machineset NAME | --outdated)",
 		Short: "Bring up a successor first, then remove the Machine",
-		Long: `Grow the Machine's set by one, wait until the successor's node is Ready, check
-again, and then remove exactly the old Machine. If the successor fails, the old
-Machine is untouched. After an interruption, the same command resumes.
+		Long: `Have the Machine's set make a successor, wait until pods can go to its node,
+check again, and then remove exactly the old Machine. If the successor fails,
+the old Machine is untouched. After an interruption, the same command resumes.
 
 An OpenShift master without a ControlPlaneMachineSet is replaced by a copy of
 its Machine, and followed until etcd is whole.`,
@@ -60,9 +60,9 @@ func (f *deleteFlags) printSuccessor(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	emit, end := f.showProgress(false)
-	defer end()
-	operator.Emit = emit
+	progress := f.showProgress(false)
+	defer progress.end()
+	operator.Emit = progress.emit
 	successor, err := operator.Successor(cmd.Context(), f.options.Selection)
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func isControlPlane(target model.Target) bool { return target.Machine.ControlPla
 // namesToResume leaves out the Machines that are gone, whose names may be given to new ones; unless their markers are yet to be removed.
 func namesToResume(report model.Report, resizes bool) []string {
 	var names []string
-	for i, r := range report.Results {
+	for i, r := range report.Results[len(report.Plan.Spared):] {
 		marked := resizes && !isControlPlane(report.Plan.Targets[i])
 		gone := r.Outcome == model.Deleted || r.Outcome == model.Forced || r.Outcome == model.Replaced
 		if marked || !gone {

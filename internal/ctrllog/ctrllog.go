@@ -28,6 +28,8 @@ const (
 	ReconcileFailed
 	// Deleted follows the provider's word that the instance no longer exists.
 	Deleted
+	// Creating begins a new instance, and so tells a namesake from the Machine before it.
+	Creating
 	// AwaitsLease and HasLease have the subject Lease.
 	AwaitsLease
 	HasLease
@@ -67,6 +69,7 @@ var patterns = sync.OnceValue(func() []pattern {
 		{NodeDeleteFailed, "error deleting node", regexp.MustCompile(name + `: error deleting node for machine: (.*)`)},
 		{FinalizerFailed, "failed to remove finalizer", regexp.MustCompile(name + `: failed to remove finalizer from machine: (.*)`)},
 		{Deleted, "machine deletion successful", regexp.MustCompile(name + `: machine deletion successful()`)},
+		{Creating, "triggers idempotent create", regexp.MustCompile(name + `: reconciling machine triggers idempotent create()`)},
 		{OtherCordoned, "Drain not permitted", regexp.MustCompile(`Drain not permitted for node "` + name + `": found other control plane node \(` + name + `\)`)},
 		{EvictionRefused, "will retry after", regexp.MustCompile(`(?P<detail>error when evicting pods/"` + name + `" -n .*)`)},
 		{SelfHosted, "hosting this controller", regexp.MustCompile(`Deleting machine hosting this controller is not allowed.*machine "` + name + `"()`)},
@@ -111,4 +114,9 @@ func Latest(lines []string, subject string, since time.Time, kinds ...Kind) *Ent
 		}
 	}
 	return nil
+}
+
+// Termination returns a line that the controller writes only once the provider has said that the instance is gone, or nil.
+func Termination(lines []string, machine string, since time.Time) *Entry {
+	return Latest(lines, machine, since, Deleted, NodeDeleteFailed, FinalizerFailed)
 }

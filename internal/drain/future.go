@@ -11,6 +11,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,31 +27,58 @@ func (w *world) addFutureNodes() {
 			models[set], anyWorker = m, m
 		}
 	}
-	coming := map[*model.Set][]int{} // the turn in which each comes
+	coming := map[*model.Set][]newcomer{}
 	for _, m := range w.Machines {
 		set, target := w.Set(m.Owner), slices.Contains(w.intent.Targets, m.Ref)
 		switch {
 		case m.ControlPlane && w.leaving[m.Node] != nil && (quorum.Replaced(w.Snapshot, m) || target && w.intent.Replace) && !m.API.ReplacesAfterDeletion:
 			w.addFutureNode(m, nil, "").turn = w.turnOf(m)
-		case set == nil || set.Idle != "" || m.Deletion != nil || target && !sets.Creates(set):
-		case target && !w.intent.ScaleDown && !m.API.ReplacesAfterDeletion:
-			coming[set] = append(coming[set], w.turnOf(m))
-		case !target && w.isJoining(m):
-			coming[set] = append(coming[set], w.turnOf(m))
+		case set == nil || set.Idle != "" || m.Deletion != nil:
+		case target:
+			coming[set] = append(coming[set], w.successorOf(m, set)...)
+		case w.isJoining(m) && !w.isAwaited(m, set):
+			coming[set] = append(coming[set], newcomer{})
 		}
 	}
 	for _, set := range w.Sets {
 		if a := set.Autoscaler; a != nil && !a.Fixed && sets.Creates(set) {
-			coming[set] = append(coming[set], make([]int, min(max(a.Max-set.Replicas, 0), len(w.leaving)))...)
+			coming[set] = append(coming[set], make([]newcomer, min(max(a.Max-set.Replicas, 0), len(w.leaving)))...)
 		}
 		// A set whose only Machine is on its way has no node to copy, so another set's will have to do.
 		if anyWorker == nil || models[set] == nil && zones[set] == "" {
 			continue
 		}
-		for _, turn := range coming[set] {
-			w.addFutureNode(cmp.Or(models[set], anyWorker), set, zones[set]).turn = turn
+		for _, next := range coming[set] {
+			n := w.addFutureNode(cmp.Or(models[set], anyWorker), set, zones[set])
+			n.turn, n.awaited = next.turn, next.awaited
 		}
 	}
+}
+
+// newcomer says when a node comes.
+type newcomer struct {
+	turn    int
+	awaited bool
+}
+
+// successorOf is empty for a target that gets no successor in time for its pods, or whose successor's node is usable already.
+func (w *world) successorOf(m *model.Machine, set *model.Set) []newcomer {
+	successor := rollout.Successor(w.Snapshot, m)
+	awaited := w.intent.Replace && !m.ControlPlane
+	switch {
+	case w.intent.ScaleDown || slices.Contains(w.intent.Withdrawn, m.Ref):
+		return nil
+	case successor != nil && (!awaited || rollout.CanTakeOver(w.Snapshot, successor, m)):
+		return nil
+	case successor == nil && !sets.Creates(set), !awaited && m.API.ReplacesAfterDeletion:
+		return nil
+	}
+	return []newcomer{{w.turnOf(m), awaited}}
+}
+
+// isAwaited is true of a Machine that is counted already, as a target's successor.
+func (w *world) isAwaited(m *model.Machine, set *model.Set) bool {
+	return w.intent.Replace && sets.CameOfGrowth(set, m)
 }
 
 // isJoining is false of a young Machine whose node has fallen silent, since nothing says that it will come back.

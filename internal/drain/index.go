@@ -31,7 +31,9 @@ type node struct {
 	read, future bool
 	// turn is that of the target which a future node succeeds.
 	turn int
-	used amounts
+	// awaited is true of a future node that is usable before that target's drain begins.
+	awaited bool
+	used    amounts
 }
 
 // NewIndex prepares a snapshot for predictions.

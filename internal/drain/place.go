@@ -136,7 +136,7 @@ func (r *run) take(pod *corev1.Pod, n *node) verdict {
 	}
 	r.taken[n].add(r.shape(pod).requests)
 	r.placed = append(r.placed, placement{pod, n})
-	if n.future {
+	if n.future && !n.awaited {
 		return verdict{fate: AwaitsNode}
 	}
 	return verdict{fate: Moves}

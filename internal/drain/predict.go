@@ -136,38 +136,40 @@ func (p *Prediction) HasRoomForAnother(pod *corev1.Pod) bool {
 	return fate != NoRoom && fate != Returns
 }
 
-// GoesDark is true if a pod's workload loses all its ready pods at once.
+// GoesDark is true if a pod's workload is left without a ready pod in the step that drains it.
 func (p *Prediction) GoesDark(d *Displaced) bool {
 	workload := p.Workload(d.Pod)
 	guarded := len(d.Budgets) == 1 && d.Budgets[0].Status.DesiredHealthy > 0
 	if workload == nil || !Ready(d.Pod) || guarded {
 		return false
 	}
-	leaving := 0
+	down := 0
 	for _, other := range p.Pods {
-		// One Machine at a time, the pods of a later one serve until those of an earlier one have moved.
-		atOnce := other.Machine == d.Machine || other.Machine.Deletion != nil || p.world.intent.Together || p.world.intent.Parallel > 1 || other.Fate != Moves
-		if p.Workload(other.Pod) == workload && Ready(other.Pod) && atOnce {
-			leaving++
+		if p.Workload(other.Pod) == workload && Ready(other.Pod) && p.isDownWith(other, d) {
+			down++
 		}
 	}
-	return leaving >= workload.Ready
+	return down >= workload.Ready
+}
+
+// isDownWith is true of a pod that goes in the same step as another, or has gone before it and found no node.
+func (p *Prediction) isDownWith(pod, other *Displaced) bool {
+	turn, otherTurn := p.world.turnOf(pod.Machine), p.world.turnOf(other.Machine)
+	return turn == otherTurn || turn < otherTurn && pod.Fate != Moves
 }
 
 // Room holds the places that surging pods have taken, beside those that they are to replace.
 type Room struct{ run *run }
 
-// NewRoom counts the nodes that are yet to come only where they are Ready before any Machine goes.
-func (p *Prediction) NewRoom() Room {
-	r := p.world.newRun()
-	if p.world.intent.Replace {
-		r.turn = r.turns()
-	}
-	return Room{r}
-}
+// NewRoom begins with no pod placed.
+func (p *Prediction) NewRoom() Room { return Room{p.world.newRun()} }
 
-// Take places one more pod like this one. It says why that is seen to fit nowhere; empty otherwise.
-func (r Room) Take(pod *corev1.Pod) string {
+// Take places one more pod like this one, before a Machine's drain. It says why that is seen to fit nowhere; empty otherwise.
+// Nodes that are yet to come count only for a replace, which waits for them.
+func (r Room) Take(pod *corev1.Pod, before *model.Machine) string {
+	if r.run.intent.Replace {
+		r.run.turn, r.run.wait = r.run.turnOf(before), ForNode
+	}
 	if v := r.run.place(pod); v.fate == NoRoom || v.fate == Returns {
 		return v.reason
 	}

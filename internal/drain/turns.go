@@ -6,31 +6,29 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// turns counts the groups in which the targets are drained.
-func (w *world) turns() int {
-	if w.intent.Together || w.intent.Parallel > 1 {
-		return 1
-	}
-	return max(len(w.intent.Targets), 1)
-}
+// turns counts the steps in which the targets are drained.
+func (w *world) turns() int { return max(len(w.steps), 1) }
 
 // turnOf is zero for a Machine that is deleting already.
 func (w *world) turnOf(m *model.Machine) int {
 	if m.Deletion != nil {
 		return 0
 	}
-	return min(max(slices.Index(w.intent.Targets, m.Ref), 0), w.turns()-1)
+	return max(w.steps.StepOf(m.Ref), 0)
 }
 
 // isThere is false of a node that is yet to come, at this point of the run.
 func (r *run) isThere(n *node) bool {
-	return !n.future || n.turn < r.turn || n.turn == r.turn && r.wait >= ForNode
+	if !n.future || n.turn < r.turn {
+		return true
+	}
+	return n.turn == r.turn && (n.awaited || r.wait >= ForNode)
 }
 
 // holdRecovered covers an unready pod that leaves freely, and whose successor is healthy on a later target, where its budget binds.
 func (r *run) holdRecovered() {
 	for _, d := range r.displaced {
-		last := len(r.intent.Targets) == 0 || r.intent.Targets[len(r.intent.Targets)-1] == d.Machine.Ref
+		last := r.steps.StepOf(d.Machine.Ref) == len(r.steps)-1
 		if last || r.intent.Together || !r.evicted[d.Pod] || Ready(d.Pod) || len(d.Budgets) != 1 {
 			continue
 		}

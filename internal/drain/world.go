@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -14,6 +15,7 @@ import (
 type world struct {
 	*Index
 	intent    model.Intent
+	steps     rollout.Schedule
 	leaving   map[string]*model.Machine
 	displaced []*Displaced
 	// nodes are the cluster's, and then those that are yet to come.
@@ -32,6 +34,7 @@ type world struct {
 
 func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 	w := &world{Index: x, moved: moved, intent: intent, leaving: map[string]*model.Machine{}, nodes: slices.Clip(x.present), refusals: map[placement]string{}}
+	w.steps = rollout.Of(x.Snapshot, intent)
 	for _, m := range x.Machines {
 		if x.Nodes[m.Node] != nil && (m.Deletion != nil || slices.Contains(intent.Targets, m.Ref)) {
 			w.leaving[m.Node] = m

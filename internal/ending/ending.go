@@ -69,6 +69,11 @@ func CalledOff(format string, args ...any) *Error {
 	return &Error{Kind: ErrUnfinished, Outcome: model.Failed, Message: fmt.Sprintf(format, args...)}
 }
 
+// Skipped is an operation that is no longer wanted. It fails nothing.
+func Skipped(format string, args ...any) *Error {
+	return &Error{Outcome: model.Skipped, Message: fmt.Sprintf(format, args...)}
+}
+
 // Of makes an ending of any error.
 func Of(err error) *Error {
 	var known *Error
@@ -80,7 +85,7 @@ func Of(err error) *Error {
 
 // Worst picks the kind that decides the exit code; nil if all went well.
 func Worst(errs ...error) error {
-	for _, kind := range []error{context.Canceled, ErrFailed, ErrRefused, ErrUnfinished} {
+	for _, kind := range []error{context.Canceled, ErrFailed, ErrRefused, ErrNotConfirmed, ErrUnfinished} {
 		if errors.Is(errors.Join(errs...), kind) {
 			return kind
 		}

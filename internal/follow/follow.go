@@ -3,7 +3,6 @@ package follow
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
@@ -39,7 +38,12 @@ type Follower struct {
 	witness   *witness
 	steps     *steps
 	announcer announcer
+	// settled is true once the instance's end has been judged.
+	settled bool
 }
+
+// Began is true once Follow has been called, which accounts for the instance however it ends.
+func (f *Follower) Began() bool { return f.witness != nil }
 
 // Cause is what held the deletion when it was last seen; nil before it has begun and once it has ended.
 func (f *Follower) Cause() *model.Finding {
@@ -72,8 +76,8 @@ func (f *Follower) Follow(ctx context.Context, m *model.Machine, view *cluster.V
 	for {
 		s := view.Snapshot()
 		f.lastSeen = s
-		f.witness.see(s, watch.Unbroken(), time.Now())
-		if err := f.settleInstance(ctx, view); err != nil {
+		f.witness.see(s)
+		if err := f.account(ctx, s, view); err != nil {
 			return err
 		}
 		if f.witness.gone {
@@ -89,6 +93,22 @@ func (f *Follower) Follow(ctx context.Context, m *model.Machine, view *cluster.V
 			return f.cutShort(ctx, err)
 		}
 	}
+}
+
+// account keeps the instance on record until its end is proven.
+func (f *Follower) account(ctx context.Context, s *model.Snapshot, view *cluster.View) error {
+	if f.settled {
+		return nil
+	}
+	if f.witness.gone {
+		if err := f.moved(ctx, s); err != nil {
+			return err
+		}
+	}
+	if f.Recorder.Orphan == nil && !f.witness.pastInstance() {
+		return f.Recorder.Ahead(ctx, f.witness.machine)
+	}
+	return f.settleInstance(ctx, view)
 }
 
 // attend shows where the deletion stands, and ends or forces one that does not move.
@@ -146,12 +166,13 @@ func (f *Follower) stillHalted(ctx context.Context) bool {
 	return err == nil && preflight.Progress(look.Snapshot, look.Machine(f.witness.machine.Ref)).Halted
 }
 
-// cutShort records a stuck instance that can no longer be watched, since stuck is when people strip finalizers.
+// cutShort notes the trouble of a termination that nobody watches any more, since stuck is when people strip finalizers.
 func (f *Follower) cutShort(ctx context.Context, err error) error {
-	if !errors.Is(err, observe.ErrLoggedOut) || !f.witness.stuckAtInstance() || f.Recorder.Orphan != nil {
+	m, trouble := f.witness.machine, f.witness.trouble()
+	if trouble == "" || f.settled || f.Recorder.Orphan != nil || !m.MayHaveInstance() {
 		return err
 	}
-	if failure := f.Recorder.Record(ctx, f.witness.machine, "its termination was stuck when the login expired"); failure != nil {
+	if failure := f.Recorder.Doubt(ctx, m, trouble); failure != nil {
 		return failure
 	}
 	return err

@@ -116,7 +116,7 @@ func (f *Forcer) attempt(ctx context.Context) error {
 // removeFinalizers frees the InfraMachine first. If that is all the controller waits for, it finishes the rest itself.
 func (f *Forcer) removeFinalizers(ctx context.Context, look observe.Look, m *model.Machine, p model.Progress) error {
 	if m.Infra != nil {
-		if err := f.freeInfra(ctx, look, m.Infra); err != nil && !errors.Is(err, write.ErrGone) {
+		if err := f.freeInfra(ctx, look, m); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
 		if p.Stage == model.StageInstance && !p.Halted {
@@ -131,15 +131,15 @@ func (f *Forcer) removeFinalizers(ctx context.Context, look observe.Look, m *mod
 	return err
 }
 
-func (f *Forcer) freeInfra(ctx context.Context, look observe.Look, infra *model.Infra) error {
-	if infra.DeletedAt.IsZero() {
+func (f *Forcer) freeInfra(ctx context.Context, look observe.Look, m *model.Machine) error {
+	if m.Infra.DeletedAt.IsZero() {
 		// Deleting it first keeps its provider from putting the finalizer back.
-		if err := f.Writer.Send(ctx, f.Judge.Evidence(look), write.Delete(api.Infra(infra))); err != nil {
+		if err := f.Writer.Send(ctx, f.Judge.Evidence(look), write.DeleteInfra(m)); err != nil {
 			return err
 		}
 		f.state = underWay // our own deletion must not count as progress
 	}
-	return f.strip(ctx, look, api.Infra(infra))
+	return f.strip(ctx, look, api.Infra(m.Infra))
 }
 
 func (f *Forcer) strip(ctx context.Context, look observe.Look, object api.Object) error {

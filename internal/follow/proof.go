@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,7 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -19,97 +20,104 @@ const (
 	rereadEvery  = 100 * time.Millisecond
 )
 
-// settleInstance does not take a vanished Machine for a terminated instance: someone may have stripped a finalizer.
-// Once the controller is past the instance, it finds proof of the termination or else records the instance.
-func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error {
-	w := f.witness
-	if w.settled || !w.pastInstance() {
-		return nil
-	}
-	w.settled = true
-	if f.Recorder.Orphan != nil || !w.machine.MayHaveInstance() {
-		return nil
-	}
-	doubt := f.controllerDoubt
-	if w.machine.APIGroup == api.ClusterAPIGroup {
-		doubt = f.providerDoubt
-	}
-	reason := doubt(context.WithoutCancel(ctx), view)
-	if reason == "" {
-		return nil
-	}
-	f.Report.Warn("The instance is not known to be terminated, since %s. Its finalizer may have been removed by someone else", reason)
-	return f.Recorder.Record(ctx, w.machine, reason)
+// verdict is what is known of an instance's end. Only proof removes its record, and only a doubt makes it an orphan.
+type verdict struct {
+	proven bool
+	doubt  string
+	// lack says which proof is missing, where nothing speaks against the termination either.
+	lack string
 }
 
-// controllerDoubt says why the Machine API's controller is not known to have terminated the instance; empty if it is.
-func (f *Follower) controllerDoubt(ctx context.Context, view *cluster.View) string {
-	w := f.witness
+// settleInstance does not take a vanished Machine for a terminated instance: someone may have stripped a finalizer.
+func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error {
+	m := f.witness.machine
+	if !f.witness.pastInstance() {
+		return nil
+	}
+	f.settled = true
+	if f.Recorder.Orphan != nil || !m.MayHaveInstance() {
+		return nil
+	}
+	judge := f.controllerVerdict
+	if m.APIGroup == api.ClusterAPIGroup {
+		judge = f.providerVerdict
+	}
+	switch found := judge(context.WithoutCancel(ctx), view); {
+	case found.proven:
+		f.steps.terminated = true
+		f.Recorder.Discharge(ctx, m)
+		return nil
+	case found.doubt != "":
+		f.Report.Warn("The instance is not known to be terminated, since %s. Its finalizer may have been removed by someone else", found.doubt)
+		return f.Recorder.Record(ctx, m, found.doubt)
+	default:
+		f.Report.Remark(`the termination of %s is not proven, since %s; its record stays pending until "orphans verify" settles it`, instanceOf(m), found.lack)
+		return f.Recorder.KeepPending(ctx, m)
+	}
+}
+
+// controllerVerdict goes by the Machine API controller's log.
+func (f *Follower) controllerVerdict(ctx context.Context, view *cluster.View) verdict {
+	m := f.witness.machine
+	if astray := provider.Astray(m, f.Recorder.Cluster); astray != "" {
+		return verdict{doubt: astray + ", so the controller may have missed it"}
+	}
 	deadline := time.Now().Add(proofTimeout)
 	ctx, cancel := context.WithTimeout(ctx, 2*proofTimeout)
 	defer cancel()
 	for wait := rereadEvery; ; wait *= 2 {
 		view.ReadLog(ctx)
 		s := view.Snapshot()
-		if loggedTermination(s, w.machine) {
-			return ""
+		if loggedTermination(s, m) {
+			return verdict{proven: true}
 		}
-		unread := s.Unread(model.EvidenceLog, "")
-		w.nodeThere = isOwnNode(w.machine, s.Nodes[w.machine.Node])
-		switch {
-		case unread != "" && w.sawNodeGoFirst():
-			return ""
-		case time.Now().Before(deadline):
-			kube.Sleep(ctx, wait)
-		case w.nodeThere:
-			return "Node " + w.machine.Node + " is still there"
-		case unread != "":
-			return "only the controller's log could show that, and " + unread
-		default:
-			return "the controller's log does not say so"
+		if time.Now().After(deadline) {
+			return f.unloggedVerdict(s)
 		}
+		kube.Sleep(ctx, wait)
 	}
 }
 
-// loggedTermination looks for the lines that the controller writes only once the provider has said that the instance is gone.
+func (f *Follower) unloggedVerdict(s *model.Snapshot) verdict {
+	m := f.witness.machine
+	unread := s.Unread(model.EvidenceLog, "")
+	switch {
+	case isOwnNode(m, s.Nodes[m.Node]):
+		return verdict{doubt: "Node " + m.Node + " is still there"}
+	case unread == "":
+		return verdict{doubt: "the controller's log does not say so"}
+	}
+	return verdict{doubt: f.witness.vanishedTooSoon(), lack: unread}
+}
+
 func loggedTermination(s *model.Snapshot, m *model.Machine) bool {
 	since := m.Created // of a deletion that was too quick to be seen; a namesake's lines are older
 	if m.Deletion != nil {
 		since = m.Deletion.RequestedAt
 	}
-	return ctrllog.Latest(s.Controller.Log, m.Name, since, ctrllog.Deleted, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed) != nil
+	return ctrllog.Termination(s.Controller.Log, m.Name, since) != nil
 }
 
-// providerDoubt says why a Cluster API provider is not known to have terminated the instance; empty if it is.
-func (f *Follower) providerDoubt(ctx context.Context, view *cluster.View) string {
+// providerVerdict goes by a Cluster API provider's own word. An InfraMachine that merely goes looks the same whoever took its finalizer.
+func (f *Follower) providerVerdict(ctx context.Context, view *cluster.View) verdict {
 	w := f.witness
 	ctx, cancel := context.WithTimeout(ctx, 3*proofTimeout)
 	defer cancel()
-	departed := f.awaitDeparture(ctx, view)
+	f.awaitDeparture(ctx, view)
+	if w.infra != nil && w.infra.Terminated {
+		return verdict{proven: true}
+	}
 	if doubt := w.infraDoubt(); doubt != "" {
-		return doubt
+		return verdict{doubt: doubt}
 	}
-	if f.recordedByAColleague(ctx) {
-		return "another run has recorded it as an orphan"
-	}
-	if departed {
-		return ""
-	}
-	now, err := observe.Current(ctx, f.Client, f.Report, api.Infra(w.infra))
-	switch {
-	case err != nil:
-		return "its " + w.infra.Kind + " cannot be read (" + kube.Cause(err) + ")"
-	case now != nil:
-		return w.infra.Kind + " " + w.infra.Name + " is still there"
-	}
-	return "no watch showed how its " + w.infra.Kind + " ended"
+	return verdict{doubt: f.doubtAfresh(ctx), lack: "its " + w.infra.Kind + " was not seen to report it"}
 }
 
-// awaitDeparture shows the witness how the InfraMachine ended, and is false if no watch saw that. Its watch may lag behind the Machine's.
-func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) bool {
+// awaitDeparture shows the witness the InfraMachine's last state, whose watch may lag behind the Machine's.
+func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) {
 	w := f.witness
-	if !w.sawInfra {
-		return false
+	if w.infra == nil || w.infra.Terminated {
+		return
 	}
 	deadline := time.Now().Add(proofTimeout)
 	last := view.Departed(w.infra)
@@ -117,16 +125,21 @@ func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) bool 
 		kube.Sleep(ctx, rereadEvery)
 		last = view.Departed(w.infra)
 	}
-	if last != nil {
-		w.seeDeparture(last)
-	}
-	return last != nil
+	w.infra = cmp.Or(last, w.infra)
 }
 
-// recordedByAColleague covers a forced removal that was over between two snapshots. An unread record adds no doubt, since it is no part of the proof.
-func (f *Follower) recordedByAColleague(ctx context.Context) bool {
-	m := f.witness.machine
-	name := record.Name(model.Record{Machine: m.Ref})
-	records, err := f.Client.List(ctx, kube.Query{Resource: kube.ConfigMaps, Namespace: m.Namespace, Fields: kube.Named(name)})
-	return err == nil && len(records.Items) > 0
+// doubtAfresh reads the Machine and its InfraMachine again, since their watches are not in step.
+func (f *Follower) doubtAfresh(ctx context.Context) string {
+	infra := f.witness.infra
+	if now, err := observe.Current(ctx, f.Client, f.Report, api.Infra(infra)); err == nil && now != nil {
+		return infra.Kind + " " + infra.Name + " is still there"
+	}
+	look, err := f.Reader.Outline(ctx)
+	if err != nil {
+		return ""
+	}
+	if m := look.Machine(f.witness.machine.Ref); m != nil && len(m.Hooks) > 0 {
+		return "its " + infra.Kind + " went while a hook still held the deletion"
+	}
+	return ""
 }

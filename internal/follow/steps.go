@@ -2,6 +2,7 @@ package follow
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
@@ -21,6 +22,8 @@ type steps struct {
 	cordoned bool
 	pods     int
 	last     model.Event
+	// terminated is true once that is proven.
+	terminated bool
 }
 
 func newSteps(report *progress.Reporter, s *model.Snapshot, m *model.Machine, intent model.Intent) *steps {
@@ -37,9 +40,7 @@ func newSteps(report *progress.Reporter, s *model.Snapshot, m *model.Machine, in
 	return st
 }
 
-func (st *steps) instance() string {
-	return "instance " + cmp.Or(st.first.Instance.ID, "of "+st.first.Name)
-}
+func instanceOf(m *model.Machine) string { return "instance " + cmp.Or(m.Instance.ID, "of "+m.Name) }
 
 // advance shows the stage under way. orderly is false once an instance is left behind, when a later stage says nothing about the earlier ones.
 func (st *steps) advance(s *model.Snapshot, m *model.Machine, p model.Progress, orderly bool) {
@@ -74,7 +75,7 @@ func (st *steps) describeStage() string {
 	case model.StagePreTerminateHook:
 		return "Waiting for pre-terminate hooks"
 	case model.StageInstance:
-		return "Terminating " + st.instance()
+		return "Terminating " + instanceOf(st.first)
 	case model.StageBootstrap:
 		return "Removing the bootstrap configuration"
 	case model.StageNode:
@@ -95,7 +96,7 @@ func (st *steps) cordon() {
 // pass reports the stages from the current one up to, but not including, until.
 func (st *steps) pass(until model.Stage) {
 	for stage := st.stage; stage < until; stage++ {
-		hooked := st.first.HasHook(stage)
+		hooked := slices.ContainsFunc(st.first.Hooks, func(h model.Hook) bool { return h.Stage == stage && !h.Ours })
 		switch {
 		case stage == model.StagePreDrainHook && hooked && (st.drains || !st.first.API.SkipDrainSkipsHooks):
 			st.report.Done("Pre-drain hooks lifted")
@@ -108,8 +109,8 @@ func (st *steps) pass(until model.Stage) {
 			st.report.Done("Drain skipped")
 		case stage == model.StagePreTerminateHook && hooked:
 			st.report.Done("Pre-terminate hooks lifted")
-		case stage == model.StageInstance && st.first.MayHaveInstance():
-			st.report.Done("Terminated %s", st.instance())
+		case stage == model.StageInstance && st.terminated:
+			st.report.Done("Terminated %s", instanceOf(st.first))
 		case stage == model.StageNode && st.first.Node != "" && (st.drains || !st.first.API.MayLeaveNode):
 			st.report.Done("Node removed")
 		}

@@ -4,22 +4,18 @@ package judge
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
-	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
-const (
-	// mostLooks gives evidence that has become unreadable a moment to come back.
-	mostLooks   = 3
-	uncheckedID = "unchecked"
-)
+// mostLooks gives evidence that has become unreadable a moment to come back.
+const mostLooks = 3
 
 // dispensable evidence merely explains a wait, or is beyond the first release's roles, under which deletions have to go on working.
 var dispensable = []model.Evidence{
@@ -27,39 +23,23 @@ var dispensable = []model.Evidence{
 	model.EvidenceDeployments, model.EvidenceNodePools,
 }
 
-// Judge knows what the confirmed plan saw, and which of its errors were ignored.
+// Judge knows what the user has been shown, and has let pass. Any goroutine may use it.
 type Judge struct {
-	planned  *model.Snapshot
-	accepted map[string]bool
+	planned *model.Snapshot
+	ignores func(model.Finding) bool
+
+	mu       sync.Mutex
+	accepted map[cost]bool
+	// waitingSince holds when each Machine began to wait for workloads to recover.
+	waitingSince map[model.Ref]time.Time
 }
 
-// New takes the plan's evidence and its findings.
-func New(planned *model.Snapshot, findings []model.Finding) *Judge {
-	j := &Judge{planned: planned, accepted: map[string]bool{}}
-	for _, f := range findings {
-		if f.Ignored {
-			j.accepted[identity(f)] = true
-		}
-	}
+// New takes the plan and its evidence. ignores is true of a finding that the user has named as known.
+func New(plan model.Plan, planned *model.Snapshot, ignores func(model.Finding) bool) *Judge {
+	j := &Judge{planned: planned, ignores: ignores, accepted: map[cost]bool{}, waitingSince: map[model.Ref]time.Time{}}
+	j.accept(planned, plan.Intent, plan.Findings)
 	return j
 }
-
-// identity recognises a finding in a later check, by when pods have new names and a budget may hold another Machine.
-func identity(f model.Finding) string {
-	key := f.Check
-	if len(f.Related) == 0 || f.Related[0].Kind != "PodDisruptionBudget" {
-		key += " " + f.Object.UID
-	}
-	for _, ref := range f.Related {
-		if ref.Kind != "Pod" {
-			key += " " + ref.Kind + "/" + ref.Path()
-		}
-	}
-	return key
-}
-
-// Accepts is true if the plan had this error, and ignored it.
-func (j *Judge) Accepts(f model.Finding) bool { return j.accepted[identity(f)] }
 
 // NewGaps returns the evidence that the plan had and that is now unreadable, other than what a write can do without.
 func (j *Judge) NewGaps(s *model.Snapshot) []model.Gap {
@@ -90,25 +70,6 @@ func (j *Judge) Look(ctx context.Context, reader observe.Reader, intent model.In
 			return look, ctx.Err()
 		}
 	}
-}
-
-// LastCheck refuses for each error that the confirmed plan did not have, whatever --ignore says.
-// The first of the intent's targets is the one to be changed now.
-func (j *Judge) LastCheck(s *model.Snapshot, intent model.Intent) error {
-	var errs []model.Finding
-	if gaps := j.NewGaps(s); len(gaps) > 0 {
-		errs = append(errs, Unchecked(model.Error, intent.Targets[0], "Evidence has become unreadable since the plan was made: "+gaps[0].Reason+"."))
-	}
-	for _, f := range preflight.Run(s, intent) {
-		isNew := intent.Grave(f) && f.Check != uncheckedID && !j.Accepts(f)
-		if isNew && Stops(intent, f, s.Machine(bearer(f, intent.Targets[0]))) {
-			errs = append(errs, f)
-		}
-	}
-	if len(errs) > 0 {
-		return ending.RefusedLater(errs)
-	}
-	return nil
 }
 
 // Changes is false of a Machine that is gone, or whose deletion is only to be watched.
@@ -146,7 +107,7 @@ func bearer(f model.Finding, target model.Ref) model.Ref {
 // Unchecked is a finding about evidence that could not be read.
 func Unchecked(severity model.Severity, object model.Ref, message string) model.Finding {
 	return model.Finding{
-		Check: uncheckedID, Severity: severity, Object: object, Message: message,
+		Check: "unchecked", Severity: severity, Object: object, Message: message,
 		Related: []model.Ref{}, Remedy: remedy.Of(),
 	}
 }

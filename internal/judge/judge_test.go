@@ -6,30 +6,42 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func TestIgnoredErrorCoversOnlyItsOwnCause(t *testing.T) {
-	finding := func(check, machine string, related ...model.Ref) model.Finding {
-		return model.Finding{Check: check, Object: model.Ref{UID: machine}, Related: related, Ignored: true}
-	}
-	budget := func(name string) model.Ref { return model.Ref{Kind: "PodDisruptionBudget", Name: name} }
-	j := New(&model.Snapshot{}, []model.Finding{finding("etcd-quorum", "a"), finding("pdb", "a", budget("db"), model.Ref{Kind: "Pod", Name: "db-1"})})
-	for _, c := range []struct {
+func finding(check string, severity model.Severity, machine string, related ...model.Ref) model.Finding {
+	return model.Finding{Check: check, Severity: severity, Object: model.Ref{UID: machine}, Related: related, Ignored: true}
+}
+
+func pod(name string) model.Ref    { return model.Ref{Kind: "Pod", Name: name} }
+func budget(name string) model.Ref { return model.Ref{Kind: "PodDisruptionBudget", Name: name} }
+
+func TestWhatWasLetPassCoversOnlyItsOwnCause(t *testing.T) {
+	s := &model.Snapshot{}
+	j := New(model.Plan{Findings: []model.Finding{
+		finding("etcd-quorum", model.Error, "a"),
+		finding("pdb", model.Error, "a", budget("db"), pod("db-1")),
+		finding("unmanaged-pod", model.Error, "a", pod("debug")),
+		finding("local-volume", model.Warning, "a"),
+	}}, s, nil)
+	for name, c := range map[string]struct {
 		later model.Finding
 		want  bool
 	}{
-		{finding("etcd-quorum", "a"), true},
-		{finding("etcd-quorum", "b"), false},
-		{finding("pdb", "b", budget("db"), model.Ref{Kind: "Pod", Name: "db-2"}), true},
-		{finding("pdb", "a", budget("web")), false},
+		"the same":                   {finding("etcd-quorum", model.Error, "a"), true},
+		"milder":                     {finding("etcd-quorum", model.Warning, "a"), true},
+		"on another Machine":         {finding("etcd-quorum", model.Error, "b"), false},
+		"the same budget, elsewhere": {finding("pdb", model.Error, "b", budget("db"), pod("db-2")), true},
+		"another budget":             {finding("pdb", model.Error, "a", budget("web")), false},
+		"one more bare pod":          {finding("unmanaged-pod", model.Error, "a", pod("debug"), pod("backup")), false},
+		"a warning become an error":  {finding("local-volume", model.Error, "a"), false},
 	} {
-		if got := j.Accepts(c.later); got != c.want {
-			t.Errorf("%+v: got %v", c.later, got)
+		if got := j.covers(s, c.later); got != c.want {
+			t.Errorf("%s: got %v", name, got)
 		}
 	}
 }
 
 func TestOnlyEvidenceThatThePlanHadIsMissed(t *testing.T) {
 	gap := func(evidence model.Evidence) model.Gap { return model.Gap{Evidence: evidence, Reason: "forbidden"} }
-	j := New(&model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets)}}, nil)
+	j := New(model.Plan{}, &model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets)}}, nil)
 	got := j.NewGaps(&model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets), gap(model.EvidenceLog), gap(model.EvidenceNodes)}})
 	if len(got) != 1 || got[0].Evidence != model.EvidenceNodes {
 		t.Errorf("got %v", got)

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ const NamespaceFlag = "--namespace="
 
 // Trim drops what no check reads, which is most of a pod and may hold secrets.
 func Trim(object metav1.Object) metav1.Object {
-	object.SetManagedFields(nil)
+	object.SetManagedFields(keep(object.GetManagedFields(), statesReplicasFromGit))
 	switch o := object.(type) {
 	case *corev1.Node:
 		o.Status.Images = nil
@@ -38,6 +39,10 @@ func Trim(object metav1.Object) metav1.Object {
 		o.Spec.Template = trimTemplate(o.Spec.Template)
 	}
 	return object
+}
+
+func statesReplicasFromGit(entry metav1.ManagedFieldsEntry) bool {
+	return GitOpsTool(entry.Manager) != "" && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:replicas"`))
 }
 
 func trimTemplate(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {

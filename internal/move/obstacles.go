@@ -33,7 +33,7 @@ func (m *Move) judge(index *drain.Index, p *drain.Prediction, room drain.Room) {
 		if m.Obstacle != "" {
 			return
 		}
-		if reason := room.Take(pod); reason != "" {
+		if reason := room.Take(pod, m.Machine); reason != "" {
 			m.Obstacle = "no other node has room for one more pod (" + reason + ")"
 		}
 	}

@@ -35,6 +35,8 @@ type Move struct {
 	Obstacle string
 	// UnderWay is true if this plugin has restarted it already, so that it only has to be waited for.
 	UnderWay bool
+	// Along is true if the restart for an earlier Machine takes these pods away too.
+	Along bool
 }
 
 // Namespaces holds those whose Deployments Plan may ask about. It makes no prediction, and so names some to spare.
@@ -75,6 +77,7 @@ func Plan(index *drain.Index, p *drain.Prediction, intent model.Intent) []Move {
 			continue
 		}
 		for _, move := range needed(p, m) {
+			move.Along = restarts(moves, move.Ref)
 			move.judge(index, p, room)
 			moves = append(moves, move)
 		}
@@ -91,6 +94,10 @@ func Moved(moves []Move) []*corev1.Pod {
 		}
 	}
 	return pods
+}
+
+func restarts(moves []Move, deployment model.Ref) bool {
+	return slices.ContainsFunc(moves, func(move Move) bool { return move.Ref == deployment && move.Obstacle == "" })
 }
 
 // needed returns a Machine's Deployments that are at risk, yet to be judged.

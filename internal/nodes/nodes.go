@@ -35,11 +35,6 @@ func ControlPlane(node *corev1.Node) bool {
 	return set.Has("node-role.kubernetes.io/master") || set.Has("node-role.kubernetes.io/control-plane")
 }
 
-// Schedulable is false of a node that is cordoned, or that still carries a start-up or fault taint.
-func Schedulable(node *corev1.Node) bool {
-	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, Passing)
-}
-
 // Passing is true of the taints that Kubernetes itself sets and lifts.
 func Passing(taint corev1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "node.cloudprovider.kubernetes.io/")

@@ -30,7 +30,6 @@ type contact struct {
 	mu       sync.Mutex
 	loss     error
 	rejected time.Time
-	everLost bool
 }
 
 // changed tells the user why contact is lost, or with nil that it is back.
@@ -38,7 +37,6 @@ func (c *contact) changed(loss error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.loss = loss
-	c.everLost = c.everLost || c.blind()
 	c.rejected = time.Time{}
 	switch {
 	case loss == nil:
@@ -126,13 +124,4 @@ func (w *Watch) Loss() error {
 	w.contact.mu.Lock()
 	defer w.contact.mu.Unlock()
 	return w.contact.loss
-}
-
-// Unbroken is true if the view has been current since the last call, so that it cannot have missed anything.
-func (w *Watch) Unbroken() bool {
-	w.contact.mu.Lock()
-	defer w.contact.mu.Unlock()
-	unbroken := !w.contact.everLost
-	w.contact.everLost = w.contact.blind()
-	return unbroken
 }

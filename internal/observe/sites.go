@@ -2,9 +2,11 @@ package observe
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,4 +28,18 @@ func ReadSites(ctx context.Context, sites []*cluster.Site, intent func(*cluster.
 		})
 	}
 	return snapshots, group.Wait()
+}
+
+// AddLog gives a snapshot its controller's log, if that could settle one of these records. A log that cannot be read settles none.
+func AddLog(ctx context.Context, site *cluster.Site, s *model.Snapshot, records []model.Record) {
+	i := slices.IndexFunc(records, func(r model.Record) bool { return record.AwaitsLog(r, s) })
+	if i < 0 || len(s.Controller.Log) > 0 {
+		return
+	}
+	view, err := site.Read(ctx, model.Intent{Targets: []model.Ref{records[i].Machine}})
+	if err != nil {
+		return
+	}
+	view.ReadLog(ctx)
+	s.Controller.Log = view.Snapshot().Controller.Log
 }

@@ -123,3 +123,18 @@ func TestStaticAddressesAreFoundInLists(t *testing.T) {
 		}
 	}
 }
+
+func TestSpecThatNamesAnotherPlaceLeadsTheControllerAstray(t *testing.T) {
+	for _, c := range []struct{ providerID, spec, says string }{
+		{"aws:///us-east-2a/i-1", `{"kind":"AWSMachineProviderConfig","placement":{"region":"us-east-2"}}`, ""},
+		{"aws:///us-east-2a/i-1", `{"kind":"AWSMachineProviderConfig","placement":{"region":"eu-west-1"}}`, "its spec names region eu-west-1, not us-east-2"},
+		{"azure://" + azureID, `{"kind":"AzureMachineProviderSpec","resourceGroup":"RG"}`, ""},
+		{"azure://" + azureID, `{"kind":"AzureMachineProviderSpec","resourceGroup":"other"}`, "its spec names resourceGroup other, not rg"},
+		{"gce://p/z/m", `{"kind":"GCPMachineProviderSpec","projectID":"p","zone":"y"}`, "its spec names zone y, not z"},
+	} {
+		m := &model.Machine{Instance: Identify(Clues{ProviderID: c.providerID, Spec: []byte(c.spec)})}
+		if got := Astray(m, model.Cluster{}); got != c.says {
+			t.Errorf("%s: got %q", c.spec, got)
+		}
+	}
+}

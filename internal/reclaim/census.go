@@ -39,6 +39,7 @@ type site struct {
 	*model.Snapshot
 	// workload reaches those Nodes.
 	workload *rest.Config
+	source   *cluster.Site
 }
 
 func (r *Reclaimer) takeCensus(ctx context.Context) (*census, error) {
@@ -68,7 +69,7 @@ func (c *census) read(ctx context.Context, client *cluster.Client) error {
 		return err
 	}
 	for i, s := range snapshots {
-		c.sites = append(c.sites, site{s, fleet.Sites[i].WorkloadREST()})
+		c.sites = append(c.sites, site{s, fleet.Sites[i].WorkloadREST(), fleet.Sites[i]})
 	}
 	c.covers, c.incomplete = fleet.Covers, text.List(fleet.Problems)
 	return nil

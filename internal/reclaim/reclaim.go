@@ -41,6 +41,8 @@ type Reclaimer struct {
 
 	// terminated holds the handles of the instances that this run has ended, which a cloud may go on showing for a moment.
 	terminated []string
+	// logged holds the pending records whose termination the controller's log proves.
+	logged []model.Record
 	// emptied holds the records of which this run has removed something, and so knows that it looks in the right place.
 	emptied map[string]bool
 	// client is nil until it is first needed.

@@ -36,6 +36,7 @@ func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, err
 	for _, problem := range problems {
 		r.unread(problem.Error(), problem)
 	}
+	all = r.review(ctx, c, all)
 	switch {
 	case gone != "":
 		return where(all, func(stored model.Record) bool { return stored.InfraID == gone }), nil

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -126,7 +125,7 @@ func (w *removal) removeNode(ctx context.Context, c *census, node *corev1.Node) 
 	if err != nil {
 		return err
 	}
-	if err := w.gate.Writer(client, w.Report).Send(ctx, c.evidence(), write.Delete(api.Node(node))); !errors.Is(err, write.ErrGone) {
+	if err := w.gate.Writer(client, w.Report).Send(ctx, c.evidence(), write.DeleteNode(node)); !errors.Is(err, write.ErrGone) {
 		return err
 	}
 	return nil

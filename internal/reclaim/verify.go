@@ -18,8 +18,12 @@ func (r *Reclaimer) Verify(ctx context.Context) ([]model.Record, error) {
 		return nil, err
 	}
 	records, err := r.chosen(ctx, c)
+	r.closeLogged(ctx, c)
 	var said []string
 	for i, stored := range records {
+		if slices.ContainsFunc(r.logged, func(proven model.Record) bool { return record.Same(proven, stored) }) {
+			continue
+		}
 		found, failure := r.ask(ctx, c, stored)
 		if failure == nil {
 			failure = r.settle(ctx, c, &records[i], found)

@@ -90,7 +90,8 @@ func Merge(copies ...[]model.Record) []model.Record {
 	for _, r := range slices.Concat(copies...) {
 		if i, seen := index[key(r)]; !seen {
 			index[key(r)], merged = len(merged), append(merged, r)
-		} else if r.UpdatedAt.After(merged[i].UpdatedAt) {
+		} else if supersedes(r, merged[i]) {
+			merged[i].Doubt = cmp.Or(r.Doubt, merged[i].Doubt)
 			merged[i].State, merged[i].Leftovers, merged[i].UpdatedAt = r.State, r.Leftovers, r.UpdatedAt
 			merged[i].UpdatedBy, merged[i].UpdatedWhy = r.UpdatedBy, r.UpdatedWhy
 		}
@@ -99,6 +100,19 @@ func Merge(copies ...[]model.Record) []model.Record {
 		return cmp.Or(a.RecordedAt.Compare(b.RecordedAt), cmp.Compare(Title(a), Title(b)))
 	})
 	return merged
+}
+
+// supersedes lets a pending copy give way to any other, whichever came later.
+func supersedes(r, other model.Record) bool {
+	if (r.State == model.StatePending) != (other.State == model.StatePending) {
+		return other.State == model.StatePending
+	}
+	return r.UpdatedAt.After(other.UpdatedAt)
+}
+
+// MayReplace is false where saving a record would put a pending one in the place of a copy that knows more.
+func MayReplace(r, earlier model.Record) bool {
+	return r.State != model.StatePending || earlier.State == "" || earlier.State == model.StatePending
 }
 
 // Of is true if a record is this cluster's. A name alone never says so.
@@ -115,6 +129,7 @@ func Completed(r, earlier model.Record) model.Record {
 	if r.Why == "" && earlier.Why != "" {
 		r.RecordedBy, r.Why = earlier.RecordedBy, earlier.Why
 	}
+	r.Doubt = cmp.Or(r.Doubt, earlier.Doubt)
 	r.Region, r.Zone = cmp.Or(r.Region, earlier.Region), cmp.Or(r.Zone, earlier.Zone)
 	if len(r.Lookup.Addresses) == 0 && len(earlier.Lookup.Addresses) > 0 {
 		r.Lookup.Addresses = earlier.Lookup.Addresses

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/orphan"
 )
@@ -37,47 +38,115 @@ func (a Author) Stamp(ctx context.Context, r model.Record, reason string) model.
 	return r
 }
 
-// Recorder records one Machine's instance.
+const aheadReason = "its deletion was requested"
+
+// Recorder keeps the records of one operation. Use it from one goroutine. An interrupt stops none of its writes.
 type Recorder struct {
 	Author  Author
 	Cluster model.Cluster
 	Store   *orphan.Store
 	Report  *progress.Reporter
+
 	// Orphan is the record of an instance that is being left behind; nil while there is none.
 	Orphan *model.Record
+	// Unproven is the pending record of a deletion that has ended with neither proof nor doubt; nil while there is none.
+	Unproven *model.Record
 
+	// ahead holds the pending records as they were last stored, by their Machine.
+	ahead     map[model.Ref]model.Record
 	announced string
 }
 
-// Record stores an instance that is being left behind. An interrupt does not stop it.
-func (r *Recorder) Record(ctx context.Context, m *model.Machine, reason string) error {
-	stored, err := r.save(ctx, r.Store, m, reason)
-	if err == nil {
-		r.Orphan = &stored
+// Ahead stores an instance's identity before its Machine is put at risk. It writes again only if more has become known.
+func (r *Recorder) Ahead(ctx context.Context, m *model.Machine) error {
+	stored, done := r.ahead[m.Ref]
+	known := done && stored.ProviderID == m.Instance.ProviderID && stored.InstanceID == m.Instance.ID && stored.Node == m.Node
+	if known || !m.MayHaveInstance() {
+		return nil
 	}
-	return err
+	return r.savePending(ctx, m, "")
 }
 
-// Precaution stores an instance on this computer only, in case the end of its deletion cannot be seen.
-func (r *Recorder) Precaution(ctx context.Context, m *model.Machine, reason string) error {
-	_, err := r.save(ctx, r.Store.Local(), m, reason)
-	return err
+// Doubt adds to the pending record the trouble that its deletion is in, so that it counts as an orphan if the Machine vanishes.
+func (r *Recorder) Doubt(ctx context.Context, m *model.Machine, trouble string) error {
+	return r.savePending(ctx, m, trouble)
 }
 
-func (r *Recorder) save(ctx context.Context, store *orphan.Store, m *model.Machine, reason string) (model.Record, error) {
+// KeepPending is for a Machine that has gone with no proof of its instance's end, and no sign against it.
+func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
+	if err := r.Ahead(ctx, m); err != nil {
+		return err
+	}
+	r.Unproven = new(r.ahead[m.Ref])
+	return nil
+}
+
+func (r *Recorder) savePending(ctx context.Context, m *model.Machine, doubt string) error {
+	ctx = context.WithoutCancel(ctx)
+	pending := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), aheadReason)
+	pending.State, pending.Doubt = model.StatePending, doubt
+	warning, err := r.save(ctx, pending)
+	if err != nil {
+		return err
+	}
+	if warning != nil && r.ahead == nil {
+		r.Report.Warn("%v", warning)
+	}
+	if r.ahead == nil {
+		r.ahead = map[model.Ref]model.Record{}
+	}
+	r.ahead[m.Ref] = pending
+	return nil
+}
+
+// Discharge removes the pending record of an instance that is proven to be terminated. Without the right to delete it, it closes it.
+func (r *Recorder) Discharge(ctx context.Context, m *model.Machine) {
+	ctx, cancel := write.Tidying(ctx)
+	defer cancel()
+	ended := provider.RecordOf(m, r.Cluster)
+	if r.Store.ForgetPending(ctx, ended) == nil {
+		return
+	}
+	ended = r.Author.Stamp(ctx, ended, aheadReason)
+	ended.State = model.StateTerminated
+	if warning, err := r.Store.Save(ctx, ended); warning == nil && err == nil {
+		_ = r.Store.Local().Forget(ctx, ended) // a closed record does no harm
+	}
+}
+
+// TakeBack removes the pending record of a Machine that stays. One that is left lies dormant.
+func (r *Recorder) TakeBack(ctx context.Context, m *model.Machine) {
+	_ = r.Store.ForgetPending(ctx, provider.RecordOf(m, r.Cluster))
+	delete(r.ahead, m.Ref)
+}
+
+// Record stores an instance that is being left behind.
+func (r *Recorder) Record(ctx context.Context, m *model.Machine, reason string) error {
 	ctx = context.WithoutCancel(ctx)
 	stamped := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), reason)
-	instance := cmp.Or(stamped.InstanceID, stamped.ProviderID, "of "+m.Name)
-	warning, err := store.Save(ctx, stamped)
+	warning, err := r.save(ctx, stamped)
 	if err != nil {
-		return stamped, fmt.Errorf("going no further, since instance %s could not be recorded: %w", instance, err)
+		return err
 	}
-	if r.announced != instance {
-		r.announced = instance
-		r.Report.Done("Recorded instance %s", instance)
+	r.Orphan = &stamped
+	if r.announced != instanceOf(stamped) {
+		r.announced = instanceOf(stamped)
+		r.Report.Done("Recorded instance %s", r.announced)
 		if warning != nil {
 			r.Report.Warn("%v", warning)
 		}
 	}
-	return stamped, nil
+	return nil
+}
+
+func (r *Recorder) save(ctx context.Context, stamped model.Record) (warning, err error) {
+	warning, err = r.Store.Save(ctx, stamped)
+	if err != nil {
+		return nil, fmt.Errorf("going no further, since instance %s could not be recorded: %w", instanceOf(stamped), err)
+	}
+	return warning, nil
+}
+
+func instanceOf(r model.Record) string {
+	return cmp.Or(r.InstanceID, r.ProviderID, "of "+r.Machine.Name)
 }

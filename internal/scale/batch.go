@@ -44,7 +44,7 @@ func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 			if sets.MarkerOf(look.Set(e.Set), e.Machine) == nil && Standing(look.Machine(e.Machine)) {
 				marker := sets.Marker{Operation: b.Operation, Step: sets.Queued, Machine: e.Machine, Set: sharedBy(look.Set(e.Set)), Selection: b.Selection, At: now, Started: now}
 				marker.Signature = b.Writer.Signature(ctx)
-				addChange(changes, e, new(marker.Encode()))
+				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
 			}
 		}
 		return b.send(ctx, look, changes)
@@ -67,7 +67,7 @@ func (b Batch) Clear(ctx context.Context, entries []Entry) (resumable bool, err 
 		spent, resumable = b.spent(look.Snapshot, entries)
 		changes := map[model.Ref]write.Annotations{}
 		for _, e := range spent {
-			addChange(changes, e, nil)
+			addChange(changes, e.Set, sets.MarkerOf(look.Set(e.Set), e.Machine).Key(), nil)
 		}
 		return b.send(ctx, look, changes)
 	})
@@ -97,11 +97,11 @@ func (b Batch) spent(s *model.Snapshot, entries []Entry) (spent []Entry, resumab
 	return spent, false
 }
 
-func addChange(changes map[model.Ref]write.Annotations, e Entry, marker *string) {
-	if changes[e.Set] == nil {
-		changes[e.Set] = write.Annotations{}
+func addChange(changes map[model.Ref]write.Annotations, set model.Ref, key string, marker *string) {
+	if changes[set] == nil {
+		changes[set] = write.Annotations{}
 	}
-	changes[e.Set][sets.Key(e.Machine)] = marker
+	changes[set][key] = marker
 }
 
 // send makes one patch per set.

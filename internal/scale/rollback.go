@@ -1,19 +1,21 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
-// RollBack returns the set to its size by removing the successor, where that is safe and sure to take the successor.
-// The outline's move must be RollBack or AwaitSuccessor, both of which show that the old Machine stands and the set is still grown.
+// RollBack ends a surge by removing a successor that is seen not to be Ready, where preflight allows that.
 func (s *Scaler) RollBack(ctx context.Context, outline State) error {
 	successor := outline.Marker.Successor
 	intent := model.Intent{Targets: []model.Ref{successor}}
@@ -21,7 +23,7 @@ func (s *Scaler) RollBack(ctx context.Context, outline State) error {
 	if err != nil {
 		return err
 	}
-	if judged.Marker.Successor != successor {
+	if judged.Marker.Successor != successor || judged.Successor() == nil {
 		return s.stale()
 	}
 	if err := successorMayGo(judged); err != nil {
@@ -30,8 +32,39 @@ func (s *Scaler) RollBack(ctx context.Context, outline State) error {
 	if errs := judge.Blocking(model.Intent{}, preflight.Run(judged.Snapshot, intent), successor); len(errs) > 0 {
 		return fmt.Errorf("%s is kept, since %s refuses its removal", successor.Name, errs[0].Check)
 	}
+	return s.withdraw(ctx, judged, successorMayGo)
+}
+
+// Withdraw removes a successor that is itself a confirmed target, and so may be Ready, on judged evidence.
+func (s *Scaler) Withdraw(ctx context.Context, judged State) error {
+	return s.withdraw(ctx, judged, nil)
+}
+
+func (s *Scaler) withdraw(ctx context.Context, judged State, mayGo func(State) error) error {
+	successor := judged.Successor()
 	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets, model.EvidenceNodes)
-	return s.shrinkBy(ctx, evidence, judged, successor, sets.RollingBack, successorMayGo)
+	if err := s.Recorder.Ahead(ctx, successor); err != nil {
+		return err
+	}
+	s.Withdrawn = successor
+	switch {
+	case judged.Marker.Step == sets.RollingBack: // a sibling has absorbed the shrink
+		return s.change(ctx, evidence, write.Withdraw(successor, s.Machine))
+	case sets.WayToShrink(judged.Set, successor) == sets.ByHook:
+		return s.deleteUnderHook(ctx, evidence, judged, successor)
+	}
+	return s.annotateAndShrink(ctx, evidence, judged, successor, mayGo)
+}
+
+// reattachBesideSuccessor leaves the set one Machine too many. The marker comes first, and counts only once the Machine is back.
+func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence observe.Evidence, state State) error {
+	marker := withMembers(s.at(ctx, state, sets.RollingBack), state)
+	marker.Members = append(marker.Members, s.Machine.Name)
+	s.members = append(s.members, state.Old)
+	if err := s.annotateSet(ctx, state, encode(marker)); err != nil {
+		return err
+	}
+	return s.change(ctx, evidence, write.Reattach(state.Old))
 }
 
 // successorMayGo wants to see that the successor's Node is not Ready.
@@ -47,20 +80,23 @@ func successorMayGo(state State) error {
 }
 
 // VerifyRollBack waits until the controller has acted, and queues the Machine again once the successor has gone.
-func (s *Scaler) VerifyRollBack(ctx context.Context, outline State) error {
+// absorbed is true if a sibling has gone instead, so that the successor has yet to be removed.
+func (s *Scaler) VerifyRollBack(ctx context.Context, outline State) (absorbed bool, err error) {
 	state, err := s.awaitVictim(ctx, outline.Marker.Successor, sets.RollingBack)
 	if err != nil {
-		return err
+		return false, err
 	}
 	successor := state.Successor()
 	if successor == nil {
-		return s.Requeue(ctx, state)
+		s.Withdrawn = cmp.Or(state.Machine(state.Marker.Successor), s.Withdrawn)
+		return false, s.Requeue(ctx, state)
 	}
 	// Where the controller took another replace's failed successor instead, that replace gets ours.
 	for _, other := range sets.Markers(state.Set) {
-		if other.Step == sets.Grown && slices.Equal(othersGone(state), []string{other.Successor.Name}) {
+		if other.Surged() && slices.Equal(othersGone(state), []string{other.Successor.Name}) {
+			s.Withdrawn = s.formerMember(state, other.Successor.Name)
 			other.Successor = successor.Ref
-			return s.annotateSet(ctx, state, encode(other, s.at(ctx, state, sets.Queued)))
+			return false, s.annotateSet(ctx, state, encode(other, s.at(ctx, state, sets.Queued)))
 		}
 	}
 	return s.missed(ctx, state, successor)
@@ -72,5 +108,5 @@ func (s *Scaler) isFellowFailure(set *model.Set, m *model.Machine) bool {
 		return false
 	}
 	marker := sets.GrownBy(set, m.Ref)
-	return marker != nil && marker.Step == sets.Grown && marker.Machine != s.Machine
+	return marker != nil && marker.Surged() && marker.Machine != s.Machine
 }

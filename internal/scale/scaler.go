@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/handover"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/recorder"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -36,12 +38,19 @@ type Scaler struct {
 	Judge     *judge.Judge
 	Reader    observe.Reader
 	Writer    *write.Writer
+	Recorder  *recorder.Recorder
 	Report    *progress.Reporter
-	// Begun is true once the operation is known to have changed the set's size.
+	// Begun is true once the operation is known to have changed the set.
 	Begun bool
 	// Successor is the last one that the marker named.
 	Successor model.Ref
 
+	// Withdrawn is the successor that a rollback has removed, or is removing; nil if there is none.
+	Withdrawn *model.Machine
+	// Absorbed is true once a sibling has gone instead, and the user has been told.
+	Absorbed bool
+	// members are the set's Machines as they were before this run last left it a choice among them.
+	members []*model.Machine
 	// chose is true once this run has tried to annotate a Machine for deletion.
 	chose bool
 }
@@ -70,7 +79,7 @@ func (s *Scaler) note(look observe.Look) (State, error) {
 		return state, errors.New(reason)
 	}
 	if state.Set == nil {
-		return state, fmt.Errorf("MachineSet %s no longer exists", s.Set.Name)
+		return state, fmt.Errorf(`MachineSet %s no longer exists, or has been made anew; "doctor" shows what is left to do`, s.Set.Name)
 	}
 	if count, _ := api.Scalable(state.Set); count.UID != s.Count.UID {
 		return state, errors.New(cmp.Or(state.Set.Unscalable, "the count of MachineSet "+s.Set.Name+" has passed to "+sets.Sizer(state.Set)))
@@ -87,12 +96,8 @@ func (s *Scaler) note(look observe.Look) (State, error) {
 // Judged reads all that an intent needs, for a move that has been decided on an outline. It is stale if that move no longer holds.
 func (s *Scaler) Judged(ctx context.Context, outline State, intent model.Intent) (State, error) {
 	move := s.Next(outline)
-	for n := 0; n < settleLooks && !atItsSize(outline); n++ {
-		kube.Sleep(ctx, controllerLead)
-		var err error
-		if outline, err = s.Read(ctx); err != nil {
-			return State{}, err
-		}
+	if _, err := s.settled(ctx, outline); err != nil {
+		return State{}, err
 	}
 	look, err := s.Judge.Look(ctx, s.Reader, intent)
 	if err != nil {
@@ -105,6 +110,25 @@ func (s *Scaler) Judged(ctx context.Context, outline State, intent model.Intent)
 	return state, err
 }
 
+// settled gives a set that is not at its size a moment to get there.
+func (s *Scaler) settled(ctx context.Context, state State) (State, error) {
+	var err error
+	for n := 0; n < settleLooks && err == nil && !atItsSize(state); n++ {
+		kube.Sleep(ctx, controllerLead)
+		state, err = s.Read(ctx)
+	}
+	return state, err
+}
+
+// change writes to a Machine. One that has gone meanwhile calls for another move.
+func (s *Scaler) change(ctx context.Context, evidence observe.Evidence, change write.Change) error {
+	err := s.Writer.Send(ctx, evidence, change)
+	if errors.Is(err, write.ErrGone) {
+		return s.stale()
+	}
+	return err
+}
+
 func atItsSize(state State) bool {
 	return len(sets.Members(state.Snapshot, state.Set)) == state.Set.Size() && state.Set.Replicas == state.Set.Size()
 }
@@ -115,16 +139,22 @@ func (s *Scaler) stale() error {
 
 // at returns the marker for a next step, which keeps the batch that the Machine belongs to.
 func (s *Scaler) at(ctx context.Context, state State, step sets.Step) sets.Marker {
-	next := sets.Marker{Operation: s.Operation, Step: step, Machine: s.Machine, Set: sharedBy(state.Set), At: state.Time.UTC()}
-	if state.Marker.Operation == s.Operation {
-		next.Selection, next.Started = state.Marker.Selection, state.Marker.Started
-		next.Signature = state.Marker.Signature
+	next := state.Marker.Then(step, state.Time)
+	if next.Operation != s.Operation {
+		next.Selection, next.Started, next.Signature = "", time.Time{}, handover.Signature{}
 	}
+	next.Operation, next.Machine, next.Set = s.Operation, s.Machine, sharedBy(state.Set)
 	next.Signature = cmp.Or(next.Signature, s.Writer.Signature(ctx))
-	if step != sets.Queued && step != sets.Grown {
-		next.Successor = state.Marker.Successor
-	}
 	return next
+}
+
+// withMembers notes who was there before a write, so that it can be told who came or went because of it.
+func withMembers(marker sets.Marker, state State) sets.Marker {
+	marker.Members = nil
+	for _, m := range sets.Members(state.Snapshot, state.Set) {
+		marker.Members = append(marker.Members, m.Name)
+	}
+	return marker
 }
 
 // sharedBy is what a marker says of its set: nothing where the set bears it itself.
@@ -138,7 +168,7 @@ func sharedBy(set *model.Set) string {
 func encode(markers ...sets.Marker) write.Annotations {
 	annotations := write.Annotations{}
 	for _, marker := range markers {
-		annotations[sets.Key(marker.Machine)] = new(marker.Encode())
+		annotations[marker.Key()] = new(marker.Encode())
 	}
 	return annotations
 }
@@ -149,11 +179,16 @@ func (s *Scaler) annotateSet(ctx context.Context, state State, annotations write
 }
 
 // resize changes the replicas by one and writes the marker, in one patch.
-// It tells the other grown markers of the new size, except one whose own successor is the Machine that goes.
 func (s *Scaler) resize(ctx context.Context, evidence observe.Evidence, state State, marker sets.Marker, change int) error {
-	for _, m := range sets.Members(state.Snapshot, state.Set) {
-		marker.Members = append(marker.Members, m.Name)
-	}
+	err := s.Writer.Send(ctx, evidence, s.resizing(state, marker, change))
+	s.Begun = s.Begun || err == nil
+	return err
+}
+
+// resizing tells the other grown markers of the new size, except one whose own successor is the Machine that goes.
+func (s *Scaler) resizing(state State, marker sets.Marker, change int) write.Change {
+	marker = withMembers(marker, state)
+	marker.Replicas = state.Set.Size() + change
 	markers := []sets.Marker{marker}
 	for _, other := range sets.Markers(state.Set) {
 		losesSuccessor := change < 0 && other.Successor == s.Machine
@@ -163,9 +198,7 @@ func (s *Scaler) resize(ctx context.Context, evidence observe.Evidence, state St
 		}
 	}
 	scalable, _ := api.Scalable(state.Set)
-	err := s.Writer.Send(ctx, evidence, write.Resize(scalable, state.Set.Size()+change, encode(markers...)))
-	s.Begun = s.Begun || err == nil
-	return err
+	return write.Resize(scalable, s.Machine, marker.Replicas, encode(markers...))
 }
 
 // Requeue makes the operation one that has yet to begin, so that its batch comes back to it.
@@ -178,7 +211,14 @@ func (s *Scaler) Drop(ctx context.Context, state State) error {
 	if state.Marker.Operation != s.Operation {
 		return nil
 	}
-	return s.annotateSet(ctx, state, write.Annotations{sets.Key(s.Machine): nil})
+	return s.annotateSet(ctx, state, write.Annotations{state.Marker.Key(): nil})
+}
+
+// Unbatch keeps a marker that someone has to decide on, but no longer as part of a selection.
+func (s *Scaler) Unbatch(ctx context.Context, state State) error {
+	marker := state.Marker
+	marker.Selection = ""
+	return s.annotateSet(ctx, state, encode(marker))
 }
 
 // Size words the set's replicas.

@@ -2,30 +2,56 @@ package scale
 
 import (
 	"context"
-	"errors"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Shrink has the set give up the old Machine, on judged evidence.
-func (s *Scaler) Shrink(ctx context.Context, judged State) error {
+// Remove takes the old Machine past the point of no return, on judged evidence.
+func (s *Scaler) Remove(ctx context.Context, judged State) error {
 	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets)
-	return s.shrinkBy(ctx, evidence, judged, s.Machine, sets.Shrunk, nil)
+	switch {
+	case judged.Detached() || judged.Marker.Step == sets.Shrunk: // the set needs no change, or has had it
+		return s.deleteOld(ctx, evidence, judged)
+	case sets.WayToShrink(judged.Set, judged.Old) == sets.ByHook:
+		return s.deleteUnderHook(ctx, evidence, judged, judged.Old)
+	}
+	return s.annotateAndShrink(ctx, evidence, judged, judged.Old, nil)
 }
 
-// shrinkBy annotates the victim, looks once more, and lowers the replicas. mayGo, if set, has the last word.
-func (s *Scaler) shrinkBy(ctx context.Context, evidence observe.Evidence, judged State, victim model.Ref, step sets.Step, mayGo func(State) error) error {
-	if err := s.refuseHazards(judged, victim); err != nil {
+func (s *Scaler) deleteOld(ctx context.Context, evidence observe.Evidence, judged State) error {
+	if err := s.change(ctx, evidence, write.DeleteMachine(judged.Old)); err != nil {
 		return err
 	}
-	if err := s.choose(ctx, evidence, judged.Machine(victim)); err != nil {
+	s.Report.Standing = "its deletion was accepted"
+	return s.Conclude(ctx, judged)
+}
+
+// Conclude notes that the old Machine has gone, and that the set has the size which was asked for.
+func (s *Scaler) Conclude(ctx context.Context, state State) error {
+	marker := s.at(ctx, state, sets.Verified)
+	marker.Replicas = state.Marker.Replicas
+	return s.annotateSet(ctx, state, encode(marker))
+}
+
+// stepAfter is the marker's step once the set has been made to give up the old Machine, or else its successor.
+func (s *Scaler) stepAfter(victim *model.Machine) sets.Step {
+	if victim.Ref == s.Machine {
+		return sets.Shrunk
+	}
+	return sets.RollingBack
+}
+
+// annotateAndShrink marks the victim, looks once more, and leaves the set one Machine too many. mayGo, if set, has the last word.
+func (s *Scaler) annotateAndShrink(ctx context.Context, evidence observe.Evidence, judged State, victim *model.Machine, mayGo func(State) error) error {
+	if err := s.refuseHazards(judged, victim.Ref, sets.ByAnnotation); err != nil {
+		return err
+	}
+	if err := s.choose(ctx, evidence, victim, sets.ByAnnotation); err != nil {
 		return err
 	}
 	kube.Sleep(ctx, controllerLead)
@@ -33,7 +59,7 @@ func (s *Scaler) shrinkBy(ctx context.Context, evidence observe.Evidence, judged
 	if err != nil {
 		return err
 	}
-	m := state.Machine(victim)
+	m := state.Machine(victim.Ref)
 	unchanged := s.Next(state) == s.Next(judged) && state.Marker.Successor == judged.Marker.Successor
 	if !unchanged || !Standing(m) || len(sets.Annotated(m)) == 0 || atItsSize(state) != atItsSize(judged) {
 		return s.stale()
@@ -43,41 +69,22 @@ func (s *Scaler) shrinkBy(ctx context.Context, evidence observe.Evidence, judged
 			return err
 		}
 	}
-	if err := s.refuseHazards(state, victim); err != nil {
+	if err := s.refuseHazards(state, victim.Ref, sets.ByAnnotation); err != nil {
 		return err
 	}
-	return s.resize(ctx, evidence, state, s.at(ctx, state, step), -1)
+	s.members = sets.Members(state.Snapshot, state.Set)
+	if state.Detached() {
+		return s.reattachBesideSuccessor(ctx, evidence, state)
+	}
+	return s.resize(ctx, evidence, state, s.at(ctx, state, s.stepAfter(victim)), -1)
 }
 
-// choose annotates a Machine to go first, unless someone else's annotation does that already.
-func (s *Scaler) choose(ctx context.Context, evidence observe.Evidence, m *model.Machine) error {
-	if sets.ChosenBy(m, s.Operation) || len(sets.Annotated(m)) > len(sets.OurAnnotations(m)) {
+// refuseHazards refuses for the first one that the confirmed plan did not ignore. A rollout is no reason to keep an added replica.
+func (s *Scaler) refuseHazards(state State, victim model.Ref, way sets.Way) error {
+	if state.Set.Rolling && state.Grown() {
 		return nil
 	}
-	s.chose = true
-	annotations := write.Each(api.DeleteAnnotations(m), new(s.Operation.Signature()))
-	err := s.Writer.Send(ctx, evidence, write.Annotate(api.Machine(m), annotations))
-	if errors.Is(err, write.ErrGone) {
-		return s.stale()
-	}
-	return err
-}
-
-// Unchoose takes our annotations off a Machine that is to stay. m may be nil.
-func (s *Scaler) Unchoose(ctx context.Context, state State, m *model.Machine) error {
-	if m == nil || len(sets.OurAnnotations(m)) == 0 {
-		return nil
-	}
-	change := write.Annotate(api.Machine(m), write.Each(sets.OurAnnotations(m), nil))
-	if err := s.Writer.Send(ctx, state.Evidence(model.EvidenceSets), change); !errors.Is(err, write.ErrGone) {
-		return err
-	}
-	return nil
-}
-
-// refuseHazards refuses for the first one that the confirmed plan did not ignore.
-func (s *Scaler) refuseHazards(state State, victim model.Ref) error {
-	for _, hazard := range sets.Hazards(state.Snapshot, state.Set, state.Machine(victim), sets.Interchangeable(state.Snapshot, s.Remaining)) {
+	for _, hazard := range sets.Hazards(state.Snapshot, state.Set, state.Machine(victim), way, sets.Interchangeable(state.Snapshot, s.Remaining)) {
 		related := state.Set.Ref
 		if hazard.Sibling != nil {
 			related = hazard.Sibling.Ref
@@ -85,52 +92,8 @@ func (s *Scaler) refuseHazards(state State, victim model.Ref) error {
 		ignored := s.Judge.Accepts(model.Finding{Check: "scale-down-ambiguous", Object: victim, Related: []model.Ref{related}})
 		willDo := victim != s.Machine && s.isFellowFailure(state.Set, hazard.Sibling)
 		if !ignored && !willDo {
-			return ending.Refused("MachineSet %s was not shrunk and keeps %s, since that might not remove %s: %s",
-				s.Set.Name, text.Count(state.Set.Size(), "replica"), victim.Name, hazard.Reason)
+			return ending.Refused("MachineSet %s was left as it is, since it might not give up %s: %s", s.Set.Name, victim.Name, hazard.Reason)
 		}
 	}
 	return nil
-}
-
-// TakeBack removes our annotations after a failure, but only on reading that the set was not shrunk: otherwise a sibling would go.
-func (s *Scaler) TakeBack(ctx context.Context) {
-	ctx, cancel := write.Tidying(ctx)
-	defer cancel()
-	state, err := s.Read(ctx)
-	if err == nil && len(s.leftChosen(state)) == 0 {
-		return
-	}
-	if err == nil && !s.Writer.InDoubt() {
-		err = s.Under(ctx, func() error { return s.takeBack(ctx) })
-	}
-	if s.chose && (err != nil || s.Writer.InDoubt()) {
-		s.Report.Remark("a Machine may still be annotated for deletion")
-	}
-}
-
-func (s *Scaler) takeBack(ctx context.Context) error {
-	state, err := s.Read(ctx)
-	if err != nil {
-		return err
-	}
-	for _, m := range s.leftChosen(state) {
-		if err := s.Unchoose(ctx, state, m); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// leftChosen returns the Machines that this operation has annotated for a shrink that it has not made.
-func (s *Scaler) leftChosen(state State) []*model.Machine {
-	if state.Marker.Removed() || state.Marker.Step == sets.RollingBack {
-		return nil
-	}
-	var chosen []*model.Machine
-	for _, m := range []*model.Machine{state.Old, state.Successor()} {
-		if Standing(m) && sets.ChosenBy(m, s.Operation) {
-			chosen = append(chosen, m)
-		}
-	}
-	return chosen
 }

@@ -1,4 +1,4 @@
-// Package scale resizes a set so that exactly one chosen Machine leaves it.
+// Package scale has a set part with exactly one chosen Machine, in one of the ways of sets.Way.
 // An operation's whole state is its marker on the set, so each move is decided afresh from what the cluster shows.
 package scale
 
@@ -7,8 +7,8 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -30,6 +30,27 @@ func (s State) Successor() *model.Machine {
 	return nil
 }
 
+// Relieved is true if the successor can take the old Machine's pods.
+func (s State) Relieved() bool {
+	return s.Successor() != nil && rollout.CanTakeOver(s.Snapshot, s.Successor(), s.Old)
+}
+
+// SuccessorStatus says how far the successor has come. There must be one.
+func (s State) SuccessorStatus() string { return rollout.Describe(s.Snapshot, s.Successor(), s.Old) }
+
+// Detached is true while the old Machine stands outside its set.
+func (s State) Detached() bool { return Standing(s.Old) && s.Old.Detached }
+
+// held returns the Machine that is deleting under this operation's hook, or nil.
+func (s State) held() *model.Machine {
+	for _, m := range []*model.Machine{s.Old, s.Machine(s.Marker.Successor)} {
+		if sets.HeldBy(m, s.Marker.Operation, s.Marker.Machine.Name) && m.Deletion != nil {
+			return m
+		}
+	}
+	return nil
+}
+
 // Full is true of a set that has no Machine left to make.
 func (s State) Full() bool { return len(sets.Members(s.Snapshot, s.Set)) >= s.Set.Size() }
 
@@ -41,15 +62,21 @@ type Move int
 
 // The moves. Those from Yield on end the operation.
 const (
-	Grow Move = iota
+	// Surge has the set make a successor, by growing it or by detaching the old Machine.
+	Surge Move = iota
 	NameSuccessor
-	// AwaitCreation is for a set that makes no Machine for now, before or after its growth.
+	// AwaitCreation is for a set that makes no Machine for now, before or after the surge.
 	AwaitCreation
 	AwaitSuccessor
 	RollBack
 	VerifyRollBack
-	Shrink
+	// Remove takes the old Machine past the point of no return.
+	Remove
+	// Lower is for a set that has yet to shrink by the Machine which is deleting under our hook.
+	Lower
 	VerifyShrink
+	// Conclude is for a detached Machine that has been deleted, and has its successor.
+	Conclude
 	// Follow is for a Machine that the set has given up.
 	Follow
 	// Yield is for a Machine on which the other kind of operation has begun.
@@ -58,11 +85,13 @@ const (
 	Overtaken
 	// Preempted is for a Machine that something else has deleted.
 	Preempted
-	// GrowthUndone is for a set that something else has shrunk again.
-	GrowthUndone
+	// SurgeUndone is for a set that something else has shrunk again, or has given the Machine back to.
+	SurgeUndone
+	// Superseded is for a set whose deployment has begun a rollout, and that has no successor.
+	Superseded
 )
 
-// Next decides an operation's move. begun is true if this run has seen the operation change the set's size.
+// Next decides an operation's move. begun is true if this run has seen the operation change the set.
 func Next(operation sets.Operation, s State, begun bool) Move {
 	marker := s.Marker
 	switch {
@@ -74,35 +103,48 @@ func Next(operation sets.Operation, s State, begun bool) Move {
 		return VerifyShrink
 	case marker.Step == sets.RollingBack:
 		return VerifyRollBack
+	case marker.Begun() && s.held() != nil:
+		return Lower
 	case begun && !marker.Begun():
 		return Overtaken
+	case !Standing(s.Old) && marker.Step == sets.Detached && s.Relieved():
+		return Conclude
 	case !Standing(s.Old):
 		return Preempted
 	case operation == sets.ScaleDown:
-		return Shrink
+		return Remove
 	case !marker.Begun() && len(sets.Counted(s.Snapshot, s.Set)) > 0:
 		return AwaitCreation
 	case !marker.Begun():
-		return Grow
+		return Surge
 	}
-	return nextWhileGrown(s)
+	return nextWhileSurged(s)
 }
 
-func nextWhileGrown(s State) Move {
+func nextWhileSurged(s State) Move {
 	successor := s.Successor()
 	switch {
-	case s.Set.Size() < grownSize(s.Set, s.Marker):
-		return GrowthUndone
+	case s.Marker.Step == sets.Detached && !s.Detached(), s.Marker.Step == sets.Grown && !s.Grown():
+		return SurgeUndone
+	case successor == nil && s.Set.Rolling:
+		return Superseded
 	case successor == nil && !s.Full() && whyNoCreation(s) != "":
 		return AwaitCreation
 	case successor == nil:
 		return NameSuccessor
 	case successor.Error != "":
 		return RollBack
-	case CanTakeOver(s.Snapshot, successor):
-		return Shrink
+	case s.Relieved():
+		return Remove
+	case s.Set.Rolling && !nodes.Ready(nodes.Of(s.Snapshot, successor)):
+		return RollBack
 	}
 	return AwaitSuccessor
+}
+
+// Grown is true while the set still holds the replica that the marker added.
+func (s State) Grown() bool {
+	return s.Marker.Step == sets.Grown && s.Set.Size() >= grownSize(s.Set, s.Marker)
 }
 
 // grownSize is the least that a set has while it still holds the replica that a marker added.
@@ -118,30 +160,4 @@ func grownSize(set *model.Set, marker sets.Marker) int {
 		}
 	}
 	return size
-}
-
-// CanTakeOver is true of a new Machine whose Node is seen to be Ready and schedulable.
-func CanTakeOver(s *model.Snapshot, m *model.Machine) bool {
-	node := s.Nodes[m.Node]
-	return m.Error == "" && nodes.Ready(node) && nodes.Schedulable(node)
-}
-
-// Describe says how far a new Machine has come.
-func Describe(s *model.Snapshot, m *model.Machine) string {
-	node := s.Nodes[m.Node]
-	switch {
-	case m.Error != "":
-		return "has failed: " + text.Clip(m.Error)
-	case CanTakeOver(s, m):
-		return "is Ready"
-	case nodes.Ready(node):
-		return "is Ready, but not schedulable yet"
-	case node != nil:
-		return "has joined as node " + m.Node + ", and is not Ready yet"
-	case s.Unread(model.EvidenceNodes, "") != "":
-		return "may or may not be Ready: " + s.Unread(model.EvidenceNodes, "")
-	case m.Instance.ProviderID != "":
-		return "has an instance, and has yet to join"
-	}
-	return "is provisioning"
 }

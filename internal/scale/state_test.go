@@ -30,7 +30,7 @@ func grown() State {
 
 func mark(set *model.Set, markers ...sets.Marker) {
 	for _, marker := range markers {
-		set.Annotations[sets.Key(marker.Machine)] = marker.Encode()
+		set.Annotations[marker.Key()] = marker.Encode()
 	}
 }
 
@@ -40,26 +40,27 @@ func TestNextMoveOfAReplace(t *testing.T) {
 		begun  bool
 		want   Move
 	}{
-		"the successor is Ready":          {func(*State) {}, true, Shrink},
-		"no marker yet":                   {func(s *State) { s.Marker = sets.Marker{} }, false, Grow},
-		"queued by a scale-down":          {func(s *State) { s.Marker = sets.Marker{Operation: sets.ScaleDown, Step: sets.Queued} }, false, Grow},
+		"the successor is Ready":          {func(*State) {}, true, Remove},
+		"no marker yet":                   {func(s *State) { s.Marker = sets.Marker{} }, false, Surge},
+		"queued by a scale-down":          {func(s *State) { s.Marker = sets.Marker{Operation: sets.ScaleDown, Step: sets.Queued} }, false, Surge},
 		"shrunk by a scale-down":          {func(s *State) { s.Marker = sets.Marker{Operation: sets.ScaleDown, Step: sets.Shrunk} }, false, Yield},
 		"a colleague removed the marker":  {func(s *State) { s.Marker = sets.Marker{} }, true, Overtaken},
 		"a colleague rolled it back":      {func(s *State) { s.Marker.Step = sets.Queued }, true, Overtaken},
 		"the Nodes cannot be read":        {func(s *State) { s.Nodes = nil }, true, AwaitSuccessor},
+		"a rollout has begun":             {func(s *State) { s.Set.Rolling, s.Nodes = true, nil }, true, RollBack},
 		"the successor is cordoned":       {func(s *State) { s.Nodes["next"].Spec.Unschedulable = true }, true, AwaitSuccessor},
 		"the successor has failed":        {func(s *State) { s.Successor().Error = "no capacity" }, true, RollBack},
 		"the successor is being deleted":  {func(s *State) { s.Successor().Deletion = &model.Deletion{} }, true, NameSuccessor},
 		"the old Machine is gone":         {func(s *State) { s.Old, s.Successor().Error = nil, "no capacity" }, true, Preempted},
-		"someone lowered the replicas":    {func(s *State) { s.Set.Replicas = 2 }, true, GrowthUndone},
-		"the same, with an early marker":  {func(s *State) { s.Set.Replicas, s.Marker.Replicas = 2, 0 }, true, GrowthUndone},
-		"someone raised the replicas":     {func(s *State) { s.Set.Replicas = 4 }, true, Shrink},
+		"someone lowered the replicas":    {func(s *State) { s.Set.Replicas = 2 }, true, SurgeUndone},
+		"the same, with an early marker":  {func(s *State) { s.Set.Replicas, s.Marker.Replicas = 2, 0 }, true, SurgeUndone},
+		"someone raised the replicas":     {func(s *State) { s.Set.Replicas = 4 }, true, Remove},
 		"the set was shrunk by this one":  {func(s *State) { s.Marker.Step = sets.Shrunk }, true, VerifyShrink},
 		"the set is giving up the newest": {func(s *State) { s.Marker.Step = sets.RollingBack }, true, VerifyRollBack},
 		"an early batch has moved on": {func(s *State) {
 			s.Marker.Replicas, s.Marker.Members = 0, []string{"done", "old", "sibling"}
 			mark(s.Set, sets.Marker{Operation: sets.Replace, Step: sets.Verified, Machine: ref("done")})
-		}, true, Shrink},
+		}, true, Remove},
 	} {
 		state := grown()
 		c.change(&state)
@@ -69,8 +70,46 @@ func TestNextMoveOfAReplace(t *testing.T) {
 	}
 }
 
+// detached is a set of sibling and a Ready successor, with old outside it.
+func detached() State {
+	state := grown()
+	state.Set.Replicas, state.Old.Detached = 2, true
+	state.Marker.Step, state.Marker.Replicas = sets.Detached, 0
+	return state
+}
+
+func TestNextMoveOfAReplaceByDetaching(t *testing.T) {
+	deleted := func(s *State) { s.Old.Deletion = &model.Deletion{} }
+	for name, c := range map[string]struct {
+		change func(*State)
+		want   Move
+	}{
+		"the successor is Ready":      {func(*State) {}, Remove},
+		"the successor has failed":    {func(s *State) { s.Successor().Error = "no capacity" }, RollBack},
+		"someone gave the label back": {func(s *State) { s.Old.Detached = false }, SurgeUndone},
+		"killed after the deletion":   {deleted, Conclude},
+		"deleted before its time":     {func(s *State) { deleted(s); s.Nodes = nil }, Preempted},
+	} {
+		state := detached()
+		c.change(&state)
+		if got := Next(sets.Replace, state, true); got != c.want {
+			t.Errorf("%s: got move %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestSetIsLoweredOnlyForThisOperationsOwnHook(t *testing.T) {
+	for owner, want := range map[string]Move{"replace of old": Lower, "replace of sibling": Preempted, "scale-down of old": Preempted} {
+		state := grown()
+		state.Old.Deletion, state.Old.Annotations = &model.Deletion{}, map[string]string{sets.HookKey: owner}
+		if got := Next(sets.Replace, state, true); got != want {
+			t.Errorf("%s: got move %d, want %d", owner, got, want)
+		}
+	}
+}
+
 func TestScaleDownYieldsToAReplaceAtEveryStep(t *testing.T) {
-	for _, step := range []sets.Step{sets.Grown, sets.RollingBack, sets.Shrunk, sets.Verified} {
+	for _, step := range []sets.Step{sets.Grown, sets.Detached, sets.RollingBack, sets.Shrunk, sets.Verified} {
 		state := grown()
 		state.Marker.Step = step
 		if got := Next(sets.ScaleDown, state, false); got != Yield {

@@ -1,6 +1,7 @@
 package scale
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,16 +17,17 @@ import (
 )
 
 // VerifyShrink waits until the controller has acted, and notes that the old Machine is the one that went.
-func (s *Scaler) VerifyShrink(ctx context.Context) error {
+// absorbed is true if a sibling has gone instead, so that the old Machine has yet to be removed.
+func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
 	state, err := s.awaitVictim(ctx, s.Machine, sets.Shrunk)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if !Standing(state.Old) {
-		return s.annotateSet(ctx, state, encode(s.at(ctx, state, sets.Verified)))
+		return false, s.Conclude(ctx, state)
 	}
 	if fellow := s.fellowTaken(state); fellow != nil {
-		return s.trade(ctx, state, *fellow)
+		return false, s.trade(ctx, state, *fellow)
 	}
 	return s.missed(ctx, state, state.Old)
 }
@@ -44,6 +46,11 @@ func (s *Scaler) fellowTaken(state State) *sets.Marker {
 
 // trade credits a shrink to the target that it took, and leaves the old Machine to the next one.
 func (s *Scaler) trade(ctx context.Context, state State, fellow sets.Marker) error {
+	if m := s.formerMember(state, fellow.Machine.Name); m != nil {
+		if err := s.Recorder.Ahead(ctx, m); err != nil {
+			return err
+		}
+	}
 	fellow.Step, fellow.At = sets.Verified, state.Time.UTC()
 	if err := s.annotateSet(ctx, state, encode(fellow, s.at(ctx, state, sets.Queued))); err != nil {
 		return err
@@ -59,8 +66,7 @@ func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step sets.St
 	s.Report.Standing = "MachineSet " + s.Set.Name + " was shrunk, and its controller has yet to act"
 	s.Report.Step("Waiting for MachineSet %s to give up %s", s.Set.Name, victim.Name)
 	acted := func(now State) bool {
-		passedOn := now.Set.Settled && now.Set.Replicas == now.Set.Size()
-		settled := passedOn && len(sets.Members(now.Snapshot, now.Set)) <= now.Set.Size()
+		settled := passedOn(now.Set) && len(sets.Members(now.Snapshot, now.Set)) <= now.Set.Size()
 		return settled || !Standing(now.Machine(victim))
 	}
 	// Sets and Machines are read apart, so bad news counts only when a later look repeats it.
@@ -74,6 +80,11 @@ func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step sets.St
 			return state, err
 		case state.Marker.Step != step:
 			return state, s.stale()
+		case state.held() != nil:
+			if err := s.release(ctx, victim); err != nil {
+				return state, err
+			}
+			return s.Read(ctx)
 		case !Standing(state.Machine(victim)):
 			s.remarkOnOthersGone(state)
 			return state, nil
@@ -85,30 +96,71 @@ func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step sets.St
 }
 
 func (s *Scaler) remarkOnOthersGone(state State) {
-	if others := strings.Join(othersGone(state), ", "); others != "" {
+	if others := strings.Join(othersGone(state), ", "); others != "" && !s.Absorbed {
 		s.Report.Remark("the set also lost %s, which was not asked for here", others)
 		s.Report.Warn("MachineSet %s also lost %s; something else scaled it or deleted that", s.Set.Name, others)
 	}
 }
 
-// missed ends an operation whose shrink has left the victim standing.
-func (s *Scaler) missed(ctx context.Context, state State, victim *model.Machine) error {
+// missed is for a shrink that has left the victim standing. While that is annotated, only a sibling that had failed or was doomed can have
+// outranked it, and the job can be finished. Anything else ends the operation.
+func (s *Scaler) missed(ctx context.Context, state State, victim *model.Machine) (absorbed bool, err error) {
+	gone := othersGone(state)
+	for _, name := range gone {
+		if m := s.formerMember(state, name); m != nil {
+			if err := s.Recorder.Ahead(ctx, m); err != nil {
+				return false, err
+			}
+		}
+	}
+	others := strings.Join(gone, ", ")
+	if others != "" && len(sets.Annotated(victim)) > 0 {
+		s.tellAbsorbed(others, victim)
+		return true, nil
+	}
 	if err := s.Unchoose(ctx, state, victim); errors.Is(err, write.ErrStale) {
-		return err
+		return false, err
 	} else if err != nil {
 		s.Report.Remark("it is still annotated for deletion: %v", err)
 	}
 	if err := s.Requeue(ctx, state); errors.Is(err, write.ErrStale) {
-		return err
+		return false, err
 	}
-	others := strings.Join(othersGone(state), ", ")
 	if others == "" {
-		return fmt.Errorf("no Machine was removed: %s again, so something else drives its size", state.Size())
+		return false, fmt.Errorf("no Machine was removed: %s again, so something else drives its size", state.Size())
 	}
-	return &ending.Error{
-		Kind: ending.ErrFailed, Outcome: model.WrongMachine,
-		Message: fmt.Sprintf("WRONG MACHINE: MachineSet %s removed %s instead of %s, which is still there", s.Set.Name, others, victim.Name),
+	const message = "WRONG MACHINE: MachineSet %s removed %s instead of %s, which is still there and from which something took the annotation"
+	return false, &ending.Error{Kind: ending.ErrFailed, Outcome: model.WrongMachine, Message: fmt.Sprintf(message, s.Set.Name, others, victim.Name)}
+}
+
+func (s *Scaler) tellAbsorbed(others string, victim *model.Machine) {
+	if s.Absorbed {
+		return
 	}
+	s.Absorbed = true
+	s.Report.Warn("MachineSet %s gave up %s, which had just failed or been marked for deletion. Checking again, to delete %s itself", s.Set.Name, others, victim.Name)
+	s.Report.Remark("the set first gave up %s, which had just failed or been marked for deletion, and makes another in its place", others)
+}
+
+// formerMember is nil for a Machine that is gone, and that this run has never seen.
+func (s *Scaler) formerMember(state State, name string) *model.Machine {
+	for _, m := range slices.Concat(s.members, state.Machines) {
+		if m.Name == name {
+			return m
+		}
+	}
+	return nil
+}
+
+// ShrunkTo is the size that a shrunk marker gave the set. The earlier releases stored only who its members were.
+func (s State) ShrunkTo() int { return max(s.Marker.Replicas, len(s.Marker.Members)-1) }
+
+// Regrown says that something has raised the set since this operation shrank it; empty if nothing has.
+func (s State) Regrown(wanted int) string {
+	if sets.SizeAtRest(s.Set) <= wanted {
+		return ""
+	}
+	return fmt.Sprintf("%s has put the replicas back: %s, not %d", cmp.Or(s.Set.GitOps, "something"), s.Size(), wanted)
 }
 
 // othersGone names the members that have left the set since it was shrunk, other than by this plugin's hand.

@@ -18,7 +18,7 @@ type Hazard struct {
 }
 
 // Hazards lists what stands in the way of removing exactly victim. Machines in excused are to go too.
-func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, excused []model.Ref) []Hazard {
+func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, way Way, excused []model.Ref) []Hazard {
 	if set.Idle != "" {
 		return []Hazard{{Reason: "the set is " + set.Idle}}
 	}
@@ -27,31 +27,48 @@ func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, excused [
 	}
 	members := Members(s, set)
 	if !slices.Contains(members, victim) {
-		return []Hazard{{Reason: "this Machine's labels do not match the set's selector, so a sibling would go"}}
+		return []Hazard{{Reason: "this Machine's labels do not match the set's selector, so the set does not count it"}}
 	}
-	var hazards []Hazard
-	switch counted := Counted(s, set); {
-	case len(members) < set.Size() && len(counted) > 0:
-		hazards = append(hazards, Hazard{counted[0], counted[0].Name + " is being deleted and still counts as a replica, so it would absorb the decrement"})
-	case len(members) != set.Size():
-		hazards = append(hazards, Hazard{Reason: fmt.Sprintf("the set wants %d Machines and has %d that are not deleting", set.Size(), len(members))})
-	case set.Replicas != set.Size():
-		hazards = append(hazards, Hazard{Reason: fmt.Sprintf("%s wants %d Machines, and has yet to pass that on", Sizer(set), set.Size())})
+	hazards := sizeHazards(s, set, way)
+	if way != ByAnnotation {
+		return hazards
 	}
 	for _, m := range members {
-		switch {
-		case m == victim || slices.Contains(excused, m.Ref):
-		case m.Error != "" && m.API.UnhealthyTies:
-			hazards = append(hazards, Hazard{m, m.Name + " has failed, and ties with it"})
-		case len(Annotated(m)) > 0:
-			hazards = append(hazards, Hazard{m, m.Name + " is already annotated for deletion, and ties with it"})
-		case set.CountsDeleting && m.API.UnhealthyTies && !nodes.Ready(s.Nodes[m.Node]) && !CameOfGrowth(set, m):
-			hazards = append(hazards, Hazard{Reason: m.Name + " is not ready, and before Cluster API v1.7 that ties with it"})
-		case set.OldestFirst && s.Time.Sub(m.Created) > veryOld && ranksByAgeAlone(s.Cluster.Version):
-			hazards = append(hazards, Hazard{m, m.Name + " is a year old, and before OpenShift 4.14 the policy Oldest lets that tie with it"})
+		if m != victim && !slices.Contains(excused, m.Ref) {
+			hazards = append(hazards, rivalry(s, set, m)...)
 		}
 	}
 	return hazards
+}
+
+// sizeHazards allows a set to be short under a hook, where the victim is gone from its members before the count changes.
+func sizeHazards(s *model.Snapshot, set *model.Set, way Way) []Hazard {
+	members, counted := len(Members(s, set)), Counted(s, set)
+	short := members < set.Size() && way != ByHook
+	switch {
+	case short && len(counted) > 0:
+		return []Hazard{{counted[0], counted[0].Name + " is being deleted and still counts as a replica, so it would absorb the decrement"}}
+	case short || members > set.Size():
+		return []Hazard{{Reason: fmt.Sprintf("the set wants %d Machines and has %d that are not deleting", set.Size(), members)}}
+	case set.Replicas != set.Size():
+		return []Hazard{{Reason: fmt.Sprintf("%s wants %d Machines, and has yet to pass that on", Sizer(set), set.Size())}}
+	}
+	return nil
+}
+
+// rivalry is empty unless the set might take a sibling as soon as a Machine that is annotated to go.
+func rivalry(s *model.Snapshot, set *model.Set, m *model.Machine) []Hazard {
+	switch {
+	case m.Error != "" && m.API.UnhealthyTies:
+		return []Hazard{{m, m.Name + " has failed, and ties with it"}}
+	case len(Annotated(m)) > 0:
+		return []Hazard{{m, m.Name + " is already annotated for deletion, and ties with it"}}
+	case set.CountsDeleting && m.API.UnhealthyTies && !nodes.Ready(s.Nodes[m.Node]) && !CameOfGrowth(set, m):
+		return []Hazard{{Reason: m.Name + " is not ready, and before Cluster API v1.7 that ties with it"}}
+	case set.OldestFirst && s.Time.Sub(m.Created) > veryOld && ranksByAgeAlone(s.Cluster.Version):
+		return []Hazard{{m, m.Name + " is a year old, and before OpenShift 4.14 the policy Oldest lets that tie with it"}}
+	}
+	return nil
 }
 
 // Interchangeable returns the targets of a scale-down that the controller may take in any order.

@@ -1,17 +1,11 @@
 package write
 
 import (
-	"context"
-	"encoding/json"
-	"strconv"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -36,62 +30,68 @@ type Change struct {
 	field string
 	// needsClaim is true where another admin's write, to another object, could make this one unsafe.
 	needsClaim bool
-	// ends is the Machine that the change takes past the point of no return, which the plan must name.
-	ends model.Ref
+	warrant    warrant
 }
-
-// patch is a JSON merge patch.
-type patch struct {
-	Metadata patchMetadata `json:"metadata"`
-	Spec     *patchSpec    `json:"spec,omitempty"`
-}
-
-type patchMetadata struct {
-	UID             string      `json:"uid"`
-	ResourceVersion string      `json:"resourceVersion,omitempty"`
-	Annotations     Annotations `json:"annotations,omitempty"`
-	Finalizers      *[]string   `json:"finalizers,omitempty"`
-}
-
-type patchSpec struct {
-	Replicas      *int            `json:"replicas,omitempty"`
-	Taints        *[]corev1.Taint `json:"taints,omitempty"`
-	Unschedulable *bool           `json:"unschedulable,omitempty"`
-	Template      *patchTemplate  `json:"template,omitempty"`
-}
-
-type patchTemplate struct {
-	Metadata struct {
-		Annotations Annotations `json:"annotations"`
-	} `json:"metadata"`
-}
-
-// Delete deletes an object that is not a Machine.
-func Delete(object api.Object) Change { return Change{object: object} }
 
 // DeleteMachine needs the claim on the control plane, for a Machine that is part of it.
 func DeleteMachine(m *model.Machine) Change {
-	return Change{object: api.Machine(m), needsClaim: m.ControlPlane, ends: m.Ref}
+	return Change{object: api.Machine(m), needsClaim: m.ControlPlane, warrant: removes(m.Ref)}
 }
 
-// Withdraw deletes the successor of a master that is to stay.
+// Withdraw deletes the successor of a Machine that is to stay.
 func Withdraw(successor *model.Machine, of model.Ref) Change {
-	return Change{object: api.Machine(successor), needsClaim: true, ends: of}
+	return Change{object: api.Machine(successor), needsClaim: true, warrant: succeeds(successor.Ref, of)}
+}
+
+// DeleteInfra deletes the InfraMachine of a Machine that is being forced.
+func DeleteInfra(m *model.Machine) Change {
+	return Change{object: api.Infra(m.Infra), warrant: forces(m.Ref)}
+}
+
+// DeleteNode deletes the Node that an orphan has left.
+func DeleteNode(node *corev1.Node) Change {
+	return Change{object: api.Node(node), warrant: clears("Node", node.Name)}
 }
 
 // Annotate sets and removes annotations.
 func Annotate(object api.Object, annotations Annotations) Change {
-	return Change{object: object, patch: &patch{Metadata: patchMetadata{Annotations: annotations}}}
+	return Change{object: object, patch: &patch{Metadata: patchMetadata{Annotations: annotations}}, warrant: names(object.Ref)}
 }
 
-// Resize sets the replicas, and in the same patch the markers that record why. It needs the claim on the set.
-func Resize(count api.Count, replicas int, markers Annotations) Change {
+// AnnotateSuccessor is Annotate for the successor of a Machine.
+func AnnotateSuccessor(successor *model.Machine, of model.Ref, annotations Annotations) Change {
+	change := Annotate(api.Machine(successor), annotations)
+	change.warrant = succeeds(successor.Ref, of)
+	return change
+}
+
+// Resize sets the replicas for a Machine's sake, and in the same patch the markers that record why. It needs the claim on the set.
+func Resize(count api.Count, machine model.Ref, replicas int, markers Annotations) Change {
 	change := Annotate(count.Object, markers)
 	change.patch.Spec = &patchSpec{Replicas: &replicas}
-	change.needsClaim = true
+	change.needsClaim, change.warrant = true, resizes(count.Ref, machine)
 	if count.Field != api.ReplicasField {
 		change.field = count.Field
 	}
+	return change
+}
+
+// Detach takes a Machine out of its set, and in the same patch notes the way back. It needs the claim on the set.
+// With its owner left on, the autoscaler could shrink the set for a Machine that the set no longer counts.
+func Detach(m *model.Machine, detachment sets.Detachment) Change {
+	change := Annotate(api.Machine(m), Annotations{sets.DetachedKey: new(detachment.Encode())})
+	change.patch.Metadata.Labels = map[string]*string{detachment.Label: nil}
+	change.patch.Metadata.OwnerReferences = new(append([]metav1.OwnerReference{}, m.OtherOwners...))
+	change.needsClaim, change.warrant = true, replaces(m.Ref)
+	return change
+}
+
+// Reattach gives a detached Machine its label again, and its set then adopts it. It needs the claim on the set.
+func Reattach(m *model.Machine) Change {
+	detachment := sets.DetachmentOf(m)
+	change := Annotate(api.Machine(m), Annotations{sets.DetachedKey: nil})
+	change.patch.Metadata.Labels = map[string]*string{detachment.Label: &detachment.Value}
+	change.needsClaim = true
 	return change
 }
 
@@ -107,71 +107,12 @@ func Restart(deployment api.Object, annotations Annotations) Change {
 	change := Annotate(deployment, nil)
 	change.patch.Spec = &patchSpec{Template: &patchTemplate{}}
 	change.patch.Spec.Template.Metadata.Annotations = annotations
+	change.warrant = restarts(deployment.Ref)
 	return change
 }
 
 // RemoveFinalizers changes nothing else: the validating webhook exempts only such a patch.
 // The object is the Machine or its InfraMachine.
 func RemoveFinalizers(machine model.Ref, object api.Object) Change {
-	return Change{object: object, ends: machine, patch: &patch{Metadata: patchMetadata{Finalizers: new([]string)}}}
-}
-
-func (c Change) verb() string {
-	if c.patch == nil {
-		return "delete"
-	}
-	return "patch"
-}
-
-// send returns the object's new resourceVersion.
-func (c Change) send(ctx context.Context, client *kube.Client, version string) (string, error) {
-	o := c.object
-	if c.patch == nil {
-		return client.Delete(ctx, o.Resource, o.Namespace, o.Name, metav1.Preconditions{UID: new(types.UID(o.UID)), ResourceVersion: &version})
-	}
-	guarded := *c.patch
-	guarded.Metadata.UID = o.UID
-	guarded.Metadata.ResourceVersion = version
-	if c.field != "" {
-		return client.Patch(ctx, o.Resource, o.Namespace, o.Name, guarded.operations(c.field))
-	}
-	return client.Patch(ctx, o.Resource, o.Namespace, o.Name, guarded)
-}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-// operations spells a resize as a JSON patch. The claim has seen to it that the object has annotations to add to.
-func (p patch) operations(field string) []kube.Operation {
-	quoted := func(value string) json.RawMessage {
-		data, _ := json.Marshal(value) // a string cannot fail
-		return data
-	}
-	operations := []kube.Operation{
-		{Op: "replace", Path: "/metadata/uid", Value: quoted(p.Metadata.UID)},
-		{Op: "replace", Path: "/metadata/resourceVersion", Value: quoted(p.Metadata.ResourceVersion)},
-		{Op: "replace", Path: field, Value: json.RawMessage(strconv.Itoa(*p.Spec.Replicas))},
-	}
-	for key, marker := range p.Metadata.Annotations {
-		operations = append(operations, kube.Operation{Op: "add", Path: "/metadata/annotations/" + pointerEscapes.Replace(key), Value: quoted(*marker)})
-	}
-	return operations
-}
-
-// shows is true if an object bears the change. now is nil if the object is gone.
-func (c Change) shows(now *metav1.ObjectMeta) bool {
-	switch {
-	case c.patch == nil:
-		return now == nil || now.DeletionTimestamp != nil
-	case c.patch.Metadata.Finalizers != nil:
-		return now == nil || len(now.Finalizers) == 0
-	case now == nil || len(c.patch.Metadata.Annotations) == 0:
-		return false
-	}
-	for key, wanted := range c.patch.Metadata.Annotations {
-		value, present := now.Annotations[key]
-		if present != (wanted != nil) || present && value != *wanted {
-			return false
-		}
-	}
-	return true
+	return Change{object: object, warrant: forces(machine), patch: &patch{Metadata: patchMetadata{Finalizers: new([]string)}}}
 }

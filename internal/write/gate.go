@@ -31,13 +31,16 @@ var (
 	ErrStale = errors.New("things changed while they were being judged")
 	// ErrGone means that the object with that UID no longer exists.
 	ErrGone = errors.New("it no longer exists")
+
+	errUnconfirmed = ending.Refused("this would take a change that nobody has confirmed; run the command again")
 )
 
 // Gate stands for a confirmed plan. A nil Gate lets nothing through.
 type Gate struct {
-	plan model.Plan
+	confirm func(context.Context, model.Plan) error
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	plan model.Plan
 	// turns lets one job of this run at a time ask for each claim.
 	turns map[model.Ref]chan struct{}
 }
@@ -50,24 +53,47 @@ func Confirm(ctx context.Context, plan model.Plan, confirm func(context.Context,
 	if err := confirm(ctx, plan); err != nil {
 		return nil, err
 	}
-	return &Gate{plan: plan, turns: map[model.Ref]chan struct{}{}}, nil
+	return &Gate{confirm: confirm, plan: plan, turns: map[model.Ref]chan struct{}{}}, nil
+}
+
+// Amend asks about what has arisen since the plan was confirmed. The gate then lets through what the amendment touches, too.
+func (g *Gate) Amend(ctx context.Context, amendment model.Plan) error {
+	if g == nil {
+		return errUnconfirmed
+	}
+	amendment.Amends = true
+	if err := g.confirm(ctx, amendment); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.plan.Touches = slices.Concat(g.plan.Touches, amendment.Touches)
+	return nil
+}
+
+// Allows is true of a change that the plan covers.
+func (g *Gate) Allows(change Change) bool { return g.covers(change.warrant) }
+
+func (g *Gate) covers(w warrant) bool {
+	if g == nil || w == nil {
+		return false
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return w(g.plan)
 }
 
 // admit holds the conditions that every write has to meet.
 func (g *Gate) admit(evidence observe.Evidence) error {
 	switch {
 	case g == nil:
-		return ending.Refused("this would take a change that nobody has confirmed; run the command again")
+		return errUnconfirmed
 	case len(evidence.Gaps) > 0:
 		return ending.Refused("nothing more was changed, since %s", evidence.Gaps[0].Reason)
 	case elapsed(evidence.Since) > maxEvidenceAge:
 		return fmt.Errorf("%w: the evidence is over a minute old", ErrStale)
 	}
 	return nil
-}
-
-func (g *Gate) planned(machine model.Ref) bool {
-	return slices.Contains(g.plan.Intent.Targets, machine)
 }
 
 // Remover is the part of a cloud that writes.
@@ -92,8 +118,7 @@ func (g *Gate) Remove(ctx context.Context, evidence observe.Evidence, place Remo
 	if err := g.admit(evidence); err != nil {
 		return err
 	}
-	planned := func(other model.Leftover) bool { return other.ID == part.ID && other.Proof != "" }
-	if part.Proof == "" || !slices.ContainsFunc(g.plan.Instances, func(r model.Record) bool { return slices.ContainsFunc(r.Leftovers, planned) }) {
+	if part.Proof == "" || !g.covers(clears(part.Kind, part.ID)) {
 		return ending.Refused("%s %s was not in the plan that was confirmed", part.Kind, part.Name)
 	}
 	return place.Remove(ctx, part)

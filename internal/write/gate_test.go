@@ -2,16 +2,21 @@ package write
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -28,7 +33,7 @@ func confirmed(t *testing.T, plan model.Plan) *Gate {
 // The writers here have no client, so a change that got through would panic.
 func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 	now := time.Now()
-	fresh, open := observe.Evidence{Since: now}, confirmed(t, model.Plan{Intent: model.Intent{Targets: []model.Ref{master.Ref}}})
+	fresh, open := observe.Evidence{Since: now}, confirmed(t, model.Plan{Intent: model.Intent{Targets: []model.Ref{master.Ref}, ScaleDown: true}})
 	stranger := &model.Machine{Ref: model.Ref{Name: "other", UID: "other"}, ResourceVersion: "7"}
 	annotate := Annotate(api.Machine(master), Annotations{"key": nil})
 	unversioned := api.Machine(master)
@@ -45,10 +50,9 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 		"no evidence":           {open, nil, observe.Evidence{}, annotate, "over a minute old"},
 		"a gap":                 {open, nil, observe.Evidence{Since: now, Gaps: []model.Gap{{Reason: "no Nodes"}}}, annotate, "no Nodes"},
 		"an unplanned deletion": {open, nil, fresh, DeleteMachine(stranger), "not in the plan"},
-		"an unplanned force":    {open, nil, fresh, RemoveFinalizers(stranger.Ref, api.Machine(stranger)), "not in the plan"},
-		"no precondition":       {open, nil, fresh, Delete(unversioned), "without a precondition"},
+		"no precondition":       {open, nil, fresh, Annotate(unversioned, nil), "without a precondition"},
 		"a master, unclaimed":   {open, nil, fresh, DeleteMachine(master), "needs a claim"},
-		"a resize, unclaimed":   {open, nil, fresh, Resize(api.Count{Object: api.Machine(master), Field: api.ReplicasField}, 1, nil), "needs a claim"},
+		"a resize, unclaimed":   {open, nil, fresh, Resize(api.Count{Object: api.Machine(master), Field: api.ReplicasField}, master.Ref, 1, nil), "needs a claim"},
 		"a lapsed claim":        {open, &claim{renewed: now.Add(-claimLife)}, fresh, DeleteMachine(master), "lapsed"},
 		"read before the claim": {open, &claim{renewed: now, taken: now.Add(time.Second)}, fresh, DeleteMachine(master), "lapsed"},
 	} {
@@ -56,6 +60,58 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 		writer.claim = c.claim
 		if err := writer.Send(t.Context(), c.evidence, c.change); err == nil || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
+	m := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "m"}, Infra: &model.Infra{}}
+	m.Annotations = map[string]string{sets.DetachedKey: sets.Detachment{Set: model.Ref{Name: "set"}, Label: "pool"}.Encode()}
+	successor := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "next", UID: "next"}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", UID: "node"}}
+	set, deployment := api.Object{Ref: model.Ref{UID: "set"}}, api.Object{Ref: model.Ref{UID: "deployment"}}
+	plan := func(intent model.Intent, touches ...model.Ref) model.Plan {
+		intent.Targets = []model.Ref{m.Ref}
+		return model.Plan{Intent: intent, Touches: touches}
+	}
+	leftover := func(proof string) model.Plan {
+		return model.Plan{Instances: []model.Record{{Leftovers: []model.Leftover{{Kind: "Node", ID: node.Name, Proof: proof}}}}}
+	}
+	deletion, force, replace := plan(model.Intent{}), plan(model.Intent{Force: true}), plan(model.Intent{Replace: true})
+	spares := model.Plan{Intent: model.Intent{Replace: true}, Spared: []model.Ref{m.Ref}}
+	resize := Resize(api.Count{Object: set}, m.Ref, 1, nil)
+	for name, c := range map[string]struct {
+		change          Change
+		allows, forbids model.Plan
+	}{
+		"deleting a Machine":       {DeleteMachine(m), deletion, spares},
+		"withdrawing a successor":  {Withdraw(successor, m.Ref), replace, deletion},
+		"annotating a successor":   {AnnotateSuccessor(successor, m.Ref, nil), spares, deletion},
+		"deleting an InfraMachine": {DeleteInfra(m), force, deletion},
+		"removing finalizers":      {RemoveFinalizers(m.Ref, api.Machine(m)), force, deletion},
+		"deleting a Node":          {DeleteNode(node), leftover("its providerID"), leftover("")},
+		"resizing, unasked":        {resize, plan(model.Intent{ScaleDown: true}, set.Ref), plan(model.Intent{}, set.Ref)},
+		"resizing another set":     {resize, plan(model.Intent{Replace: true}, set.Ref), replace},
+		"detaching":                {Detach(m, sets.Detachment{}), replace, deletion},
+		"reattaching":              {Reattach(m), spares, model.Plan{}},
+		"annotating":               {Annotate(set, nil), plan(model.Intent{}, set.Ref), deletion},
+		"cordoning":                {Schedule(node, nil), plan(model.Intent{}, api.Node(node).Ref), deletion},
+		"restarting":               {Restart(deployment, nil), plan(model.Intent{MoveFirst: true}, deployment.Ref), plan(model.Intent{MoveFirst: true})},
+	} {
+		if !confirmed(t, c.allows).Allows(c.change) || confirmed(t, c.forbids).Allows(c.change) {
+			t.Errorf("%s: the gate does not tell the two plans apart", name)
+		}
+	}
+}
+
+func TestAmendmentWidensThePlanOnlyIfConfirmed(t *testing.T) {
+	deployment := api.Object{Ref: model.Ref{UID: "deployment"}}
+	for _, answer := range []error{nil, ending.ErrNotConfirmed} {
+		gate := confirmed(t, model.Plan{Intent: model.Intent{MoveFirst: true}})
+		gate.confirm = func(context.Context, model.Plan) error { return answer }
+		err := gate.Amend(t.Context(), model.Plan{Touches: []model.Ref{deployment.Ref}})
+		if !errors.Is(err, answer) || gate.Allows(Restart(deployment, nil)) != (answer == nil) {
+			t.Errorf("answered with %v: got %v", answer, err)
 		}
 	}
 }

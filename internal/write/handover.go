@@ -27,7 +27,7 @@ func (w *Writer) Signature(ctx context.Context) handover.Signature {
 
 // Sign annotates a deleting Machine. The UID is precondition enough for a note, whose lack fails nothing.
 func (w *Writer) Sign(ctx context.Context, m *model.Machine) {
-	if w.gate == nil || !w.gate.planned(m.Ref) {
+	if !w.gate.covers(removes(m.Ref)) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)

@@ -66,6 +66,19 @@ func (w *Writer) Send(ctx context.Context, evidence observe.Evidence, change Cha
 	return err
 }
 
+// Try has the server judge a patch without applying it, ahead of a step that cannot be taken back.
+func (w *Writer) Try(ctx context.Context, evidence observe.Evidence, change Change) error {
+	if err := w.admit(evidence, change); err != nil {
+		return err
+	}
+	o := change.object
+	err := w.client.TryPatch(ctx, o.Resource, o.Namespace, o.Name, change.body(w.latest(o).version))
+	if apierrors.IsConflict(err) || kube.Transient(err) {
+		return fmt.Errorf("%w: %s %s: %s", ErrStale, o.Kind, o.Name, kube.Cause(err))
+	}
+	return kube.Explain(err, change.verb(), o.Resource.String(), o.Namespace)
+}
+
 // CreateSuccessor needs the claim on the control plane. The successor's name is its precondition, so after ErrStale it may exist.
 func (w *Writer) CreateSuccessor(ctx context.Context, evidence observe.Evidence, old *model.Machine, successor metav1.Object) error {
 	if err := w.admit(evidence, DeleteMachine(old)); err != nil { // it takes all that removing the old one does
@@ -135,8 +148,8 @@ func (w *Writer) admit(evidence observe.Evidence, change Change) error {
 	}
 	o := change.object
 	switch {
-	case change.ends.UID != "" && !w.gate.planned(change.ends):
-		return ending.Refused("%s was not in the plan that was confirmed", change.ends.Name)
+	case !w.gate.Allows(change):
+		return ending.Refused("this change to %s %s was not in the plan that was confirmed", o.Kind, o.Name)
 	case o.UID == "" || o.ResourceVersion == "":
 		return fmt.Errorf("will not %s %s %s without a precondition", change.verb(), o.Kind, o.Name)
 	case w.claim == nil && change.needsClaim:
@@ -156,14 +169,21 @@ func (w *Writer) doubt(change Change, err error) {
 
 // sendOnce may be called from any goroutine.
 func (w *Writer) sendOnce(ctx context.Context, change Change) error {
-	type objectVersion struct{ uid, version string }
-	seen := objectVersion{change.object.UID, change.object.ResourceVersion}
-	for next, ours := w.ownVersions.Load(seen); ours; next, ours = w.ownVersions.Load(seen) {
-		seen = next.(objectVersion)
-	}
+	seen := w.latest(change.object)
 	version, err := change.send(ctx, w.client, seen.version)
 	if err == nil && version != seen.version {
 		w.ownVersions.Store(seen, objectVersion{seen.uid, version})
 	}
 	return err
+}
+
+type objectVersion struct{ uid, version string }
+
+// latest is the version that was seen, or the one that this writer has made of it since.
+func (w *Writer) latest(o api.Object) objectVersion {
+	seen := objectVersion{o.UID, o.ResourceVersion}
+	for next, ours := w.ownVersions.Load(seen); ours; next, ours = w.ownVersions.Load(seen) {
+		seen = next.(objectVersion)
+	}
+	return seen
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -55,6 +56,14 @@ func newMachine(api model.API, object metav1.Object) *model.Machine {
 		Ref: refOf(api.Group, "Machine", object), API: api, Owner: ownerOf(object),
 		ResourceVersion: object.GetResourceVersion(), Created: object.GetCreationTimestamp().Time,
 		Labels: object.GetLabels(), Annotations: object.GetAnnotations(), Finalizers: object.GetFinalizers(),
+	}
+	for _, owner := range object.GetOwnerReferences() {
+		if string(owner.UID) != m.Owner.UID {
+			m.OtherOwners = append(m.OtherOwners, owner)
+		}
+	}
+	if detachment := sets.DetachmentOf(m); detachment != nil && m.Owner.Name == "" {
+		m.Owner, m.Detached = detachment.Set, true
 	}
 	if _, skipped := m.Annotations[api.SkipDrainAnnotation]; skipped {
 		m.Drain.Skipped = "it has annotation " + api.SkipDrainAnnotation

@@ -121,6 +121,7 @@ func (a clusterAPI) assemble(v *View, s *model.Snapshot) {
 	r := newReferences(v, s)
 	s.Cluster.InfraID = v.site.cluster
 	if cluster := r.cluster; cluster != nil {
+		s.Paused = cluster.Spec.Paused
 		s.Cluster.ClusterID, s.Cluster.Platform = string(cluster.UID), strings.TrimSuffix(cluster.Spec.InfrastructureRef.Kind, "Cluster")
 	}
 	for _, set := range objects[*owner](v, model.EvidenceSets) {

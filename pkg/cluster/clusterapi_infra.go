@@ -43,18 +43,15 @@ func (i *providerObject) model(r kube.Resource) *model.Infra {
 		infra.DeletedAt = i.DeletionTimestamp.Time
 	}
 	var status struct {
-		FailureMessage string `json:"failureMessage"`
-		Conditions     []struct {
-			Status, Severity, Reason, Message string
-			LastTransitionTime                metav1.Time
-		} `json:"conditions"`
+		FailureMessage string              `json:"failureMessage"`
+		Conditions     []providerCondition `json:"conditions"`
 	}
 	_ = json.Unmarshal(i.Status, &status) // providers differ; take what fits
 	infra.Error = status.FailureMessage
 	for _, c := range status.Conditions {
 		reason := strings.ToLower(c.Reason)
 		aboutDeletion := !infra.DeletedAt.IsZero() && (strings.Contains(reason, "delet") || c.LastTransitionTime.After(infra.DeletedAt))
-		infra.Terminating = infra.Terminating || aboutDeletion
+		infra.Terminated = infra.Terminated || c.saysTerminated()
 		if c.Status != "True" && (c.Severity == "Error" || c.Severity == "Warning" && aboutDeletion || namesFailure(reason)) {
 			infra.Error = cmp.Or(infra.Error, c.Message, c.Reason)
 			if aboutDeletion {
@@ -67,6 +64,18 @@ func (i *providerObject) model(r kube.Resource) *model.Infra {
 		infra.PausedBy = pausedAnnotation
 	}
 	return infra
+}
+
+// providerCondition has the fields of both versions.
+type providerCondition struct {
+	Type, Status, Severity, Reason, Message string
+	LastTransitionTime                      metav1.Time
+}
+
+// saysTerminated goes by the instance's own condition, as AWS and Azure name it. They give the same reason for a load balancer or a NIC.
+func (c providerCondition) saysTerminated() bool {
+	ofInstance := c.Type == "InstanceReady" || c.Type == "VMRunning"
+	return ofInstance && c.Status == "False" && c.Reason == "Deleted"
 }
 
 // namesFailure is true of a condition's reason that tells of an error, and not of a wait.

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/distribution"
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -100,6 +101,7 @@ func hooksOf(m *model.Machine, plane *distribution.Plane) []model.Hook {
 			continue
 		}
 		hook.Etcd = distribution.GuardsEtcd(hook.Name)
+		hook.Ours = key == sets.HookKey
 		hook.Suspect = m.ControlPlane && plane == nil && key != m.API.LateHookAnnotation
 		hooks = append(hooks, hook)
 	}

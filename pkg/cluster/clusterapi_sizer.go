@@ -73,7 +73,8 @@ func (r *references) addSizer(set *model.Set, o *owner) {
 		r.sizeBy(set, top, api.ReplicasField, top.Spec.Replicas)
 	}
 	if top != o {
-		set.Unscalable = cmp.Or(set.Unscalable, r.whyNotPassedOn(top, o))
+		set.Rolling = r.isRolling(top, o)
+		set.Unscalable = cmp.Or(set.Unscalable, r.whyNotPassedOn(top, set))
 	}
 }
 
@@ -81,6 +82,7 @@ func (r *references) sizeBy(set *model.Set, sizer *owner, field string, replicas
 	kind := sizer.GroupVersionKind()
 	set.Sizer = &model.Sizer{Ref: refOf(kind.Group, kind.Kind, sizer), Version: kind.Version, Field: field, Replicas: int(ptr.Deref(replicas, 1))}
 	set.ResourceVersion = sizer.ResourceVersion
+	set.GitOps = gitOpsOwning(sizer, field)
 	set.Annotations = sets.Own(sizer.Annotations, func(name string) bool {
 		// The marker of a set that a rollout has removed is shown by those in use.
 		exists := slices.ContainsFunc(objects[*owner](r.view, model.EvidenceSets), func(o *owner) bool { return o.Name == name })
@@ -131,17 +133,21 @@ func (r *references) sizeByNodePool(set *model.Set, top *owner) {
 }
 
 // whyNotPassedOn is empty if a change of a deployment's count would reach this set, and no other.
-func (r *references) whyNotPassedOn(deployment, set *owner) string {
+func (r *references) whyNotPassedOn(deployment *owner, set *model.Set) string {
 	if idle := r.idle(deployment); idle != "" {
 		return "MachineDeployment " + deployment.Name + " is " + idle
 	}
+	if set.Rolling {
+		return "MachineDeployment " + deployment.Name + " is rolling out, and would choose for itself which of its sets to resize"
+	}
+	return ""
+}
+
+func (r *references) isRolling(deployment, set *owner) bool {
 	rolling := len(templateDrift(set.Spec.Template.Spec, deployment.Spec.Template.Spec)) > 0
 	for _, other := range r.owners {
 		isSibling := other != set && other.Kind == "MachineSet" && r.deploymentOf(other) == deployment
 		rolling = rolling || isSibling && ptr.Deref(other.Spec.Replicas, 1) > 0
 	}
-	if rolling {
-		return "MachineDeployment " + deployment.Name + " is rolling out, and would choose for itself which of its sets to resize"
-	}
-	return ""
+	return rolling
 }

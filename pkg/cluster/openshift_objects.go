@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -21,6 +22,7 @@ func machineSet(group string, object *machinev1beta1.MachineSet) *model.Set {
 		Trouble:     ptr.Deref(object.Status.ErrorMessage, ""),
 		Labels:      object.Spec.Template.Labels, NodeLabels: object.Spec.Template.Spec.Labels, NodeTaints: object.Spec.Template.Spec.Taints,
 		Capacity:   capacityIn(object.Annotations),
+		GitOps:     gitOpsOwning(object, api.ReplicasField),
 		Autoscaler: autoscaler(object.Annotations, "machine.openshift.io/cluster-api-autoscaler-node-group-"),
 	}
 	if _, ok := object.Annotations["metal3.io/autoscale-to-hosts"]; ok {

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -71,6 +72,7 @@ func (v *View) Snapshot() *model.Snapshot {
 		v.dropOtherClustersNodes(s)
 	}
 	v.site.adapter.assemble(v, s)
+	sets.Complete(s)
 	shareRegion(s)
 	v.site.addKeepers(s)
 	v.addRecords(s)

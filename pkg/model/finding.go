@@ -9,6 +9,11 @@ import (
 type Intent struct {
 	// Targets are the Machines to delete, in order.
 	Targets []Ref
+	// Steps is the schedule: the targets of one step are in flight together, and a step begins once the one before has ended.
+	// Without it, the schedule follows from the order, Together and Parallel.
+	Steps [][]Ref
+	// Withdrawn are the targets that a replace has brought up, and that go in favour of the Machine which they were to succeed.
+	Withdrawn []Ref
 	// Diagnose adds what is wrong now: with the targets, or without any, with the whole fleet.
 	Diagnose  bool
 	SkipDrain bool
@@ -68,6 +73,8 @@ type Finding struct {
 	Ignored bool `json:"ignored,omitempty"`
 	// Unread is set if the finding says no more than that this evidence is missing.
 	Unread string `json:"-"`
+	// Passing is true if it tells only of a wait that ends by itself.
+	Passing bool `json:"-"`
 }
 
 // Remedy is what to do.

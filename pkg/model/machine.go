@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
@@ -73,7 +74,11 @@ type Machine struct {
 	// Nodeless is true of a Machine that need never have a Node.
 	Nodeless bool
 	// Owner is the controlling owner; zero for a standalone Machine.
-	Owner    Ref
+	Owner Ref
+	// OtherOwners do not control it.
+	OtherOwners []metav1.OwnerReference
+	// Detached is true while a replace has taken it out of its set, which Owner still names.
+	Detached bool
 	Instance Instance
 	// Infra is the separate object that stands for the instance, where the API has one.
 	Infra *Infra
@@ -132,8 +137,8 @@ type Infra struct {
 	Error             string
 	// Stuck is true if Error is about its deletion, not an earlier failure.
 	Stuck bool
-	// Terminating is true once its provider has reported on the deletion, and so is known to be at work.
-	Terminating bool
+	// Terminated is true once its provider has reported that it has deleted the instance.
+	Terminated bool
 	// PausedBy is the annotation that makes its provider ignore it, if it has one.
 	PausedBy string
 }
@@ -146,6 +151,8 @@ type Hook struct {
 	Etcd bool
 	// Suspect marks a hook of an unknown control plane, which may do the same.
 	Suspect bool
+	// Ours marks the hook with which this plugin holds a Machine until its set has shrunk.
+	Ours bool
 	// Annotation is the hook's key, where hooks are annotations.
 	Annotation string
 }

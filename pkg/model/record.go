@@ -7,6 +7,8 @@ type RecordState string
 
 // The states of a Record.
 const (
+	// StatePending is stored before a deletion, and stays for as long as nothing shows how that ended.
+	StatePending     RecordState = "pending"
 	StateRecorded    RecordState = "recorded"
 	StateRunning     RecordState = "running"
 	StateUnconfirmed RecordState = "unconfirmed"
@@ -18,6 +20,9 @@ const (
 
 // Closed is true once the instance, and all that it left, is known not to exist.
 func (s RecordState) Closed() bool { return s == StateGone || s == StateTerminated }
+
+// Orphaned is true of an open record with some sign that its instance has outlived its Machine.
+func (s RecordState) Orphaned() bool { return !s.Closed() && s != StatePending }
 
 // Lookup finds an instance that has no ID.
 type Lookup struct {
@@ -48,6 +53,8 @@ type Record struct {
 	// Why is the user's own reason, where Reason is the plugin's.
 	Why   string      `json:"why,omitempty"`
 	State RecordState `json:"state"`
+	// Doubt is the trouble that a pending record's deletion was in when it was last seen.
+	Doubt string `json:"doubt,omitempty"`
 	// UpdatedAt is when State last changed; it decides between two copies.
 	UpdatedAt  time.Time `json:"updatedAt,omitzero"`
 	UpdatedBy  string    `json:"updatedBy,omitempty"`

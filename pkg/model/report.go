@@ -74,6 +74,12 @@ type Plan struct {
 	Intent    Intent
 	Targets   []Target
 	Findings  []Finding
+	// Spared are the Machines that an interrupted run had queued, and that no longer match. They lose only their markers.
+	Spared []Ref
+	// Touches are the other objects that it may change: what sizes the sets, Nodes, and the Deployments that move first.
+	Touches []Ref
+	// Amends is true of a plan that holds only what has arisen since the first was confirmed, for the Machine whose turn it is.
+	Amends bool
 	// Instances are to be terminated; a plan has these or Targets.
 	Instances []Record
 }
@@ -81,6 +87,8 @@ type Plan struct {
 // Target is one row of a Plan.
 type Target struct {
 	Machine *Machine
+	// Step is its place in the schedule, from 1.
+	Step int
 	// Pods counts those to be evicted; negative if unknown.
 	Pods int
 	// NodeStatus is as kubectl shows it; empty if there is no Node.

@@ -34,6 +34,12 @@ type Set struct {
 	Sizer *Sizer
 	// Unscalable says why changing its count now could remove another Machine, or none; empty if nothing speaks against it.
 	Unscalable string
+	// Rolling is true while its deployment replaces it by another set.
+	Rolling bool
+	// GitOps names the tool that owns its count, and would put a change back; empty if none is seen to.
+	GitOps string
+	// Heirs holds, by a UID that a marker names, the same Machine as a move or a restore has made it anew.
+	Heirs map[string]Ref
 	// CountsDeleting is true where a Machine counts as a replica until it is gone.
 	CountsDeleting bool
 	// Capacity is that of the instances which it makes now, as far as it says.

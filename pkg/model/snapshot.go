@@ -18,6 +18,8 @@ type Snapshot struct {
 	Offline   bool
 	Cluster   Cluster
 	Namespace string
+	// Paused is true of a Cluster API Cluster that is, as it is during a move.
+	Paused bool
 	// CLI starts a command that reaches the Machines; WorkloadCLI, one that reaches nodes and pods.
 	CLI, WorkloadCLI []string
 

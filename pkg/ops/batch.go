@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
@@ -19,18 +20,20 @@ import (
 
 // batch runs a confirmed plan.
 type batch struct {
-	options Options
-	planned *model.Snapshot
-	jobs    []*job
+	plan *plan
+	jobs []*job
 	// markers is for the jobs that resize a set.
 	markers  scale.Batch
 	steering *steering
 	report   *progress.Reporter
+
+	mu   sync.Mutex
+	errs []error
 }
 
 // newBatch takes a nil gate for a plan that only watches.
 func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gate *write.Gate) (*batch, error) {
-	b := &batch{options: p.options, planned: p.look.Snapshot, report: o.report()}
+	b := &batch{plan: p, report: o.report()}
 	b.markers = scale.Batch{
 		Operation: p.options.scaling(),
 		Selection: p.options.filter(),
@@ -46,12 +49,13 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 	}
 	// The steerer writes from a goroutine of its own, and so needs its own Reporter.
 	b.steering = &steering{steerer: steer.New(gate, workload, o.report()), reader: b.markers.Reader, report: b.report, confirmed: gate != nil}
-	confirmed := judge.New(b.planned, p.Findings)
+	consent := &consent{plan: p, gate: gate, judge: judge.New(p.Plan, p.look.Snapshot, p.options.ignores)}
 	author := recorder.Author{Client: client, ServerCA: o.ServerCA, Why: p.options.Reason}
-	for i, t := range p.targets {
+	for _, t := range p.targets {
 		report := t.reporter(o.Emit)
 		k := &kit{
-			judge:    confirmed,
+			judge:    consent.judge,
+			consent:  consent,
 			client:   client,
 			report:   report,
 			reader:   observe.Reader{Site: site, Report: report},
@@ -60,69 +64,70 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 			mover:    &steer.Mover{Client: workload, Writer: gate.Writer(workload, report), Report: report},
 			recorder: &recorder.Recorder{Author: author, Cluster: p.Cluster, Store: o.Records, Report: report},
 		}
-		b.jobs = append(b.jobs, newJob(p, i, k))
+		b.jobs = append(b.jobs, newJob(p, t, k))
 	}
 	return b, nil
 }
 
-// run starts the jobs in order, each after a fresh check, and starts no more once one has gone wrong. Backing out goes on regardless.
+// run takes the schedule's steps in turn, and starts nothing more once a job has gone wrong. Backing out goes on regardless.
 func (b *batch) run(ctx context.Context) error {
 	defer b.steering.keepAlive(ctx)()
 	if err := b.prepare(ctx); err != nil {
 		return ending.Worst(b.jobs[0].end(err))
 	}
-	finished := make(chan *job)
-	var running []*job
-	var errs []error
-	collect := func() {
-		j := <-finished
-		running = slices.DeleteFunc(running, func(other *job) bool { return other == j })
-		errs = append(errs, j.err)
+	for _, step := range b.steps() {
+		b.runStep(ctx, step)
 	}
-	for _, j := range b.jobs {
-		for !b.hasRoom(running, j) {
-			collect()
-		}
-		errs = append(errs, ctx.Err())
-		if ctx.Err() != nil || ending.Worst(errs...) != nil && !b.options.Abort {
-			break
+	b.clearMarkers(ctx)
+	return b.worst()
+}
+
+// steps has the spared Machines first, each on its own.
+func (b *batch) steps() [][]*job {
+	var steps [][]*job
+	rest := b.jobs
+	for _, step := range slices.Concat(slices.Collect(slices.Chunk(b.plan.Spared, 1)), b.plan.Intent.Steps) {
+		steps, rest = append(steps, rest[:len(step)]), rest[len(step):]
+	}
+	return steps
+}
+
+// runStep starts its jobs in order, each after a fresh check, and waits for them all.
+func (b *batch) runStep(ctx context.Context, step []*job) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, j := range step {
+		b.note(ctx.Err())
+		if ctx.Err() != nil || b.worst() != nil && !b.plan.options.Abort {
+			return
 		}
 		finish, err := j.start(ctx)
 		if err != nil {
-			errs = append(errs, err)
+			b.note(err)
 			continue
 		}
-		running = append(running, j)
-		go func() {
-			finish()
-			finished <- j
-		}()
+		running.Go(func() { b.note(finish()) })
 	}
-	for len(running) > 0 {
-		collect()
-	}
-	b.clearMarkers(ctx)
-	return ending.Worst(errs...)
 }
 
-func (b *batch) hasRoom(running []*job, next *job) bool {
-	if len(running) == 0 {
-		return true
-	}
-	m := next.target.shown()
-	goesAlone := m.ControlPlane || m.Node != "" && m.Node == b.planned.Controller.Node
-	return !b.options.NoWait && len(running) < b.options.Parallel && !goesAlone
+func (b *batch) note(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.errs = append(b.errs, err)
+}
+
+func (b *batch) worst() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return ending.Worst(b.errs...)
 }
 
 // prepare does what concerns the batch as a whole.
 func (b *batch) prepare(ctx context.Context) error {
 	ctx, cancel := within(ctx, b.jobs[0].timeout)
 	defer cancel()
-	if err := b.recordIfQuorumIsAtRisk(ctx); err != nil {
-		return err
-	}
-	if b.options.Abort {
-		b.steering.takeBackRunsOf(ctx, b.planned, b.machines())
+	b.steering.release(ctx, b.plan.calledOffNodes())
+	if b.plan.options.Abort {
 		return nil
 	}
 	if entries := b.entries(); len(entries) > 0 {
@@ -130,7 +135,7 @@ func (b *batch) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	b.steering.avoid(ctx, b.planned, b.machines())
+	b.steering.avoid(ctx, b.plan.look.Snapshot, b.machines())
 	return nil
 }
 
@@ -138,32 +143,17 @@ func (b *batch) prepare(ctx context.Context) error {
 func (b *batch) machines() []*model.Machine {
 	var machines []*model.Machine
 	for _, j := range b.jobs {
-		if m := j.target.machine; m != nil {
+		if m := j.target.machine; m != nil && !j.target.spared {
 			machines = append(machines, m)
 		}
 	}
 	return machines
 }
 
-// recordIfQuorumIsAtRisk records every control-plane Machine, since the API may not outlive their deletion.
-func (b *batch) recordIfQuorumIsAtRisk(ctx context.Context) error {
-	atRisk := slices.ContainsFunc(b.jobs, func(j *job) bool {
-		return j.kit.judge.Accepts(model.Finding{Check: "etcd-quorum", Object: j.target.ref})
-	})
-	for _, j := range b.jobs {
-		if m := j.target.machine; atRisk && m != nil && m.ControlPlane {
-			if err := j.kit.recorder.Precaution(ctx, m, "deleted despite etcd-quorum"); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (b *batch) entries() []scale.Entry {
 	var entries []scale.Entry
 	for _, j := range b.jobs {
-		if t := j.target; t.set != nil {
+		if t := j.target; t.set != nil && !t.spared && !t.withdrawn {
 			entries = append(entries, scale.Entry{Machine: t.ref, Set: t.set.Ref, Done: j.succeeded()})
 		}
 	}
@@ -172,7 +162,7 @@ func (b *batch) entries() []scale.Entry {
 
 func (b *batch) clearMarkers(ctx context.Context) {
 	entries := b.entries()
-	if len(entries) == 0 || b.options.Abort {
+	if len(entries) == 0 || b.plan.options.Abort {
 		return
 	}
 	resumable, err := b.markers.Clear(ctx, entries)

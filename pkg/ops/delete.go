@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
-	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -74,6 +74,9 @@ func (o Options) intent(targets ...model.Ref) model.Intent {
 	}
 }
 
+// ignores is true of a finding that the user has named as known, and that can be ignored.
+func (o Options) ignores(f model.Finding) bool { return !succession.Binding(f) && ignores(o.Ignore, f) }
+
 // scaling is empty for a plain deletion.
 func (o Options) scaling() sets.Operation {
 	switch {
@@ -96,16 +99,16 @@ func (o *Operator) Delete(ctx context.Context, options Options) (model.Report, e
 		return newReport(), err
 	}
 	started := time.Now()
-	site, targets, err := o.choose(ctx, options)
-	if err != nil || len(targets) == 0 {
+	chosen, err := o.choose(ctx, options)
+	if err != nil || chosen.empty() {
 		return newReport(), err
 	}
-	look, cutShort, err := o.lookAtRest(ctx, site, client, options, targets)
+	look, cutShort, err := o.lookAtRest(ctx, chosen, client, options)
 	if err != nil {
 		return newReport(), err
 	}
 	look.Since = started // a site's first reading reuses the list that the targets were chosen from
-	p := newPlan(look, options, targets)
+	p := newPlan(look, options, chosen)
 	if cutShort != nil {
 		p.targets[0].end(cutShort, p.targets[0].reporter(nil))
 		return p.report(), cutShort.Kind
@@ -123,7 +126,7 @@ func (o *Operator) Delete(ctx context.Context, options Options) (model.Report, e
 			return p.report(), err
 		}
 	}
-	b, err := newBatch(o, p, site, client, gate)
+	b, err := newBatch(o, p, chosen.site, client, gate)
 	if err == nil {
 		err = b.run(ctx)
 	}
@@ -147,17 +150,19 @@ func (o *Operator) clientFor(options Options) (*kube.Client, error) {
 
 // lookAtRest reads the evidence for a plan. It waits for any run that is resizing a target's set, which would look ambiguous half-way.
 // cutShort says how that wait ended, if it did so before the other run.
-func (o *Operator) lookAtRest(ctx context.Context, site *cluster.Site, client *kube.Client, options Options, targets []model.Ref) (look observe.Look, cutShort *ending.Error, err error) {
+func (o *Operator) lookAtRest(ctx context.Context, chosen choice, client *kube.Client, options Options) (look observe.Look, cutShort *ending.Error, err error) {
 	timeout := timeoutFor(options, nil)
 	waiting, cancel := within(ctx, timeout)
 	defer cancel()
+	intent := options.intent(chosen.targets...)
+	intent.Withdrawn = chosen.withdrawn
 	for {
-		view, err := site.Read(ctx, options.intent(targets...))
+		view, err := chosen.site.Read(ctx, intent)
 		if err != nil {
 			return look, nil, err
 		}
 		look = observe.Look{Snapshot: view.Snapshot(), View: view}
-		machine, set := claimedSet(look.Snapshot, targets)
+		machine, set := claimedSet(look.Snapshot, slices.Concat(chosen.targets, chosen.spared))
 		if set == nil || options.DryRun || options.scaling() == "" {
 			return look, nil, nil
 		}

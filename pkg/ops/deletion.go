@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/handover"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
@@ -17,31 +18,29 @@ import (
 type deletion struct {
 	kit       *kit
 	departure *departure
-	// remaining has this Machine first, and then the targets yet to come.
-	remaining model.Intent
 	// planned is the plan's own evidence, where that can stand in for the last check; else nil.
 	planned *observe.Look
 	// etcd is nil unless the Machine is part of the control plane.
 	etcd *etcdWatch
 }
 
-func newDeletion(k *kit, departure *departure, remaining model.Intent, p *plan, n int) *deletion {
-	d := &deletion{kit: k, departure: departure, remaining: remaining}
-	m := p.targets[n].machine
+func newDeletion(k *kit, departure *departure, p *plan, t *target) *deletion {
+	d := &deletion{kit: k, departure: departure}
+	m := t.machine
 	// Without a prompt no time has passed since the plan; and deletions that are sent together were judged together.
 	noPrompt := p.options.Unattended || !p.writes()
-	if noPrompt && (n == 0 || p.options.NoWait && !p.options.MoveFirst) {
+	if noPrompt && (t == p.targets[0] || p.options.NoWait && !p.options.MoveFirst) {
 		d.planned = &p.look
 	}
 	if m != nil && m.ControlPlane {
-		d.etcd = newEtcdWatch(k, p.look.Snapshot, m, remaining)
+		d.etcd = newEtcdWatch(k, p.look.Snapshot, m, departure.remaining)
 		departure.follower.Seen = d.etcd.showSuccessors
 	}
 	return d
 }
 
 func (d *deletion) begin(ctx context.Context) error {
-	return d.departure.moving.around(ctx, func() error { return d.send(ctx) })
+	return d.departure.around(ctx, func() error { return d.send(ctx) })
 }
 
 func (d *deletion) send(ctx context.Context) error {
@@ -78,7 +77,7 @@ func (d *deletion) attempt(ctx context.Context) error {
 		if signed := handover.Of(m).Sentence("Requested"); signed != "" {
 			d.kit.report.Note("%s", signed)
 		}
-		if d.remaining.ScaleDown {
+		if d.departure.intent.ScaleDown {
 			d.kit.report.Remark("it was already being deleted, so its set was not shrunk now")
 		}
 		return nil
@@ -99,17 +98,21 @@ func (d *deletion) lastCheck(ctx context.Context) (observe.Look, error) {
 		d.planned = nil
 		return *planned, nil
 	}
-	look, err := d.kit.judge.Look(ctx, d.kit.reader, d.remaining)
-	if err != nil || !judge.Changes(d.remaining, look.Machine(d.remaining.Targets[0])) {
+	remaining := d.departure.remaining
+	look, err := d.kit.judge.Look(ctx, d.kit.reader, remaining)
+	switch {
+	case err != nil || !judge.Changes(remaining, look.Machine(remaining.Targets[0])):
 		return look, err
+	case d.departure.unmatched(look):
+		return look, ending.Skipped("%s", d.departure.selection.unmatched())
 	}
-	return look, d.kit.judge.LastCheck(look.Snapshot, d.remaining)
+	return look, d.kit.judge.LastCheck(look.Snapshot, remaining)
 }
 
 func (d *deletion) finish(ctx, _ context.Context) (model.Outcome, error) {
 	awaitsEtcd := d.etcd != nil && d.etcd.needed()
 	done := model.Deleted
-	if awaitsEtcd && d.remaining.Replace {
+	if awaitsEtcd && d.departure.intent.Replace {
 		done = model.Replaced
 	}
 	outcome, err := d.departure.watch(ctx, done)

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/follow"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
@@ -17,9 +18,11 @@ const goesOn = "the deletion goes on in the cluster"
 
 // departure is what a Machine goes through whichever operation removes it: what precedes the point of no return, and the watch after it.
 type departure struct {
-	kit      *kit
-	intent   model.Intent
-	follower *follow.Follower
+	kit *kit
+	// intent has the Machine alone; remaining has it first, and then the rest of the schedule.
+	intent, remaining model.Intent
+	selection         Selection
+	follower          *follow.Follower
 	// machine is as last seen; nil if it was gone before this run began.
 	machine *model.Machine
 	// view is the last one that holds the Machine's pods; nil if there is none yet.
@@ -45,8 +48,25 @@ func newDeparture(k *kit, p *plan, t *target) *departure {
 	if options.Force {
 		follower.Forcer = &follow.Forcer{Intent: intent, Judge: k.judge, Reader: k.reader, Writer: k.writer, Report: k.report, Recorder: k.recorder}
 	}
-	moving := &moving{kit: k, intent: intent, leftOut: p.leftOut}
-	return &departure{kit: k, intent: intent, follower: follower, machine: t.machine, moving: moving, passOver: p.passesOver(t), unsigned: scale.Standing(t.machine)}
+	remaining := intent
+	if !t.spared {
+		remaining = rollout.Schedule(p.Intent.Steps).From(t.ref, p.Intent)
+	}
+	return &departure{
+		kit: k, intent: intent, remaining: remaining, selection: options.Selection, follower: follower, machine: t.machine,
+		moving: &moving{kit: k, intent: remaining, leftOut: p.leftOut}, passOver: p.passesOver(t), unsigned: scale.Standing(t.machine),
+	}
+}
+
+// around repeats an attempt until no question, wait or move is due before it.
+func (d *departure) around(ctx context.Context, attempt func() error) error {
+	return d.moving.around(ctx, func() error { return d.kit.consent.around(ctx, d.kit.report, attempt) })
+}
+
+// unmatched is true of a Machine that is seen to have dropped out of the selection since the plan was made.
+func (d *departure) unmatched(look observe.Look) bool {
+	m := look.Machine(d.intent.Targets[0])
+	return scale.Standing(m) && len(d.kit.judge.NewGaps(look.Snapshot)) == 0 && !d.selection.matches(look.Snapshot, m)
 }
 
 // see keeps a look that was read for the Machine as a target, and returns the Machine in it, or nil.
@@ -59,7 +79,7 @@ func (d *departure) see(look observe.Look) *model.Machine {
 	return m
 }
 
-// prepare wants the Deployments moved, keeps a master's spec, records an instance that the deletion will not terminate, and asks the controller to skip the drain if that is wanted.
+// prepare wants the Deployments moved, keeps a master's spec, records the instance, and asks the controller to skip the drain if that is wanted.
 func (d *departure) prepare(ctx context.Context, look observe.Look, m *model.Machine) error {
 	if err := d.moving.due(look, m); err != nil {
 		return err
@@ -67,14 +87,8 @@ func (d *departure) prepare(ctx context.Context, look observe.Look, m *model.Mac
 	if err := d.keepSpec(ctx, look, m); err != nil {
 		return err
 	}
-	if fault := m.Fault(model.FaultNoFinalizer, model.FaultNoInfra); fault != nil && m.MayHaveInstance() {
-		reason := "its " + fault.Object.Kind + " had no finalizer"
-		if fault.Kind == model.FaultNoInfra {
-			reason = "its " + fault.Object.Kind + " was missing"
-		}
-		if err := d.kit.recorder.Record(ctx, m, reason); err != nil {
-			return err
-		}
+	if err := d.record(ctx, m); err != nil {
+		return err
 	}
 	if !d.intent.SkipDrain || m.Drain.Skipped != "" && m.Deletion != nil {
 		return nil
@@ -128,25 +142,29 @@ func (d *departure) watch(ctx context.Context, done model.Outcome) (model.Outcom
 		d.kit.writer.Sign(ctx, d.machine)
 	}
 	if d.intent.Together {
-		return model.Pending, nil
+		return model.Pending, d.recordUnwatched(ctx)
 	}
 	if d.machine == nil {
 		return done, nil
 	}
 	if d.passOver {
 		d.kit.report.Remark(`it is already being deleted and has its successor; "doctor" says what holds it`)
-		return model.Skipped, nil
+		return model.Skipped, d.recordUnwatched(ctx)
 	}
-	if d.view == nil {
-		look, err := d.kit.reader.Look(ctx, d.intent)
-		if err != nil {
-			return "", err
-		}
-		d.see(look)
-	}
-	err := d.follower.Follow(ctx, d.machine, d.view)
+	err := d.follow(ctx)
 	if d.follower.Forcer.Forced() {
 		return model.Forced, err
 	}
 	return done, err
+}
+
+func (d *departure) follow(ctx context.Context) error {
+	if d.view == nil {
+		look, err := d.kit.reader.Look(ctx, d.intent)
+		if err != nil {
+			return err
+		}
+		d.see(look)
+	}
+	return d.follower.Follow(ctx, d.machine, d.view)
 }

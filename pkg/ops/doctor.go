@@ -35,6 +35,7 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 	for i, s := range snapshots {
 		s.Records = record.Merge(local, s.Records)
 		s.Gaps = append(s.Gaps, unread...)
+		observe.AddLog(ctx, sites[i], s, s.Records)
 		if o.Records != nil {
 			s.SavedSuccessors = manifest.Saved(o.Records.Dir(), s.Cluster)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -58,7 +58,7 @@ func (w *etcdWatch) showSuccessors(s *model.Snapshot) {
 		if m.Deletion == nil && !m.Created.Before(w.began) && !slices.Contains(w.present, m.Ref) {
 			w.successor = &m.Ref
 		}
-		if state := scale.Describe(s, m); w.shown[m.UID] != state {
+		if state := rollout.Describe(s, m, w.machine); w.shown[m.UID] != state {
 			w.shown[m.UID] = state
 			w.kit.report.Note("Successor %s %s", m.Name, state)
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -41,6 +42,8 @@ func (s Selection) filter() string {
 	return strings.Join(parts, " ")
 }
 
+func (s Selection) unmatched() string { return "it no longer matches " + s.filter() }
+
 func (s Selection) empty() bool { return len(s.Names) == 0 && s.filter() == "" }
 
 var phases = []string{"Pending", "Provisioning", "Provisioned", "Running", "Updating", "Failed", "Deleting", "Deleted", "Unknown"}
@@ -53,18 +56,13 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 	if len(selection.Names) > 0 {
 		return nil, fmt.Errorf("give names or a selection (%s), not both", selection.filter())
 	}
-	selector, err := labels.Parse(selection.Selector)
-	if err != nil {
+	if _, err := labels.Parse(selection.Selector); err != nil {
 		return nil, fmt.Errorf("invalid selector %q: %w", selection.Selector, err)
 	}
 	if selection.Phase != "" && !slices.ContainsFunc(phases, func(p string) bool { return strings.EqualFold(p, selection.Phase) }) {
 		return nil, fmt.Errorf("unknown phase %q; choose from %s", selection.Phase, strings.Join(phases, ", "))
 	}
-	found := slices.DeleteFunc(slices.Clone(inv.machines), func(m located) bool {
-		// A Machine that the controller rejects keeps its old phase while it is being deleted.
-		inPhase := strings.EqualFold(m.Phase, selection.Phase) || m.Deletion != nil && strings.EqualFold(selection.Phase, "Deleting")
-		return m.site.Aside || !selector.Matches(labels.Set(m.Labels)) || selection.Phase != "" && !inPhase || selection.Node != "" && m.Node != selection.Node
-	})
+	found := slices.DeleteFunc(slices.Clone(inv.machines), func(m located) bool { return m.site.Aside || !selection.matchesAlone(m.Machine) })
 	missesNode := selection.Node != "" && len(found) == 0
 	if selection.MachineSet == "" && selection.Zone == "" && !selection.Outdated && !missesNode {
 		return found, nil
@@ -91,6 +89,21 @@ func (inv *inventory) outlines(ctx context.Context) (outlines, error) {
 		all[sites[i]] = s
 	}
 	return all, err
+}
+
+// matches is true of a Machine that passes every filter, and so of any if the selection is by name.
+func (s Selection) matches(outline *model.Snapshot, m *model.Machine) bool {
+	return s.matchesAlone(m) && s.matchesIn(outline, m.Ref)
+}
+
+// matchesAlone applies the filters that take no other object.
+func (s Selection) matchesAlone(m *model.Machine) bool {
+	selector, err := labels.Parse(s.Selector)
+	// A Machine that the controller rejects keeps its old phase while it is being deleted.
+	deleting := m.Deletion != nil && strings.EqualFold(s.Phase, "Deleting")
+	inPhase := s.Phase == "" || strings.EqualFold(m.Phase, s.Phase) || deleting
+	onNode := s.Node == "" || m.Node == s.Node
+	return err == nil && selector.Matches(sets.LabelsOf(m)) && inPhase && onNode
 }
 
 func (s Selection) matchesIn(outline *model.Snapshot, ref model.Ref) bool {

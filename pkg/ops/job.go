@@ -40,6 +40,7 @@ type operation interface {
 type kit struct {
 	reader   observe.Reader
 	judge    *judge.Judge
+	consent  *consent
 	writer   *write.Writer
 	recorder *recorder.Recorder
 	report   *progress.Reporter
@@ -61,28 +62,29 @@ type job struct {
 	err   error
 }
 
-// newJob makes the job of the plan's nth target.
-func newJob(p *plan, n int, k *kit) *job {
-	t := p.targets[n]
-	j := &job{target: t, kit: k, timeout: timeoutFor(p.options, t.shown()), departure: newDeparture(k, p, t), notice: newNotice(p, t)}
+func newJob(p *plan, t *target, k *kit) *job {
+	d := newDeparture(k, p, t)
+	j := &job{target: t, kit: k, timeout: timeoutFor(p.options, t.shown()), departure: d, notice: newNotice(p, t)}
 	k.report.Standing = untouched
-	// The last check covers the targets yet to come too, so that a batch stops before it is half done.
-	remaining := p.options.intent(p.Intent.Targets[n:]...)
 	switch {
+	case t.spared:
+		j.operation = &backOut{resizing: newResizing(d, t, p.options.scaling()), why: p.options.unmatched()}
+	case t.withdrawn:
+		j.operation = &withdrawal{newResizing(d, t, sets.Replace)}
 	case p.options.Abort && t.pair != nil && t.pair.Successor != nil:
 		j.operation = masterBackOut{k, *t.pair}
 	case p.options.Abort && t.marker == nil:
 		j.operation = nothingToAbort{k}
 	case p.options.Abort:
-		j.operation = &backOut{resizing: newResizing(k, j.departure, remaining, t, sets.Replace)}
+		j.operation = &backOut{resizing: newResizing(d, t, sets.Replace)}
 	case t.pair != nil:
-		j.operation = newMasterReplacement(k, j.departure, remaining, *t.pair)
+		j.operation = newMasterReplacement(k, d, *t.pair)
 	case t.set == nil:
-		j.operation = newDeletion(k, j.departure, remaining, p, n)
+		j.operation = newDeletion(k, d, p, t)
 	case p.options.Replace:
-		j.operation = newReplacement(newResizing(k, j.departure, remaining, t, sets.Replace), j.timeout, sets.SizeAtRest(t.set), p.options.Outdated)
+		j.operation = newReplacement(newResizing(d, t, sets.Replace), j.timeout, sets.SizeAtRest(t.set), p.options.Outdated)
 	default:
-		j.operation = &scaleDown{newResizing(k, j.departure, remaining, t, sets.ScaleDown)}
+		j.operation = &scaleDown{resizing: newResizing(d, t, sets.ScaleDown)}
 	}
 	return j
 }
@@ -108,7 +110,7 @@ func within(ctx context.Context, timeout time.Duration) (context.Context, contex
 }
 
 // start begins the operation, and returns what finishes it.
-func (j *job) start(parent context.Context) (finish func(), err error) {
+func (j *job) start(parent context.Context) (finish func() error, err error) {
 	ctx, cancel := within(parent, j.timeout)
 	j.target.result.StartedAt = time.Now().UTC()
 	err = j.operation.begin(ctx)
@@ -117,15 +119,18 @@ func (j *job) start(parent context.Context) (finish func(), err error) {
 		cancel()
 		return nil, j.fail(parent, err)
 	}
-	return func() {
+	return func() error {
 		defer cancel()
 		outcome, err := j.operation.finish(ctx, parent)
 		j.leaveNotice(ctx)
 		if err != nil {
-			_ = j.fail(parent, err) // it is kept in j.err
-			return
+			return j.fail(parent, err)
+		}
+		if outcome == model.Aborted || j.target.spared {
+			j.departure.account(parent)
 		}
 		j.succeed(outcome)
+		return nil
 	}, nil
 }
 
@@ -153,6 +158,7 @@ func (j *job) fail(ctx context.Context, err error) error {
 	standing := j.kit.report.Standing
 	if !errors.Is(err, observe.ErrLoggedOut) {
 		j.operation.tidy(ctx)
+		j.departure.account(ctx)
 	}
 	j.kit.report.Standing = standing
 	return j.end(err)
@@ -206,6 +212,6 @@ func (j *job) close() {
 	if !j.target.result.StartedAt.IsZero() {
 		j.target.result.FinishedAt = time.Now().UTC()
 	}
-	j.target.result.Record = j.kit.recorder.Orphan
+	j.target.result.Record = cmp.Or(j.kit.recorder.Orphan, j.kit.recorder.Unproven)
 	j.kit.report.Emit(model.Event{Kind: model.EventEnd})
 }

@@ -9,11 +9,13 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/move"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
 const (
@@ -36,7 +38,8 @@ func (*movesDueError) Error() string { return "Deployments have yet to move" }
 
 // moving does what --move-first asks for one Machine.
 type moving struct {
-	kit    *kit
+	kit *kit
+	// intent has the Machine first, and then the rest of the schedule.
 	intent model.Intent
 	// leftOut holds the Deployments that the confirmed plan does not move.
 	leftOut  []model.Ref
@@ -53,20 +56,37 @@ func planMoves(s *model.Snapshot, intent model.Intent) []move.Move {
 
 // due is nil if nothing has to move before the Machine goes.
 func (v *moving) due(look observe.Look, m *model.Machine) error {
-	intent := v.intent
-	intent.Replace, intent.ScaleDown = false, true // whatever successor is to help is there by now
 	due := &movesDueError{node: m.Node, evidence: v.kit.judge.Evidence(look)}
-	for _, planned := range planMoves(look.Snapshot, intent) {
-		if planned.Obstacle == "" {
+	var untold []model.Ref
+	for _, planned := range planMoves(look.Snapshot, v.intent) {
+		switch {
+		case planned.Machine != m:
+		case planned.Obstacle == "" && !v.kit.consent.mayRestart(planned.Ref):
+			untold = append(untold, planned.Ref)
+		case planned.Obstacle == "":
 			due.moves = append(due.moves, planned)
-		} else if !slices.Contains(v.leftOut, planned.Ref) {
+		case !slices.Contains(v.leftOut, planned.Ref):
 			due.unfit = &planned
 		}
+	}
+	if len(untold) > 0 {
+		return v.newsOf(look, untold)
 	}
 	if len(due.moves) == 0 && due.unfit == nil {
 		return nil
 	}
 	return due
+}
+
+// newsOf words restarts that the plan did not have as the plan would have.
+func (v *moving) newsOf(look observe.Look, restarts []model.Ref) error {
+	news := &judge.NewsError{Snapshot: look.Snapshot, Intent: v.intent, Restarts: restarts}
+	for _, f := range preflight.Run(look.Snapshot, v.intent) {
+		if f.Object == v.intent.Targets[0] && len(f.Related) == 1 && slices.Contains(restarts, f.Related[0]) {
+			news.Findings = append(news.Findings, f)
+		}
+	}
+	return news
 }
 
 // around repeats an attempt, with the moves that it finds due in between.

@@ -20,7 +20,7 @@ type notice struct {
 func newNotice(p *plan, t *target) *notice {
 	m := t.machine
 	tooLate := p.options.Abort && t.marker != nil && t.marker.Removed()
-	if m == nil || !p.writesFor(t) || tooLate {
+	if m == nil || !p.writesFor(t) || tooLate || t.spared {
 		return nil
 	}
 	n := &notice{reason: "DeleteRequested", verb: "Deletion of " + m.Name + " requested", objects: []write.About{{Ref: m.Ref, Version: m.API.Version}}}

@@ -37,6 +37,7 @@ type Operator struct {
 	// Server and ServerCA (a fingerprint) say whose records to use when the cluster cannot be asked.
 	Server, ServerCA string
 	// Confirm sees each plan before its first write, and stops it by returning an error. Without it nothing is changed.
+	// It is called again, never twice at once, with a plan that Amends the first whenever something new arises.
 	Confirm func(context.Context, model.Plan) error
 	// Emit hears of progress, possibly from several goroutines at once. It may be nil.
 	Emit func(model.Event)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
@@ -11,6 +12,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/internal/succession"
@@ -24,6 +26,7 @@ type plan struct {
 	model.Plan
 	options Options
 	look    observe.Look
+	// targets holds the spared Machines too, which come first.
 	targets []*target
 	// leftOut holds the Deployments at risk that cannot move first.
 	leftOut []model.Ref
@@ -37,6 +40,8 @@ type target struct {
 	// set is the one to resize; nil for a plain deletion. marker is what an earlier run left on it, or nil.
 	set    *model.Set
 	marker *sets.Marker
+	// spared is true of a Machine that no longer matches. withdrawn is true of a successor, whose marker is about the Machine that stays.
+	spared, withdrawn bool
 	// pair is nil unless it is a master that a copy replaces.
 	pair *succession.Pair
 
@@ -45,26 +50,82 @@ type target struct {
 	findings []model.Finding
 }
 
-func newPlan(look observe.Look, options Options, refs []model.Ref) *plan {
+func newPlan(look observe.Look, options Options, chosen choice) *plan {
 	s := look.Snapshot
 	p := &plan{options: options, look: look}
-	p.Plan = model.Plan{Cluster: s.Cluster, Namespace: s.Namespace, Intent: options.intent(inOrder(s, refs)...)}
-	p.Findings = preflight.Run(s, p.Intent)
-	for i, f := range p.Findings {
-		p.Findings[i].Ignored = p.Intent.Grave(f) && !succession.Binding(f) && ignores(options.Ignore, f)
-	}
-	for _, planned := range planMoves(s, p.Intent) {
-		if planned.Obstacle != "" {
-			p.leftOut = append(p.leftOut, planned.Ref)
-		}
+	p.Plan = model.Plan{Cluster: s.Cluster, Namespace: s.Namespace, Intent: scheduled(s, options, chosen), Spared: chosen.spared}
+	p.judge()
+	for _, ref := range chosen.spared {
+		t := newTarget(s, options, ref)
+		t.spared = true
+		p.targets = append(p.targets, t)
 	}
 	pods := drain.NewIndex(s)
 	for _, ref := range p.Intent.Targets {
 		t := newTarget(s, options, ref)
+		if slices.Contains(p.Intent.Withdrawn, ref) {
+			t.withdrawn, t.set, t.marker = true, s.Set(t.machine.Owner), sets.Succeeded(s, t.machine)
+		}
 		p.targets = append(p.targets, t)
-		p.Targets = append(p.Targets, t.row(pods))
+		p.Targets = append(p.Targets, t.row(pods, rollout.Schedule(p.Intent.Steps).StepOf(ref)+1))
 	}
+	p.addTouches()
 	return p
+}
+
+// scheduled fixes the order and the steps, which both the checks and the run then go by.
+func scheduled(s *model.Snapshot, options Options, chosen choice) model.Intent {
+	intent := options.intent(inOrder(s, chosen.targets)...)
+	for _, ref := range intent.Targets {
+		marker := sets.Succeeded(s, s.Machine(ref))
+		givenUp := options.ScaleDown || slices.Contains(chosen.withdrawn, ref)
+		if marker != nil && givenUp && !slices.Contains(intent.Targets, marker.Machine) {
+			intent.Withdrawn = append(intent.Withdrawn, ref)
+		}
+	}
+	intent.Steps = rollout.Of(s, intent)
+	return intent
+}
+
+func (p *plan) judge() {
+	s := p.look.Snapshot
+	if len(p.Intent.Targets) > 0 {
+		p.Findings = preflight.Run(s, p.Intent)
+	}
+	if len(p.Spared) > 0 {
+		p.Findings = append(p.Findings, preflight.Run(s, model.Intent{Targets: p.Spared, Abort: true})...)
+	}
+	for i, f := range p.Findings {
+		p.Findings[i].Ignored = p.Intent.Grave(f) && p.options.ignores(f)
+	}
+	for _, planned := range planMoves(s, p.Intent) {
+		if planned.Obstacle == "" {
+			p.Touches = append(p.Touches, planned.Ref)
+		} else {
+			p.leftOut = append(p.leftOut, planned.Ref)
+		}
+	}
+}
+
+// addTouches names the targets' sets and Nodes, and the Nodes that an earlier run has marked and that this one gives back.
+func (p *plan) addTouches() {
+	s := p.look.Snapshot
+	touched := slices.Concat(nodes.Abandoned(s), p.calledOffNodes())
+	for _, t := range p.targets {
+		if t.set != nil {
+			count, _ := api.Scalable(t.set)
+			p.Touches = append(p.Touches, count.Ref)
+		}
+		if t.withdrawn {
+			p.Touches = append(p.Touches, t.marker.Machine)
+		}
+		if node := s.Nodes[t.shown().Node]; node != nil {
+			touched = append(touched, node)
+		}
+	}
+	for _, node := range touched {
+		p.Touches = append(p.Touches, api.Node(node).Ref)
+	}
 }
 
 func newTarget(s *model.Snapshot, options Options, ref model.Ref) *target {
@@ -96,12 +157,12 @@ func (t *target) shown() *model.Machine {
 	return cmp.Or(t.machine, &model.Machine{Ref: t.ref, Phase: "Deleted", ControlPlane: t.pair != nil})
 }
 
-func (t *target) row(pods *drain.Index) model.Target {
+func (t *target) row(pods *drain.Index, step int) model.Target {
 	m := t.machine
 	if m == nil {
-		return model.Target{Machine: t.shown()}
+		return model.Target{Machine: t.shown(), Step: step}
 	}
-	return model.Target{Machine: m, Pods: pods.PodCount(m), NodeStatus: nodes.Describe(pods.Snapshot, m)}
+	return model.Target{Machine: m, Step: step, Pods: pods.PodCount(m), NodeStatus: nodes.Describe(pods.Snapshot, m)}
 }
 
 // inOrder puts workers before the control plane, the broken before the healthy, and the controller's host last.
@@ -155,6 +216,9 @@ func (p *plan) passDryRun() {
 	for _, t := range p.targets {
 		t.result.Outcome = model.DryRun
 		t.result.Message = t.reporter(nil).Summary(p.dryRunVerdict(t.ref))
+		if t.spared {
+			t.result.Message = p.options.unmatched() + ", and would stay"
+		}
 	}
 }
 

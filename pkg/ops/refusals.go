@@ -38,7 +38,7 @@ func (p *plan) refuse() bool {
 func (p *plan) unsupported(t *target) string {
 	s, m, operation := p.look.Snapshot, t.machine, p.options.scaling()
 	switch {
-	case operation == "":
+	case operation == "" || t.withdrawn:
 		return ""
 	case t.pair != nil && p.options.Abort && t.pair.Successor != nil && !t.pair.OldStands():
 		return tooLateToKeepMaster
@@ -94,7 +94,7 @@ func yieldingTo(other sets.Operation) string {
 // passesOver is true of a Machine that is already deleting and has its successor, unless watching it is all that was asked for.
 func (p *plan) passesOver(t *target) bool {
 	s, m := p.look.Snapshot, t.machine
-	if !p.options.Replace || m == nil || judge.Changes(p.Intent, m) {
+	if !p.options.Replace || t.withdrawn || m == nil || judge.Changes(p.Intent, m) {
 		return false
 	}
 	set := s.Set(m.Owner)

@@ -10,8 +10,10 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/drift"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -19,7 +21,9 @@ import (
 // overtime is what a replacement gets, after its own time has run out, to take its successor back or to see a colleague's work end.
 const overtime = 2 * time.Minute
 
-// replacement grows a set, waits until the successor is Ready, and then has the set give up the old Machine.
+const superseded = "its MachineDeployment has begun a rollout, which replaces it anyway"
+
+// replacement has a set make a successor, waits until that can take over, and then removes the old Machine.
 type replacement struct {
 	resizing
 	// announced is the successor that was said to be Ready, since a swap may take several attempts.
@@ -34,6 +38,8 @@ type replacement struct {
 	outcome model.Outcome
 	// failure says why the successor is given up on; empty while it is not.
 	failure string
+	// rolledBack is true once the successor has been removed.
+	rolledBack bool
 }
 
 func newReplacement(r resizing, timeout time.Duration, plannedSize int, forDrift bool) *replacement {
@@ -43,7 +49,7 @@ func newReplacement(r resizing, timeout time.Duration, plannedSize int, forDrift
 func (r *replacement) begin(ctx context.Context) error { return r.drive(ctx, r.move) }
 
 func (r *replacement) finish(ctx, parent context.Context) (model.Outcome, error) {
-	for r.outcome == "" {
+	for r.outcome == "" && !r.rolledBack {
 		reached, err := r.scaler.AwaitSuccessor(ctx)
 		if err == nil {
 			err = r.drive(ctx, r.move)
@@ -51,9 +57,26 @@ func (r *replacement) finish(ctx, parent context.Context) (model.Outcome, error)
 		if errors.Is(err, context.DeadlineExceeded) {
 			return r.giveUp(parent, fmt.Sprintf("timed out after %s: its successor %s", r.timeout, cmp.Or(reached, "is not Ready")))
 		}
+		if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotConfirmed) {
+			r.remarkOnSuccessor()
+		}
 		if err != nil {
 			return "", err
 		}
+	}
+	return r.conclude(ctx)
+}
+
+func (r *replacement) remarkOnSuccessor() {
+	if successor := r.departure.successor; successor != nil && r.outcome == "" {
+		r.kit.report.Remark("this Machine is untouched and its successor %s stays; run the command again, or with --abort", successor.Name)
+	}
+}
+
+// conclude follows whichever of the two Machines goes.
+func (r *replacement) conclude(ctx context.Context) (model.Outcome, error) {
+	if r.rolledBack {
+		return "", r.endRollBack(ctx)
 	}
 	outcome, err := r.departure.watch(ctx, r.outcome)
 	if err == nil && r.inVain {
@@ -64,8 +87,8 @@ func (r *replacement) finish(ctx, parent context.Context) (model.Outcome, error)
 }
 
 func (r *replacement) tidy(ctx context.Context) {
-	if r.departure.moving.cordoned && r.outcome == "" {
-		r.kit.report.Remark("its successor %s stays; run the command again, or with --abort", r.scaler.Successor.Name)
+	if r.departure.moving.cordoned {
+		r.remarkOnSuccessor()
 	}
 	r.resizing.tidy(ctx)
 }
@@ -78,20 +101,23 @@ func (r *replacement) giveUp(ctx context.Context, failure string) (model.Outcome
 	if err := r.drive(ctx, r.move); err != nil {
 		return "", err
 	}
-	return r.departure.watch(ctx, r.outcome)
+	return r.conclude(ctx)
 }
 
 func (r *replacement) move(ctx context.Context, state scale.State) (more bool, err error) {
 	if state.Marker.Step == sets.Grown {
 		r.kit.report.Standing = "this Machine is untouched, and " + state.Size() + ", one of them for its successor"
 	}
+	if state.Detached() {
+		r.kit.report.Standing = "this Machine runs on outside MachineSet " + state.Set.Name + ", which makes its successor"
+	}
 	r.departure.successor = nil
 	if successor := state.Successor(); scale.Standing(successor) {
 		r.departure.successor = &successor.Ref
 	}
 	switch r.scaler.Next(state) {
-	case scale.Grow:
-		return true, r.grow(ctx, state)
+	case scale.Surge:
+		return true, r.surge(ctx, state)
 	case scale.NameSuccessor:
 		return true, r.nameSuccessor(ctx, state)
 	case scale.AwaitCreation:
@@ -102,14 +128,22 @@ func (r *replacement) move(ctx context.Context, state scale.State) (more bool, e
 		}
 		return true, r.rollBack(ctx, state)
 	case scale.RollBack:
-		r.failure = "its successor " + state.Successor().Name + " " + scale.Describe(state.Snapshot, state.Successor())
+		r.failure = "its successor " + state.Successor().Name + " " + state.SuccessorStatus()
+		if state.Set.Rolling {
+			r.failure = superseded
+		}
 		return true, r.rollBack(ctx, state)
 	case scale.VerifyRollBack:
-		return false, r.verifyRollBack(ctx, state)
-	case scale.Shrink:
+		r.rolledBack, err = r.verifyRollBack(ctx, state)
+		return !r.rolledBack, err
+	case scale.Remove:
 		return true, r.swap(ctx, state)
+	case scale.Lower:
+		return true, r.scaler.Lower(ctx, state)
 	case scale.VerifyShrink:
-		return true, r.scaler.VerifyShrink(ctx)
+		return true, r.verifyShrink(ctx, state)
+	case scale.Conclude:
+		return true, r.scaler.Conclude(ctx, state)
 	case scale.Follow:
 		r.outcome = model.Replaced
 		r.departure.successor = &state.Marker.Successor
@@ -119,19 +153,26 @@ func (r *replacement) move(ctx context.Context, state scale.State) (more bool, e
 		return false, ending.Refused("%s", yieldingTo(state.Marker.Operation))
 	case scale.Overtaken:
 		return false, r.overtaken(state)
-	case scale.GrowthUndone:
+	case scale.Superseded:
+		r.failure = superseded
+		return false, r.awaitCreation(ctx, state)
+	case scale.SurgeUndone:
 		return false, r.startAfresh(ctx, state)
 	default: // Preempted
 		return false, r.lostToOthers(ctx, state)
 	}
 }
 
-func (r *replacement) grow(ctx context.Context, outline scale.State) error {
-	judged, err := r.lastCheck(ctx, outline, r.remaining)
+// surge records the instance first, since anything may become of the Machine while its successor is awaited.
+func (r *replacement) surge(ctx context.Context, outline scale.State) error {
+	judged, err := r.lastCheck(ctx, outline)
 	if err != nil {
 		return err
 	}
-	return r.scaler.Grow(ctx, judged)
+	if err := r.kit.recorder.Ahead(ctx, judged.Old); err != nil {
+		return err
+	}
+	return r.scaler.Surge(ctx, judged)
 }
 
 // awaitCreation leaves the waiting to finish, or once the time has run out puts the set back.
@@ -140,11 +181,11 @@ func (r *replacement) awaitCreation(ctx context.Context, state scale.State) erro
 		return nil
 	}
 	if state.Marker.Begun() {
-		if err := r.scaler.Ungrow(ctx, state); err != nil {
+		if err := r.scaler.Unsurge(ctx, state); err != nil {
 			return err
 		}
 	}
-	return ending.CalledOff("%s; this Machine is untouched, and MachineSet %s is at its old size", r.failure, state.Set.Name)
+	return ending.CalledOff("%s; this Machine is untouched, and %s is at its old size", r.failure, sets.Sizer(state.Set))
 }
 
 func (r *replacement) nameSuccessor(ctx context.Context, state scale.State) error {
@@ -158,7 +199,7 @@ func (r *replacement) nameSuccessor(ctx context.Context, state scale.State) erro
 // swap removes the old Machine, if the last check still shows its successor Ready.
 func (r *replacement) swap(ctx context.Context, state scale.State) error {
 	successor := state.Successor()
-	if sets.ChosenBy(successor, sets.Replace) { // by a rollback that got no further
+	if r.scaler.Chose(successor) && sets.MarkerOf(state.Set, successor.Ref) == nil { // by a rollback that got no further
 		return r.scaler.Unchoose(ctx, state, successor)
 	}
 	if r.announced != successor.Ref {
@@ -166,13 +207,7 @@ func (r *replacement) swap(ctx context.Context, state scale.State) error {
 		r.kit.report.Done("Successor %s is Ready", successor.Name)
 	}
 	r.inVain = r.forDrift && len(successor.Outdated) > 0 && slices.Equal(successor.Outdated, state.Old.Outdated)
-	intent := r.departure.intent
-	intent.Replace, intent.ScaleDown = false, true
-	err := r.shrink(ctx, state, intent)
-	if errors.Is(err, ErrRefused) {
-		r.kit.report.Remark("this Machine is untouched and its successor %s stays, so the set has one replica more than before", successor.Name)
-	}
-	return err
+	return r.remove(ctx, state)
 }
 
 func (r *replacement) rollBack(ctx context.Context, state scale.State) error {
@@ -181,16 +216,17 @@ func (r *replacement) rollBack(ctx context.Context, state scale.State) error {
 	if err == nil || errors.Is(err, write.ErrStale) || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return ending.CalledOff("%s; this Machine is untouched; the set still has one replica more than before: %v", r.failure, err)
+	return ending.CalledOff("%s; this Machine is untouched; there is still one Machine more than before: %v", r.failure, err)
 }
 
-func (r *replacement) verifyRollBack(ctx context.Context, state scale.State) error {
-	if err := r.scaler.VerifyRollBack(ctx, state); err != nil {
-		return err
-	}
+func (r *replacement) endRollBack(ctx context.Context) error {
 	r.departure.successor = nil
-	return ending.CalledOff("%s; this Machine is untouched; the successor is being removed, and MachineSet %s is back at its size",
-		cmp.Or(r.failure, "its successor did not come up"), state.Set.Name)
+	r.seeOffSuccessor(ctx)
+	old := "this Machine is untouched; "
+	if r.scaler.Absorbed { // the remark names the Machine that went, which may be this one
+		old = ""
+	}
+	return ending.CalledOff("%s; %sthe successor is removed, and MachineSet %s is back at its size", cmp.Or(r.failure, "its successor did not come up"), old, r.scaler.Set.Name)
 }
 
 // overtaken calls it a success only on seeing the old Machine go and the successor Ready.
@@ -199,7 +235,7 @@ func (r *replacement) overtaken(state scale.State) error {
 	switch {
 	case scale.Standing(state.Old):
 		return ending.CalledOff("someone else called this replace off; this Machine is untouched, and %s", state.Size())
-	case !scale.Standing(successor) || !scale.CanTakeOver(state.Snapshot, successor):
+	case !scale.Standing(successor) || !rollout.CanTakeOver(state.Snapshot, successor, state.Old):
 		return fmt.Errorf("someone else removed this Machine, and no Ready successor of it is known; %s", state.Size())
 	}
 	r.outcome, r.departure.successor = model.Replaced, &successor.Ref
@@ -209,16 +245,26 @@ func (r *replacement) overtaken(state scale.State) error {
 
 // startAfresh is for a set that has lost the added replica, so that removing any Machine would leave it short.
 func (r *replacement) startAfresh(ctx context.Context, state scale.State) error {
+	if state.Detached() {
+		return noRoomInSet(state)
+	}
 	if err := r.scaler.Requeue(ctx, state); err != nil {
 		return err
 	}
-	return fmt.Errorf("something else shrank the set again, so there is no successor to spare; this Machine is untouched, %s, and the next run starts afresh", state.Size())
+	return fmt.Errorf("something else put the set back as it was, so there is no successor to spare; this Machine is untouched, %s, and the next run starts afresh", state.Size())
+}
+
+// noRoomInSet is for a detached Machine whose set has been shrunk by its successor. Given it back, the set would choose a Machine to delete.
+func noRoomInSet(state scale.State) error {
+	const message = "something else shrank the set, so there is no successor; this Machine runs on outside it, and %s. " +
+		"Raise that by one and run the command again, or if the smaller size is right: %s"
+	return fmt.Errorf(message, state.Size(), shell.Plugin(state.CLI, "delete", state.Old.Name, "-n", state.Old.Namespace))
 }
 
 // lostToOthers is for a Machine that something else has deleted. If its set has kept its size, the set replaces it.
 func (r *replacement) lostToOthers(ctx context.Context, state scale.State) error {
 	if successor := state.Successor(); successor != nil {
-		r.kit.report.Remark("its successor %s stays, and %s", successor.Name, scale.Describe(state.Snapshot, successor))
+		r.kit.report.Remark("its successor %s stays, and %s", successor.Name, state.SuccessorStatus())
 	}
 	if r.scaler.Begun || sets.SizeAtRest(state.Set) < r.plannedSize || r.departure.machine == nil {
 		return r.preempted(ctx, state)

@@ -5,9 +5,11 @@ import (
 	"fmt"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -16,17 +18,19 @@ type resizing struct {
 	kit       *kit
 	departure *departure
 	scaler    *scale.Scaler
-	// remaining has this Machine first, and then the targets yet to come.
-	remaining model.Intent
 }
 
-func newResizing(k *kit, departure *departure, remaining model.Intent, t *target, operation sets.Operation) resizing {
+func newResizing(d *departure, t *target, operation sets.Operation) resizing {
+	k := d.kit
 	count, _ := api.Scalable(t.set) // the plan has refused a set without one
-	scaler := &scale.Scaler{Operation: operation, Machine: t.ref, Set: t.set.Ref, Count: count, Remaining: remaining, Judge: k.judge, Reader: k.reader, Writer: k.writer, Report: k.report}
-	if t.marker != nil && t.marker.Begun() {
-		scaler.Begun, scaler.Successor = true, t.marker.Successor
+	scaler := &scale.Scaler{
+		Operation: operation, Machine: t.ref, Set: t.set.Ref, Count: count, Remaining: d.remaining,
+		Judge: k.judge, Reader: k.reader, Writer: k.writer, Recorder: k.recorder, Report: k.report,
 	}
-	return resizing{kit: k, departure: departure, scaler: scaler, remaining: remaining}
+	if t.marker != nil && t.marker.Begun() {
+		scaler.Machine, scaler.Begun, scaler.Successor = t.marker.Machine, true, t.marker.Successor
+	}
+	return resizing{kit: k, departure: d, scaler: scaler}
 }
 
 // drive makes moves under the claim on the set, each on a fresh state, until move says that none is left for now.
@@ -42,58 +46,126 @@ func (r resizing) drive(ctx context.Context, move func(context.Context, scale.St
 			}
 		}
 	}
-	return r.departure.moving.around(ctx, func() error { return r.scaler.Under(ctx, moves) })
+	return r.departure.around(ctx, func() error { return r.scaler.Under(ctx, moves) })
 }
 
 // lastCheck reads and judges afresh.
-func (r resizing) lastCheck(ctx context.Context, outline scale.State, intent model.Intent) (scale.State, error) {
-	judged, err := r.scaler.Judged(ctx, outline, intent)
+func (r resizing) lastCheck(ctx context.Context, outline scale.State) (scale.State, error) {
+	judged, err := r.scaler.Judged(ctx, outline, r.departure.remaining)
 	if err != nil {
 		return judged, err
 	}
-	return judged, r.kit.judge.LastCheck(judged.Snapshot, intent)
+	if r.departure.unmatched(judged.Look) && !judged.Marker.Removed() {
+		return judged, r.spare(ctx, judged)
+	}
+	return judged, r.kit.judge.LastCheck(judged.Snapshot, r.departure.remaining)
 }
 
-// shrink is the point of no return.
-func (r resizing) shrink(ctx context.Context, outline scale.State, intent model.Intent) error {
-	judged, err := r.lastCheck(ctx, outline, intent)
-	if err != nil {
-		return err
-	}
-	if err := r.departure.prepare(ctx, judged.Look, r.departure.see(judged.Look)); err != nil {
-		return err
-	}
-	return r.scaler.Shrink(ctx, judged)
-}
-
-// givenUp hands over to the watch. A run that resumes may have been given --skip-drain only now.
-func (r resizing) givenUp(ctx context.Context, state scale.State) error {
-	r.kit.report.Done("MachineSet %s shrank by this Machine", state.Set.Name)
-	if !r.remaining.SkipDrain || !judge.Changes(r.remaining, state.Old) {
-		return nil
-	}
-	judged, err := r.lastCheck(ctx, state, r.departure.intent)
-	if err != nil || judged.Old == nil {
-		return err
-	}
-	return r.departure.prepare(ctx, judged.Look, r.departure.see(judged.Look))
-}
-
-// preempted ends an operation whose Machine something else has deleted. It removes no capacity.
-func (r resizing) preempted(ctx context.Context, state scale.State) error {
-	if err := r.scaler.Unchoose(ctx, state, state.Old); err != nil {
-		return err
-	}
-	if err := r.scaler.Unchoose(ctx, state, state.Successor()); err != nil {
-		return err
+// spare ends the operation on a Machine that no longer matches. What becomes of a successor takes a plan of its own.
+func (r resizing) spare(ctx context.Context, state scale.State) error {
+	unmatched := r.departure.selection.unmatched()
+	if state.Marker.Begun() {
+		return ending.Pending("%s, so it is untouched; run the command again to see what becomes of the successor", unmatched)
 	}
 	if err := r.scaler.Drop(ctx, state); err != nil {
 		return err
 	}
-	return fmt.Errorf("something else deleted %s first, so the set was not shrunk here; %s", r.scaler.Machine.Name, state.Size())
+	return ending.Skipped("%s", unmatched)
+}
+
+// cleared is the state on which the target may pass the point of no return.
+func (r resizing) cleared(ctx context.Context, outline scale.State) (scale.State, error) {
+	judged, err := r.lastCheck(ctx, outline)
+	if err != nil {
+		return judged, err
+	}
+	m := r.departure.see(judged.Look)
+	if m == nil {
+		return judged, write.ErrStale
+	}
+	return judged, r.departure.prepare(ctx, judged.Look, m)
+}
+
+func (r resizing) remove(ctx context.Context, outline scale.State) error {
+	judged, err := r.cleared(ctx, outline)
+	if err != nil {
+		return err
+	}
+	if !scale.Standing(judged.Old) {
+		return write.ErrStale
+	}
+	return r.scaler.Remove(ctx, judged)
+}
+
+// verifyShrink finishes the job if a sibling has absorbed the shrink: the set then replaces the Machine, in that sibling's place.
+func (r resizing) verifyShrink(ctx context.Context, outline scale.State) error {
+	absorbed, err := r.scaler.VerifyShrink(ctx)
+	if err != nil || !absorbed {
+		return err
+	}
+	r.kit.report.Standing = "its set has shrunk, and this Machine has yet to be deleted"
+	return r.remove(ctx, outline)
+}
+
+// verifyRollBack is true once the successor has gone. If a sibling has gone instead, it removes the successor too.
+func (r resizing) verifyRollBack(ctx context.Context, outline scale.State) (done bool, err error) {
+	absorbed, err := r.scaler.VerifyRollBack(ctx, outline)
+	if err != nil || !absorbed {
+		return err == nil, err
+	}
+	return false, r.scaler.RollBack(ctx, outline)
+}
+
+// seeOffSuccessor follows the one that a rollback has removed. Should that take too long, its record stays pending.
+func (r resizing) seeOffSuccessor(ctx context.Context) {
+	if successor := r.scaler.Withdrawn; successor != nil && seeOff(ctx, r.kit, successor) != nil {
+		r.kit.report.Remark("the deletion of %s goes on in the cluster", successor.Name)
+	}
+}
+
+// givenUp hands over to the watch. A run that resumes may have been given --skip-drain only now.
+func (r resizing) givenUp(ctx context.Context, state scale.State) error {
+	if state.Old != nil && state.Old.Detached {
+		r.kit.report.Done("Deletion accepted")
+	} else {
+		r.kit.report.Done("MachineSet %s shrank by this Machine", state.Set.Name)
+	}
+	if !r.departure.intent.SkipDrain || !judge.Changes(r.departure.intent, state.Old) {
+		return nil
+	}
+	_, err := r.cleared(ctx, state)
+	return err
+}
+
+// preempted ends an operation whose Machine something else has deleted. It removes no Machine that would stay.
+func (r resizing) preempted(ctx context.Context, state scale.State) error {
+	size, err := r.abandon(ctx, state)
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("something else deleted %s first; %s", r.scaler.Machine.Name, size)
+}
+
+// abandon takes back all that it can of an operation whose Machine has gone, and says what size that leaves the set.
+func (r resizing) abandon(ctx context.Context, state scale.State) (size string, err error) {
+	for _, m := range []*model.Machine{state.Old, state.Successor()} {
+		if err := r.scaler.Unchoose(ctx, state, m); err != nil {
+			return "", err
+		}
+	}
+	size = state.Size()
+	if state.MayGiveBack() {
+		if err := r.scaler.Unsurge(ctx, state); err != nil {
+			return "", err
+		}
+		size = sets.Sizer(state.Set) + " is back at its size"
+	} else if state.Grown() {
+		size += ", one more than before; give one up with delete --scale-down"
+	}
+	return size, r.scaler.Drop(ctx, state)
 }
 
 func (r resizing) tidy(ctx context.Context) {
-	r.scaler.TakeBack(ctx)
+	r.scaler.Tidy(ctx)
 	r.departure.undo(ctx)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/internal/succession"
@@ -12,57 +13,95 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
+// choice is the Machines that a run is about.
+type choice struct {
+	site    *cluster.Site
+	targets []model.Ref
+	// spared are the Machines of an interrupted selection that still stand, and no longer match.
+	spared []model.Ref
+	// withdrawn are the targets that were to succeed a Machine which no longer matches.
+	withdrawn []model.Ref
+}
+
+func (c choice) empty() bool { return len(c.targets)+len(c.spared) == 0 }
+
+// interruption is what an earlier run has left for these names, or for this same selection.
+type interruption struct {
+	site    *cluster.Site
+	outline *model.Snapshot
+	markers []sets.Marker
+}
+
 // choose resolves the targets, among them those of an interrupted run that are gone by now.
-func (o *Operator) choose(ctx context.Context, options Options) (*cluster.Site, []model.Ref, error) {
+func (o *Operator) choose(ctx context.Context, options Options) (choice, error) {
 	inv, err := o.inventory(ctx)
 	if err != nil {
-		return nil, nil, err
+		return choice{}, err
 	}
-	site, markers, err := inv.interrupted(ctx, options)
+	earlier, err := inv.interrupted(ctx, options)
 	if err != nil {
-		return nil, nil, err
+		return choice{}, err
 	}
-	selection := options.Selection
-	var targets []model.Ref
-	for _, marker := range markers {
-		targets = append(targets, marker.Machine)
+	c, selection := choice{site: earlier.site}, options.Selection
+	for _, marker := range earlier.markers {
+		c.resume(earlier.outline, marker, options)
 		selection.Names = withoutName(selection.Names, marker.Machine.Name)
 	}
 	for _, m := range inv.machines {
 		marker, marked := succession.MarkerOf(m.Machine)
 		rest := withoutName(selection.Names, marker.Machine.Name)
 		if marked && options.Replace && !m.site.Aside && len(rest) < len(selection.Names) {
-			site, targets, selection.Names = m.site, append(targets, marker.Machine), rest
+			c.site, c.targets, selection.Names = m.site, append(c.targets, marker.Machine), rest
 		}
 	}
-	resumes := len(targets) > 0
-	chosen, err := inv.resolve(ctx, selection)
+	resumes := !c.empty()
+	matching, err := inv.resolve(ctx, selection)
 	if err != nil {
-		return nil, nil, err
+		return choice{}, err
 	}
-	resumesSelection := len(markers) > 0 && selection.filter() != ""
-	for _, m := range chosen {
-		if resumesSelection && (options.Abort || !scale.LeftOut(m.Machine, markers)) {
+	for _, m := range matching {
+		if slices.Contains(c.targets, m.Ref) || !earlier.admits(m.Machine, options) {
 			continue
 		}
-		if site != nil && site != m.site {
-			return nil, nil, errors.New("these Machines belong to more than one cluster or API; take one cluster at a time")
+		if c.site != nil && c.site != m.site {
+			return choice{}, errors.New("these Machines belong to more than one cluster or API; take one cluster at a time")
 		}
-		site = m.site
-		targets = append(targets, m.Ref)
+		c.site, c.targets = m.site, append(c.targets, m.Ref)
 	}
 	if resumes && !options.Abort {
 		o.report().Note("Resuming an operation that was left half-way.")
-	} else if len(targets) == 0 {
+	} else if c.empty() {
 		o.report().Note("%s Nothing to do.", inv.nothingFound(selection))
 	}
-	return site, targets, nil
+	return c, nil
 }
 
-// interrupted returns the markers that an earlier run left for these names, or for this same selection.
-func (inv *inventory) interrupted(ctx context.Context, options Options) (*cluster.Site, []sets.Marker, error) {
+// resume takes a marker's Machine up again. One that can still be saved has to match afresh.
+func (c *choice) resume(s *model.Snapshot, marker sets.Marker, options Options) {
+	m := s.Machine(marker.Machine)
+	if options.Abort || !scale.Standing(m) || marker.Removed() || options.matches(s, m) {
+		c.targets = append(c.targets, marker.Machine)
+		return
+	}
+	if successor := rollout.Successor(s, m); successor != nil && options.matches(s, successor) {
+		c.targets, c.withdrawn = append(c.targets, successor.Ref), append(c.withdrawn, successor.Ref)
+		return
+	}
+	c.spared = append(c.spared, m.Ref)
+}
+
+// admits is false of a Machine that matches a resumed selection only because it succeeds one that did.
+// A successor that is outdated has been made from a template that has changed again.
+func (earlier interruption) admits(m *model.Machine, options Options) bool {
+	if len(earlier.markers) == 0 || options.filter() == "" {
+		return true
+	}
+	return !options.Abort && (options.Outdated || scale.LeftOut(m, earlier.markers))
+}
+
+func (inv *inventory) interrupted(ctx context.Context, options Options) (interruption, error) {
 	if options.scaling() == "" {
-		return nil, nil, nil
+		return interruption{}, nil
 	}
 	for _, site := range inv.fleet.Sites {
 		if machines := site.Machines(); site.Aside || len(machines) > 0 && machines[0].API.ManualScaling != "" {
@@ -70,13 +109,14 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (*cluste
 		}
 		view, err := site.Read(ctx, model.Intent{})
 		if err != nil {
-			return nil, nil, err
+			return interruption{}, err
 		}
-		if markers := options.markersIn(view.Snapshot()); len(markers) > 0 {
-			return site, markers, nil
+		outline := view.Snapshot()
+		if markers := options.markersIn(outline); len(markers) > 0 {
+			return interruption{site, outline, markers}, nil
 		}
 	}
-	return nil, nil, nil
+	return interruption{}, nil
 }
 
 func (o Options) markersIn(s *model.Snapshot) []sets.Marker {

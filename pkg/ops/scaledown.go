@@ -6,22 +6,35 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // scaleDown shrinks a set by exactly one chosen Machine, and watches it go.
-type scaleDown struct{ resizing }
+type scaleDown struct {
+	resizing
+	// shrunkTo is nil unless this run has seen the size that the set was given.
+	shrunkTo *int
+}
 
 func (d *scaleDown) begin(ctx context.Context) error { return d.drive(ctx, d.move) }
 
 func (d *scaleDown) move(ctx context.Context, state scale.State) (more bool, err error) {
 	switch d.scaler.Next(state) {
-	case scale.Shrink:
-		return true, d.shrink(ctx, state, d.remaining)
+	case scale.Remove:
+		return true, d.remove(ctx, state)
+	case scale.Lower:
+		return true, d.scaler.Lower(ctx, state)
 	case scale.VerifyShrink:
-		return true, d.scaler.VerifyShrink(ctx)
+		d.shrunkTo = new(state.ShrunkTo())
+		return true, d.verifyShrink(ctx, state)
 	case scale.Follow:
-		d.kit.report.Remark("MachineSet %s gave up exactly this Machine", state.Set.Name)
+		if d.shrunkTo == nil && state.Marker.Replicas > 0 {
+			d.shrunkTo = &state.Marker.Replicas
+		}
+		if !d.scaler.Absorbed {
+			d.kit.report.Remark("MachineSet %s gave up exactly this Machine", state.Set.Name)
+		}
 		return false, d.givenUp(ctx, state)
 	case scale.Yield:
 		return false, ending.Refused("%s", yieldingTo(state.Marker.Operation))
@@ -38,5 +51,26 @@ func (d *scaleDown) move(ctx context.Context, state scale.State) (more bool, err
 }
 
 func (d *scaleDown) finish(ctx, _ context.Context) (model.Outcome, error) {
-	return d.departure.watch(ctx, model.Deleted)
+	outcome, err := d.departure.watch(ctx, model.Deleted)
+	if err != nil || d.shrunkTo == nil {
+		return outcome, err
+	}
+	return outcome, write.Retry(ctx, func() error { return d.checkSize(ctx, outcome) })
+}
+
+// checkSize fails if the set has not kept the size that was asked for. Running the command again would not mend that, so the marker goes.
+func (d *scaleDown) checkSize(ctx context.Context, outcome model.Outcome) error {
+	state, err := d.scaler.Read(ctx)
+	if err != nil {
+		d.kit.report.Remark("whether its set has kept its new size is not known: %v", err)
+		return nil
+	}
+	regrown := state.Regrown(*d.shrunkTo)
+	if regrown == "" {
+		return nil
+	}
+	if err := d.scaler.Drop(ctx, state); err != nil {
+		return err
+	}
+	return &ending.Error{Kind: ErrFailed, Outcome: outcome, Message: "the set has not shrunk, since " + regrown}
 }

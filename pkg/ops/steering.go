@@ -32,7 +32,10 @@ func (s *steering) avoid(ctx context.Context, planned *model.Snapshot, targets [
 	if !s.confirmed {
 		return
 	}
-	s.release(ctx, nodes.Abandoned(planned))
+	if abandoned := nodes.Abandoned(planned); len(abandoned) > 0 {
+		s.report.Note("Taking back the taint or cordon that a run which has died left on %s.", text.Count(len(abandoned), "node"))
+		s.release(ctx, abandoned)
+	}
 	workers := slices.DeleteFunc(targets, func(m *model.Machine) bool { return m.ControlPlane || planned.Nodes[m.Node] == nil })
 	var names []string
 	for _, m := range workers {
@@ -86,22 +89,31 @@ func (s *steering) spare(ctx context.Context, among func(*model.Machine) bool) {
 	s.release(ctx, spared)
 }
 
-// takeBackRunsOf gives back every node that stays, of the runs that were replacing these Machines.
-func (s *steering) takeBackRunsOf(ctx context.Context, planned *model.Snapshot, targets []*model.Machine) {
-	runs := map[string]bool{}
-	for _, m := range targets {
-		marker := sets.MarkerOf(planned.Set(m.Owner), m.Ref)
-		if mark := nodes.SteeringOf(planned.Nodes[m.Node]); mark != nil && marker != nil && marker.Operation == sets.Replace {
+// calledOffNodes returns the marked Nodes that a plan gives back: under --abort, all that stay of the runs which it calls off,
+// and otherwise those of the Machines that were to go and now stay.
+func (p *plan) calledOffNodes() []*corev1.Node {
+	s := p.look.Snapshot
+	runs, staying := map[string]bool{}, slices.Clone(p.Spared)
+	for _, t := range p.targets {
+		mark := nodes.SteeringOf(s.Nodes[t.shown().Node])
+		if p.options.Abort && mark != nil && t.marker != nil && t.marker.Operation == sets.Replace {
 			runs[mark.Run] = true
+		}
+		if t.withdrawn {
+			staying = append(staying, t.marker.Machine)
 		}
 	}
 	var marked []*corev1.Node
-	for _, m := range planned.Machines {
-		if mark := nodes.SteeringOf(planned.Nodes[m.Node]); mark != nil && runs[mark.Run] && m.Deletion == nil && !awaitsVerdict(planned, m) {
-			marked = append(marked, planned.Nodes[m.Node])
+	for _, m := range s.Machines {
+		mark := nodes.SteeringOf(s.Nodes[m.Node])
+		if mark == nil || m.Deletion != nil || awaitsVerdict(s, m) {
+			continue
+		}
+		if runs[mark.Run] || slices.Contains(staying, m.Ref) {
+			marked = append(marked, s.Nodes[m.Node])
 		}
 	}
-	s.release(ctx, marked)
+	return marked
 }
 
 func (s *steering) release(ctx context.Context, marked []*corev1.Node) {

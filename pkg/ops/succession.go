@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -26,8 +25,6 @@ type masterReplacement struct {
 	kit       *kit
 	departure *departure
 	old       model.Ref
-	// remaining has this Machine first, and then the targets yet to come.
-	remaining model.Intent
 	// deletesFirst is true if the confirmed plan found the member down. No run switches to that order by itself.
 	deletesFirst bool
 	// onlyUnmarks is true of a replace that had ended before some other member failed.
@@ -35,11 +32,11 @@ type masterReplacement struct {
 	watch       *successorWatch
 }
 
-func newMasterReplacement(k *kit, departure *departure, remaining model.Intent, planned succession.Pair) *masterReplacement {
+func newMasterReplacement(k *kit, departure *departure, planned succession.Pair) *masterReplacement {
 	watch := &successorWatch{kit: k, departure: departure, old: planned.Machine, known: planned}
 	departure.follower.Seen = func(s *model.Snapshot) { watch.see(s) }
 	return &masterReplacement{
-		kit: k, departure: departure, old: planned.Machine, remaining: remaining, watch: watch,
+		kit: k, departure: departure, old: planned.Machine, watch: watch,
 		deletesFirst: planned.OldIsDown(), onlyUnmarks: planned.Finished() && len(planned.OthersDown()) > 0,
 	}
 }
@@ -48,7 +45,13 @@ func (r *masterReplacement) begin(ctx context.Context) error {
 	if r.departure.machine == nil {
 		return nil
 	}
-	return r.kit.writer.Under(ctx, write.ControlPlane(r.departure.machine), func() error { return r.createSuccessor(ctx) })
+	return r.underClaim(ctx, r.createSuccessor)
+}
+
+func (r *masterReplacement) underClaim(ctx context.Context, attempt func(context.Context) error) error {
+	return r.departure.around(ctx, func() error {
+		return r.kit.writer.Under(ctx, write.ControlPlane(r.departure.machine), func() error { return attempt(ctx) })
+	})
 }
 
 func (r *masterReplacement) createSuccessor(ctx context.Context) error {
@@ -61,7 +64,13 @@ func (r *masterReplacement) createSuccessor(ctx context.Context) error {
 	case !succession.Takes(look.Snapshot, pair.Old):
 		return ending.Refused("something else now provides its successor; run the command again")
 	}
+	if r.departure.unmatched(look) {
+		return ending.Skipped("%s", r.departure.selection.unmatched())
+	}
 	if err := r.lastCheck(look); err != nil {
+		return err
+	}
+	if err := r.kit.recorder.Ahead(ctx, pair.Old); err != nil {
 		return err
 	}
 	successor, err := manifest.Successor(ctx, r.kit.client, look.Cluster, pair.Old)
@@ -78,7 +87,7 @@ func (r *masterReplacement) createSuccessor(ctx context.Context) error {
 }
 
 func (r *masterReplacement) read(ctx context.Context) (observe.Look, succession.Pair, error) {
-	look, err := r.kit.judge.Look(ctx, r.kit.reader, r.remaining)
+	look, err := r.kit.judge.Look(ctx, r.kit.reader, r.departure.remaining)
 	if err != nil {
 		return look, succession.Pair{}, err
 	}
@@ -91,7 +100,7 @@ func (r *masterReplacement) evidence(look observe.Look) observe.Evidence {
 }
 
 func (r *masterReplacement) lastCheck(look observe.Look) error {
-	return r.kit.judge.LastCheck(look.Snapshot, r.remaining)
+	return r.kit.judge.LastCheck(look.Snapshot, r.departure.remaining)
 }
 
 func (r *masterReplacement) finish(ctx, _ context.Context) (model.Outcome, error) {
@@ -136,10 +145,8 @@ func (r *masterReplacement) retireWhenDue(ctx context.Context) error {
 		if !r.mayRetire(pair) {
 			return r.lostSuccessor(ctx, pair)
 		}
-		err = r.departure.moving.around(ctx, func() error {
-			return r.kit.writer.Under(ctx, write.ControlPlane(r.departure.machine), func() error { return r.retire(ctx) })
-		})
-		if errors.Is(err, ErrRefused) {
+		err = r.underClaim(ctx, r.retire)
+		if errors.Is(err, ErrRefused) || errors.Is(err, ErrNotConfirmed) {
 			r.kit.report.Remark("%s", r.kit.report.Standing)
 		}
 		if !errors.Is(err, errNotYet) {
@@ -159,7 +166,7 @@ func (r *masterReplacement) retire(ctx context.Context) error {
 	case !r.mayRetire(pair):
 		return errNotYet
 	}
-	if judge.Changes(r.remaining, pair.Old) {
+	if judge.Changes(r.departure.remaining, pair.Old) {
 		if err := r.lastCheck(look); err != nil {
 			return err
 		}
@@ -208,12 +215,12 @@ func (r *masterReplacement) conclude(ctx context.Context, successor *model.Machi
 		if look.ControlPlane.GuardOff {
 			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.SetGuard(look.CLI, true))
 		}
-		return r.kit.writer.Send(ctx, look.Evidence(), unmark(look.Machine(successor.Ref)))
+		return r.kit.writer.Send(ctx, look.Evidence(), unmark(look.Machine(successor.Ref), r.old))
 	})
 }
 
-func unmark(successor *model.Machine) write.Change {
-	return write.Annotate(api.Machine(successor), write.Annotations{succession.MarkerKey: nil})
+func unmark(successor *model.Machine, of model.Ref) write.Change {
+	return write.AnnotateSuccessor(successor, of, write.Annotations{succession.MarkerKey: nil})
 }
 
 func (r *masterReplacement) tidy(ctx context.Context) { r.departure.undo(ctx) }

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/follow"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
@@ -31,27 +30,22 @@ func (b masterBackOut) finish(context.Context, context.Context) (model.Outcome, 
 	return model.Aborted, nil
 }
 
-// withdraw deletes a successor, and follows it until its instance is known to be gone.
+// withdraw deletes a master's successor, and follows it until its instance is known to be gone.
 func withdraw(ctx context.Context, k *kit, pair succession.Pair) error {
 	successor := pair.Successor
-	intent := model.Intent{Targets: []model.Ref{successor.Ref}}
-	var look observe.Look
-	err := k.writer.Under(ctx, write.ControlPlane(successor), func() (err error) {
-		if look, err = k.judge.Look(ctx, k.reader, intent); err != nil {
+	err := k.writer.Under(ctx, write.ControlPlane(successor), func() error {
+		look, err := k.judge.Look(ctx, k.reader, model.Intent{Targets: []model.Ref{successor.Ref}})
+		if err != nil {
 			return err
 		}
+		successor = cmp.Or(look.Machine(successor.Ref), successor)
 		return deleteSuccessor(ctx, k, look, succession.Of(look.Snapshot, pair.Machine))
 	})
 	if err != nil {
 		return err
 	}
 	k.report.Standing = "this Machine is untouched, and its successor " + successor.Name + " is being removed"
-	k.report.Note("Removing successor %s", successor.Name)
-	k.report.Emit(model.Event{Kind: model.EventEnd})
-	report := k.report.About(successor.Ref)
-	defer report.Emit(model.Event{Kind: model.EventEnd})
-	follower := &follow.Follower{Intent: intent, Reader: k.reader, Client: k.client, Report: report, Recorder: k.recorder}
-	return follower.Follow(ctx, cmp.Or(look.Machine(successor.Ref), successor), look.View)
+	return seeOff(ctx, k, successor)
 }
 
 func deleteSuccessor(ctx context.Context, k *kit, look observe.Look, pair succession.Pair) error {
@@ -64,10 +58,13 @@ func deleteSuccessor(ctx context.Context, k *kit, look observe.Look, pair succes
 	evidence := k.judge.Evidence(look, model.EvidenceNodes, model.EvidenceEtcd, model.EvidenceVoters)
 	staying := quorum.After(look.Snapshot, []*model.Machine{pair.Successor}, nil).Survivors
 	if pair.SuccessorVotes() && quorum.Healthy(look.Snapshot, pair.Successor.Node) && staying < quorum.Wanted(look.Snapshot) {
-		if err := k.writer.Send(ctx, evidence, unmark(pair.Successor)); err != nil {
+		if err := k.writer.Send(ctx, evidence, unmark(pair.Successor, pair.Machine)); err != nil {
 			return err
 		}
 		return ending.CalledOff("the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members", pair.Successor.Name, staying)
+	}
+	if err := k.recorder.Ahead(ctx, pair.Successor); err != nil {
+		return err
 	}
 	if err := k.writer.Send(ctx, evidence, write.Withdraw(pair.Successor, pair.Machine)); !errors.Is(err, write.ErrGone) {
 		return err

@@ -77,6 +77,9 @@ func (c *configMaps) put(ctx context.Context, r model.Record) error {
 	existing, _ := c.holding(ctx, r) // the right to create is enough for a first record
 	if len(existing) > 0 {
 		earlier, _ := record.FromConfigMap(existing[0])
+		if !record.MayReplace(r, earlier) {
+			return nil
+		}
 		r = record.Completed(r, earlier)
 	}
 	data, err := record.Encode(r)
@@ -89,9 +92,12 @@ func (c *configMaps) put(ctx context.Context, r model.Record) error {
 	return write.CreateRecord(ctx, c.client, r.Machine.Namespace, record.Name(r), data)
 }
 
-func (c *configMaps) forget(ctx context.Context, r model.Record) error {
+func (c *configMaps) forget(ctx context.Context, r model.Record, may func(stored model.Record) bool) error {
 	existing, err := c.holding(ctx, r)
 	for _, configMap := range existing {
+		if stored, _ := record.FromConfigMap(configMap); !may(stored) {
+			continue
+		}
 		if err := write.DeleteRecord(ctx, c.client, configMap); err != nil {
 			return err
 		}

@@ -75,6 +75,9 @@ func (f files) save(r model.Record) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if !record.MayReplace(r, earlier) {
+		return nil
+	}
 	data, err := record.Encode(record.Completed(r, earlier))
 	if err != nil {
 		return err
@@ -82,10 +85,13 @@ func (f files) save(r model.Record) error {
 	return durable.Write(path, data)
 }
 
-func (f files) forget(r model.Record) error {
+func (f files) forget(r model.Record, may func(stored model.Record) bool) error {
 	var errs []error
-	for _, path := range f.pathsOf(r) {
-		errs = append(errs, os.Remove(path))
+	stored, _ := f.list()
+	for _, file := range stored {
+		if record.Same(file.record, r) && may(file.record) {
+			errs = append(errs, os.Remove(file.path))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -39,7 +39,7 @@ func (s *Store) Dir() string { return s.files.dir }
 func (s *Store) Local() *Store { return &Store{files: s.files} }
 
 // Save returns err only if no copy was stored, and warning if one of two was not.
-// It never overwrites a record that is damaged or in a newer format.
+// It never overwrites a record that is damaged or in a newer format, nor any other with a pending one.
 func (s *Store) Save(ctx context.Context, r model.Record) (warning, err error) {
 	fileErr := s.files.save(r)
 	if s.configMaps == nil {
@@ -72,9 +72,18 @@ func (s *Store) List(ctx context.Context, namespaces ...string) (records []model
 
 // Forget deletes both copies of a record.
 func (s *Store) Forget(ctx context.Context, r model.Record) error {
+	return s.forget(ctx, r, func(model.Record) bool { return true })
+}
+
+// ForgetPending deletes only the copies that are still pending, and so never what someone has recorded as an orphan.
+func (s *Store) ForgetPending(ctx context.Context, r model.Record) error {
+	return s.forget(ctx, r, func(stored model.Record) bool { return stored.State == model.StatePending })
+}
+
+func (s *Store) forget(ctx context.Context, r model.Record, may func(stored model.Record) bool) error {
 	var err error
 	if s.configMaps != nil {
-		err = s.configMaps.forget(ctx, r)
+		err = s.configMaps.forget(ctx, r, may)
 	}
-	return errors.Join(err, s.files.forget(r))
+	return errors.Join(err, s.files.forget(r, may))
 }

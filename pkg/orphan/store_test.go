@@ -74,3 +74,18 @@ func TestSecondSaveKeepsWhatOnlyTheFirstKnew(t *testing.T) {
 		t.Errorf("got %+v", all)
 	}
 }
+
+func TestPendingRecordNeitherReplacesNorRemovesAnOrphans(t *testing.T) {
+	store, orphan := must(NewStore(t.TempDir(), nil)), model.Record{Machine: model.Ref{UID: "uid"}, State: model.StateRecorded}
+	pending := orphan
+	pending.State = model.StatePending
+	for _, r := range []model.Record{pending, orphan, pending} {
+		if _, err := store.Save(t.Context(), r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	must(0, store.ForgetPending(t.Context(), pending))
+	if all, _ := store.List(t.Context()); len(all) != 1 || all[0].State != model.StateRecorded {
+		t.Errorf("got %+v", all)
+	}
+}

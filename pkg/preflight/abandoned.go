@@ -8,6 +8,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -27,7 +28,7 @@ var operationAbandoned = &check{
 		active := slices.ContainsFunc(all, s.inProgress)
 		for _, set := range s.Sets {
 			for _, marker := range sets.Markers(set) {
-				marked[marker.Machine.UID] = true
+				marked[marker.Machine.UID], marked[marker.Successor.UID] = true, true
 				if !s.judging() || slices.Contains(s.intent.Targets, marker.Machine) {
 					reportMarker(s, set, marker, active)
 				}
@@ -35,22 +36,47 @@ var operationAbandoned = &check{
 		}
 		reportSteering(s)
 		for _, m := range s.Machines {
-			ours := sets.OurAnnotations(m)
-			if len(ours) > 0 && m.Deletion == nil && !marked[m.UID] && (!s.judging() || s.leaving(m)) {
-				s.report(model.Warning, m.Ref, "A scale-down annotated this Machine and stopped there. It goes first whenever its set shrinks.").
-					offer(s.unannotate(remedy.Safe("Call it off"), m.Ref, m.Annotations, ours...), s.deleteOption("Finish it", m.Ref, "--scale-down"))
+			if m.Deletion == nil && !marked[m.UID] && (!s.judging() || s.leaving(m)) {
+				reportUnmarked(s, m)
 			}
 		}
 	},
+}
+
+// reportUnmarked is for what a run has left on a Machine of which its set says nothing.
+func reportUnmarked(s *scope, m *model.Machine) {
+	ours := sets.OurAnnotations(m)
+	operation, _, held := sets.HolderOf(m)
+	switch {
+	case m.Detached && s.Unread(model.EvidenceSets, "") == "":
+		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.", m.Owner.Name).
+			offer(s.deleteOption("Delete it", m.Ref))
+	case held:
+		s.report(model.Warning, m.Ref, "A %s put a hook on this Machine and stopped there. Any deletion of it would wait for that hook.", operation).
+			offer(s.unannotate(remedy.Safe("Remove it"), m.Ref, m.Annotations, sets.HookKey))
+	case len(ours) > 0:
+		s.report(model.Warning, m.Ref, "A scale-down annotated this Machine and stopped there. It goes first whenever its set shrinks.").
+			offer(s.unannotate(remedy.Safe("Call it off"), m.Ref, m.Annotations, ours...), s.deleteOption("Finish it", m.Ref, "--scale-down"))
+	}
+}
+
+// resume is the command that takes an operation on a Machine up again.
+func (s *scope) resume(operation sets.Operation, machine model.Ref, flags ...string) string {
+	if operation == sets.ScaleDown {
+		return s.plugin("delete", machine, append(flags, "--scale-down")...)
+	}
+	return s.plugin("replace", machine, flags...)
 }
 
 // inProgress is true while an operation has good reason to be waiting.
 func (s *scope) inProgress(marker sets.Marker) bool {
 	age, old, successor := s.Time.Sub(marker.At), s.Machine(marker.Machine), s.Machine(marker.Successor)
 	switch {
+	case old != nil && old.Deletion != nil && old.Annotations[sets.HookKey] != "":
+		return s.Time.Sub(old.Deletion.RequestedAt) < time.Minute
 	case old != nil && old.Deletion != nil:
 		return age < 2*time.Hour
-	case marker.Step == sets.Grown && successor != nil && successor.Error == "" && !nodes.Ready(s.Nodes[successor.Node]):
+	case marker.Surged() && successor != nil && successor.Error == "" && !rollout.CanTakeOver(s.Snapshot, successor, old):
 		return age < drain.JoinAllowance(successor)
 	}
 	return age < time.Minute
@@ -68,21 +94,19 @@ func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
 				marker.Operation, marker.Machine.Name, marker.Set, bearer.Kind, bearer.Name)
 		}
 		s.report(model.Warning, set.Ref, "%s", message).
-			offer(s.unannotate(remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, sets.Key(marker.Machine)))
+			offer(s.unannotate(remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
 		return
 	}
 	state := map[sets.Step]string{
 		sets.Queued: "has not started on this Machine", sets.Grown: "has grown the set by one", sets.RollingBack: "is taking back a successor",
+		sets.Detached: "has taken this Machine out of the set, so that a successor comes", sets.Held: "has deleted this Machine, and has yet to shrink the set",
 		sets.Shrunk: "has shrunk the set", sets.Verified: "has only its marker left to remove",
 	}[marker.Step]
 	verdict := "and was left there"
 	if active {
 		verdict = "and may still be running"
 	}
-	resume := s.plugin("replace", marker.Machine, marker.Flags()...)
-	if marker.Operation == sets.ScaleDown {
-		resume = s.plugin("delete", marker.Machine, append(marker.Flags(), "--scale-down")...)
-	}
+	resume := s.resume(marker.Operation, marker.Machine, marker.Flags()...)
 	var abort remedy.Option
 	if marker.Operation == sets.Replace && !marker.Removed() {
 		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.plugin("replace", marker.Machine, "--abort"))
@@ -118,15 +142,15 @@ func describeAbort(s *scope, m *model.Machine) {
 	if marker == nil || marker.Operation != sets.Replace || marker.Removed() {
 		return
 	}
-	switch successor := s.Machine(marker.Successor); {
+	switch successor := sets.SuccessorOf(s.Snapshot, set, *marker); {
 	case !marker.Begun():
 		s.report(model.Info, m.Ref, "Its replace has not begun, so only its marker is removed.").about(set.Ref)
 	case m.Deletion != nil:
-		s.report(model.Warning, m.Ref, "Something else is deleting it, so only its marker is removed. The set keeps its size.").about(set.Ref)
+		s.report(model.Warning, m.Ref, "It is being deleted already, which cannot be taken back.").about(set.Ref)
 	case successor == nil:
 		s.report(model.Info, m.Ref, "MachineSet %s goes back to its size. A successor that is not Ready is deleted.", set.Name).about(set.Ref)
 	case nodes.Ready(nodes.Of(s.Snapshot, successor)):
-		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. The set stays one larger than it was.", successor.Name).about(successor.Ref)
+		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. There stays one Machine more than there was.", successor.Name).about(successor.Ref)
 	default:
 		s.report(model.Info, m.Ref, "Its successor %s is not Ready, and is deleted. MachineSet %s goes back to its size.", successor.Name, set.Name).about(successor.Ref)
 	}

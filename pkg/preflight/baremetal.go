@@ -43,7 +43,7 @@ var bareMetalHost = &check{
 		}
 		marker := sets.MarkerOf(s.Set(m.Owner), m.Ref)
 		grown := marker != nil && marker.Step != sets.Queued
-		if s.intent.Replace && !grown && !slices.ContainsFunc(s.Hosts, func(h model.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
+		if s.surges(m) && !grown && !slices.ContainsFunc(s.Hosts, func(h model.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
 			s.report(model.Error, m.Ref, "No spare BareMetalHost matches this Machine, so a successor could never be provisioned.").
 				offer(remedy.Safe("Add a host"), s.deleteOption("Delete the Machine, which reprovisions its own host", m.Ref))
 		}

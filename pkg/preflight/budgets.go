@@ -52,7 +52,8 @@ var pdbBlocksDrain = &check{
 				severity = cmp.Or(map[drain.Wait]model.Severity{drain.Forever: model.Error, drain.Uncertain: model.Unknown}[hold.Wait], severity)
 			}
 			finding := s.report(severity, m.Ref, "%s%s", describeHold(hold), s.unreachable(m)).about(budgetRef(hold.Budget), podRef(hold.Pod))
-			if hold.Wait >= drain.Uncertain {
+			finding.Passing = hold.Wait < drain.Uncertain
+			if !finding.Passing {
 				finding.offer(append(one(s.moveInstead(m, hold.Displaced)), s.relax(s.prediction(), hold.Budget, hold.Pod)...)...)
 			}
 		}

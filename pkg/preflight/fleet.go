@@ -173,9 +173,10 @@ var foreignCluster = &check{
 }
 
 var openOrphan = &check{
-	id:          "open-orphan",
-	summary:     "A recorded instance may still be running",
-	explanation: "A warning for each orphan record of this cluster that has not been closed or forgotten. Unknown for each store or record that cannot be read.",
+	id:      "open-orphan",
+	summary: "A recorded instance may still be running",
+	explanation: "A warning for each orphan record of this cluster that has not been closed or forgotten. " +
+		"Info for the [pending records](orphans.md#pending-records) of deletions whose end nothing shows. Unknown for each store or record that cannot be read.",
 	fleet: func(s *scope) {
 		if s.judging() || s.Offline && len(s.Machines) == 0 && len(s.Records) == 0 {
 			return
@@ -185,8 +186,13 @@ var openOrphan = &check{
 				s.reportUnread(s.namespaceRef(), gap.Reason)
 			}
 		}
+		var unsettled []model.Ref
 		for _, r := range s.Records {
-			if r.State.Closed() || !record.Of(r, s.Cluster) {
+			r = record.Review(r, s.Snapshot)
+			if record.Unsettled(r, s.Snapshot) {
+				unsettled = append(unsettled, r.Machine)
+			}
+			if !r.State.Orphaned() || !record.Of(r, s.Cluster) {
 				continue
 			}
 			object := r.Machine
@@ -199,6 +205,10 @@ var openOrphan = &check{
 			}
 			s.report(model.Warning, object, "%s", handover.Signature{By: r.RecordedBy, Why: r.Why}.After(what, "Recorded")).
 				fix("Check on it, then terminate it or forget the record", shell.Plugin(s.CLI, "orphans", "verify"))
+		}
+		if len(unsettled) > 0 {
+			s.report(model.Info, s.namespaceRef(), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.", paths(unsettled)).
+				about(unsettled...).fix("Ask the cloud", shell.Plugin(s.CLI, "orphans", "verify"))
 		}
 	},
 }

@@ -1,7 +1,6 @@
 package preflight_test
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -45,6 +44,9 @@ var fleetPairs = []pair{
 	}},
 	{check: "foreign-cluster", name: "label", fires: model.Warning, says: "labelled for cluster other", build: func(f *fixture, bad bool) { f.m("w0").Cluster = either(bad, "other", "shop") }},
 	{check: "foreign-cluster", name: "region", fires: model.Warning, says: "us-east-1", build: func(f *fixture, bad bool) { f.m("w0").Instance.Region = either(bad, "us-east-1", "") }},
+	{check: "foreign-cluster", name: "spec", targets: "w0", fires: model.Warning, says: "names region eu-west-1", build: func(f *fixture, bad bool) {
+		f.m("w0").Instance.Misplaced = either(bad, "region eu-west-1, not us-east-2", "")
+	}},
 	{check: "paused", fires: model.Warning, otherwise: model.Info, says: "is paused",
 		build: func(f *fixture, bad bool) {
 			f.fault("w0", model.Fault{Kind: either(bad, model.FaultPaused, model.FaultMirror)})
@@ -103,7 +105,7 @@ var healthCheckPairs = []pair{
 		f.healthCheck("check", "1")
 		f.intent.Replace, f.m("w2").Node = true, ""
 		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m(either(bad, "w1", "w0")).Ref, Successor: f.m("w2").Ref}
-		f.Sets[0].Annotations[sets.Key(marker.Machine)] = marker.Encode()
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	{check: "mhc-impact", targets: "w0", fires: model.Warning, says: "2 of 4", build: func(f *fixture, bad bool) { f.healthCheck("check", either(bad, "1", "2")) }},
 }
@@ -134,14 +136,18 @@ var setPairs = []pair{
 	{check: "autoscaler-conflict", targets: "w0", fires: model.Warning, otherwise: model.Info, says: "range 3 to 6", build: func(f *fixture, bad bool) {
 		f.intent.ScaleDown, f.Sets[0].Autoscaler = true, &model.Autoscaler{Min: either(bad, 3, 2), Max: 6}
 	}},
+	{check: "autoscaler-conflict", name: "GitOps", targets: "w0", fires: model.Warning, says: "Flux manages the replicas", build: func(f *fixture, bad bool) {
+		f.Sets[0].GitOps, f.intent.ScaleDown, f.intent.Replace = "Flux", bad, !bad
+	}},
 	{check: "autoscaler-conflict", name: "of a resumed roll", targets: "w0 w1", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
+		f.onClusterAPI()
 		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref}
-		f.Sets[0].Annotations[sets.Key(marker.Machine)] = marker.Encode()
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 		f.intent.Replace, f.intent.Parallel, f.Sets[0].Autoscaler = true, either(bad, 2, 1), &model.Autoscaler{Max: f.Sets[0].Size()}
 	}},
 	{check: "operation-abandoned", fires: model.Warning, otherwise: model.Info, says: "grown the set", build: func(f *fixture, bad bool) {
-		marker, _ := json.Marshal(sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))})
-		f.Sets[0].Annotations[sets.Key(f.m("w0").Ref)] = string(marker)
+		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	{check: "operation-abandoned", name: "annotation alone", fires: model.Warning, says: "stopped there", build: func(f *fixture, bad bool) {
 		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, sets.ScaleDown.Signature(), "true")}

@@ -243,8 +243,7 @@ var mhcImpact = &check{
 		if m.Deletion != nil || !s.can(m, model.EvidenceHealthChecks) {
 			return
 		}
-		before := s.earlier(m)
-		inFlight := append([]*model.Machine{m}, before[max(len(before)+1-max(s.intent.Parallel, 1), 0):]...)
+		inFlight := s.inFlight(m)
 		if s.intent.Together {
 			inFlight = s.targets
 		}

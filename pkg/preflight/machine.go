@@ -110,7 +110,9 @@ const seeToOwner = "Make sure that the hook's owner is running, and let it finis
 func (s *scope) pendingHooks(m *model.Machine) []model.Hook {
 	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook model.Hook) bool {
 		skipped := hook.Stage == model.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
-		return skipped || m.Deletion != nil && m.Deletion.Stage > hook.Stage
+		passed := m.Deletion != nil && m.Deletion.Stage > hook.Stage
+		liftedByThisRun := hook.Ours && (s.intent.ScaleDown || s.intent.Replace)
+		return skipped || passed || liftedByThisRun
 	})
 }
 

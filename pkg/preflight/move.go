@@ -24,7 +24,7 @@ var moveFirst = &check{
 			case planned.Machine != m:
 			case planned.Obstacle != "":
 				s.report(model.Info, m.Ref, "Deployment %s is not moved first: %s.", name, planned.Obstacle).about(planned.Ref)
-			default:
+			case !planned.Along:
 				s.report(model.Info, m.Ref, "Deployment %s moves first: the node is cordoned, and a rolling restart starts its pods elsewhere.", name).about(planned.Ref)
 			}
 		}

@@ -23,7 +23,7 @@ var etcdQuorum = &check{
 	summary: "The deletion would leave etcd without a majority, or the cluster without an API server",
 	explanation: "An error. Health comes from etcd's operator where there is one, and from the nodes. Machines already deleting count as lost, and learners do not count. " +
 		"Where something replaces control-plane Machines, several are judged one step at a time. A warning where one member of two remains. " +
-		"[Distributions](distributions.md) says which Machines are members. If this error is ignored, the instances are first recorded on your computer.",
+		"[Distributions](distributions.md) says which Machines are members.",
 	refuses: true,
 	target: func(s *scope, m *model.Machine) {
 		if !m.ControlPlane || reportLast(s, m) || !s.can(m, model.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {

@@ -41,13 +41,14 @@ var rollPairs = []pair{
 		pods[1].Status.Conditions = nil
 		f.protect("web", 1, pods...)
 	}},
-	ambiguous("deleting sibling on Cluster API", "absorb the decrement", func(f *fixture, bad bool) {
+	ambiguous("deleting sibling on Cluster API, where no hook would hold", "absorb the decrement", func(f *fixture, bad bool) {
 		f.onClusterAPI()
 		f.deleting("w1", model.StageInstance, 0)
-		f.Sets[0].Replicas = either(bad, 3, 2)
+		f.m("w0").Finalizers = either(bad, nil, f.m("w0").Finalizers)
 	}),
-	ambiguous("unready sibling before v1.7", "v1.7", func(f *fixture, bad bool) {
+	ambiguous("unready sibling before v1.7, where no hook would hold", "v1.7", func(f *fixture, bad bool) {
 		f.onClusterAPI()
+		f.m("w0").Finalizers = nil
 		f.unplug("w1")
 		f.m("w1").API.UnhealthyTies = bad
 	}),
@@ -55,8 +56,40 @@ var rollPairs = []pair{
 		f.Sets[0].Sizer, f.Sets[0].Replicas = &model.Sizer{Replicas: 3}, either(bad, 4, 3)
 	}),
 	{check: "autoscaler-conflict", name: "of a NodePool", targets: "w0", fires: model.Error, otherwise: model.Warning, build: func(f *fixture, bad bool) {
+		f.onClusterAPI()
 		f.intent.Replace, f.Sets[0].Autoscaler = true, &model.Autoscaler{Min: 1, Max: 3, Clamps: bad}
 	}},
+	{check: "last-replica", name: "of Machines that go together", targets: "w0 w1 w2", fires: model.Warning, says: "outage", build: func(f *fixture, bad bool) {
+		f.intent.Replace, f.intent.Parallel = true, either(bad, 3, 1)
+		f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")
+	}},
+	{check: "move-first", name: "of a pair that goes together", targets: "w0 w1", fires: model.Info, says: "shop/web moves first", build: func(f *fixture, bad bool) {
+		f.intent.Replace, f.intent.MoveFirst, f.intent.Parallel = true, true, either(bad, 2, 1)
+		f.deploy(f.app("web", "w0", "w1"))
+	}},
+	{check: "no-room", name: "but on the successor, on Cluster API", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
+		f.onClusterAPI()
+		f.intent.Replace = !bad
+		apart(f.app("web", "w0", "w1", "w2"))
+	}},
+	{check: "drain-skipped", name: "unasked", targets: "w0", fires: model.Error, otherwise: model.Warning, says: "will die", build: func(f *fixture, bad bool) {
+		f.pod()
+		f.m("w0").Drain.Skipped, f.intent.SkipDrain = "it is annotated so", !bad
+	}},
+	{check: "deletion-stuck", name: "behind another Machine's operator", fires: model.Warning, build: only(func(f *fixture) {
+		f.deleting("w0", model.StageDrain, time.Hour)
+		f.deleting("w1", model.StageDrain, time.Hour)
+		f.Nodes["w0"].Labels["zone"], f.Nodes["w1"].Labels["zone"], f.Nodes["w2"].Labels["zone"] = "a", "a", "a"
+		manager := f.app("instance-manager-1", "w0")[0]
+		manager.Labels["longhorn.io/component"], manager.Spec.NodeSelector = "instance-manager", map[string]string{corev1.LabelHostname: "w0"}
+		f.protect("instance-manager-1", 1, manager)
+		web := apart(f.app("web", "w1", "w1"))
+		for _, pod := range web {
+			term := &pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+			term.LabelSelector.MatchLabels, term.TopologyKey = manager.Labels, "zone"
+		}
+		f.protect("web", 1, web...)
+	})},
 	pair{check: "operation-abandoned", name: "taint", fires: model.Warning, says: "keeps the cordon", build: func(f *fixture, bad bool) {
 		until := now.Add(either(bad, -time.Second, time.Minute)).Format(time.RFC3339)
 		f.Nodes["w0"].Annotations = map[string]string{"kubectl-machine.io/steering": `{"run":"a","cordoned":true}`}
@@ -64,15 +97,21 @@ var rollPairs = []pair{
 	}}.advising("oc annotate nodes/w0 kubectl-machine.io/steering-", ""),
 }
 
+// deploy makes the latest application a Deployment's.
+func (f *fixture) deploy(pods []*corev1.Pod) *appsv1.Deployment {
+	f.Workloads[len(f.Workloads)-1].Owner = model.Ref{Kind: "Deployment", Namespace: "shop", Name: "web", UID: "deployment"}
+	replicas := int32(len(pods))
+	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "deployment"}, Spec: appsv1.DeploymentSpec{Replicas: &replicas}}
+	d.Status = appsv1.DeploymentStatus{Replicas: replicas, UpdatedReplicas: replicas, AvailableReplicas: replicas}
+	f.Deployments = append(f.Deployments, d)
+	return d
+}
+
 // deployment is one ready pod on w0, which its budget never lets go.
 func (f *fixture) deployment() (*appsv1.Deployment, *corev1.Pod) {
-	pod := f.app("web", "w0")[0]
-	f.protect("web", 1, pod)
-	f.Workloads[len(f.Workloads)-1].Owner = model.Ref{Kind: "Deployment", Namespace: "shop", Name: "web", UID: "deployment"}
-	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web", UID: "deployment"}}
-	d.Status = appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, AvailableReplicas: 1}
-	f.Deployments = append(f.Deployments, d)
-	return d, pod
+	pods := f.app("web", "w0")
+	f.protect("web", 1, pods...)
+	return f.deploy(pods), pods[0]
 }
 
 var movePairs = []pair{

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/move"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -75,6 +76,18 @@ func (s *scope) ifDeleting(m *model.Machine, words string) string {
 // earlier returns the targets that go before m.
 func (s *scope) earlier(m *model.Machine) []*model.Machine {
 	return s.targets[:max(slices.Index(s.targets, m), 0)]
+}
+
+// inFlight returns the targets of m's step, up to m itself.
+func (s *scope) inFlight(m *model.Machine) []*model.Machine {
+	schedule := rollout.Of(s.Snapshot, s.intent)
+	machines := []*model.Machine{m}
+	for _, earlier := range s.earlier(m) {
+		if schedule.StepOf(earlier.Ref) == schedule.StepOf(m.Ref) {
+			machines = append(machines, earlier)
+		}
+	}
+	return machines
 }
 
 func (s *scope) leaving(m *model.Machine) bool {

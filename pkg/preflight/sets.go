@@ -65,7 +65,10 @@ var willBeReplaced = &check{
 			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, and the control plane is one short until %s %s has brought up its successor.",
 				m.Owner.Kind, m.Owner.Name).about(m.Owner)
 		}
-		if m.Deletion != nil || s.intent.ScaleDown || s.intent.Replace {
+		if marker := sets.Succeeded(s.Snapshot, m); marker != nil && slices.Contains(s.intent.Withdrawn, m.Ref) {
+			s.report(model.Info, m.Ref, "It was to succeed %s, whose replace is called off. That Machine stays in its place.", marker.Machine.Name).about(marker.Machine)
+		}
+		if m.Deletion != nil || m.Detached || s.intent.ScaleDown || s.intent.Replace {
 			return
 		}
 		when := "at once"
@@ -85,22 +88,37 @@ var willBeReplaced = &check{
 	},
 }
 
-// scaling returns the set that the operation has yet to shrink for m, or nil.
+// scaling returns the set that has yet to part with m, or nil. One that is rolling out gets back a replica that was added for m in any case.
 func (s *scope) scaling(m *model.Machine) *model.Set {
 	if !s.intent.ScaleDown && !s.intent.Replace || m.ControlPlane || m.Deletion != nil || !s.can(m, model.EvidenceSets) {
 		return nil
 	}
-	if marker := sets.MarkerOf(s.Set(m.Owner), m.Ref); marker != nil && marker.Step != sets.Queued && marker.Step != sets.Grown {
+	set := s.Set(m.Owner)
+	marker := sets.MarkerOf(set, m.Ref)
+	if marker != nil && marker.Begun() && (marker.Step != sets.Grown || set.Rolling) {
 		return nil
 	}
-	return s.Set(m.Owner)
+	return set
+}
+
+// surges is true of a target that gets a successor first.
+func (s *scope) surges(m *model.Machine) bool {
+	return s.intent.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
+}
+
+func (s *scope) way(set *model.Set, m *model.Machine) sets.Way {
+	if s.surges(m) {
+		return sets.WayOf(s.Snapshot, set, m, sets.Replace)
+	}
+	return sets.WayToShrink(set, m)
 }
 
 var scaleDownAmbiguous = &check{
 	id:      "scale-down-ambiguous",
 	summary: "Shrinking the set might remove another Machine",
-	explanation: "An error for `--scale-down` and `replace`. A failed or already annotated sibling that is not to go too ties with the chosen Machine, as does a year-old one under policy Oldest before 4.14, " +
-		"and a set that is not at its wanted size removes none or several. On Cluster API, a deleting sibling absorbs the change of size.",
+	explanation: "An error for `--scale-down` and `replace` in a set that is idle, or not at its wanted size. " +
+		"For `--scale-down` on OpenShift, also beside a sibling that the set might take instead: one that has failed, is annotated for deletion, or is a year old under policy Oldest before 4.14. " +
+		"For `replace` on Cluster API, also beside a deleting sibling, which holds the successor's place.",
 	refuses: true,
 	target: func(s *scope, m *model.Machine) {
 		set := s.scaling(m)
@@ -120,7 +138,11 @@ var scaleDownAmbiguous = &check{
 				reportCounted(s, m, set, hazard)
 				continue
 			}
-			finding := s.report(model.Error, m.Ref, "Shrinking MachineSet %s might not remove this Machine: %s.", set.Name, hazard.Reason)
+			doubt := "Shrinking MachineSet %s might not remove this Machine: %s."
+			if s.way(set, m) == sets.ByDetaching {
+				doubt = "MachineSet %s might not make a successor: %s."
+			}
+			finding := s.report(model.Error, m.Ref, doubt, set.Name, hazard.Reason)
 			switch sibling := hazard.Sibling; {
 			case sibling == nil:
 				finding.about(set.Ref).fix("Wait until the set is at its wanted size, or see why it is not", s.own("describe", set.Ref))
@@ -139,14 +161,15 @@ var scaleDownAmbiguous = &check{
 // awaitsGrowth is true of a sound set that has yet to make the Machines that a replace has asked for.
 func (s *scope) awaitsGrowth(set *model.Set) bool {
 	members := len(sets.Members(s.Snapshot, set))
-	return set.Idle == "" && set.Unscalable == "" && sets.SizeAtRest(set) <= members && members < set.Size()
+	asked := len(slices.DeleteFunc(sets.Markers(set), func(marker sets.Marker) bool { return !marker.Surged() }))
+	return set.Idle == "" && set.Unscalable == "" && set.Size()-asked <= members && members < set.Size()
 }
 
 // hazards adds, before a growth, a deleting Machine that would absorb that.
 func (s *scope) hazards(set *model.Set, m *model.Machine, excused []model.Ref) []sets.Hazard {
-	hazards := sets.Hazards(s.Snapshot, set, m, excused)
+	hazards := sets.Hazards(s.Snapshot, set, m, s.way(set, m), excused)
 	marker := sets.MarkerOf(set, m.Ref)
-	if counted := sets.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.intent.Replace && (marker == nil || !marker.Begun()) {
+	if counted := sets.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.surges(m) && (marker == nil || !marker.Begun()) {
 		return []sets.Hazard{{Sibling: counted[0], Reason: counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"}}
 	}
 	return hazards
@@ -168,12 +191,20 @@ func (s *scope) setDeletePolicy(set *model.Set, policy string) string {
 
 var autoscalerConflict = &check{
 	id:      "autoscaler-conflict",
-	summary: "An autoscaler would undo the change of size",
-	explanation: "A warning if the set would leave its autoscaler's range, or if its size follows the bare-metal hosts or a Hive MachinePool. " +
-		"An error outside the range of a HyperShift NodePool, which puts the size back at once. Info within the range, where the autoscaler acts only on demand.",
+	summary: "An autoscaler or a GitOps tool would undo the change of size",
+	explanation: "A warning if the set would leave its autoscaler's range, if a GitOps tool manages its replicas, or if its size follows the bare-metal hosts or a Hive MachinePool. " +
+		"An error outside the range of a HyperShift NodePool, which puts the size back at once. Info within the range, where the autoscaler acts only on demand. " +
+		"On OpenShift, `replace` changes no size.",
 	target: func(s *scope, m *model.Machine) {
 		set := s.scaling(m)
-		if set == nil || set.Autoscaler == nil {
+		if set == nil || s.way(set, m) == sets.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
+			return
+		}
+		if set.GitOps != "" {
+			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, sets.Sizer(set)).
+				about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
+		}
+		if set.Autoscaler == nil {
 			return
 		}
 		size := s.surgedSize(set, m)
@@ -193,15 +224,17 @@ var autoscalerConflict = &check{
 	},
 }
 
-// surgedSize is a set's size while it has both this Machine and its successor. A resumed roll has grown it already.
+// surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.
 func (s *scope) surgedSize(set *model.Set, m *model.Machine) int {
-	size := set.Size() + 1
-	if marker := sets.MarkerOf(set, m.Ref); marker != nil && marker.Begun() {
-		size--
+	size := sets.SizeAtRest(set)
+	for _, marker := range sets.Markers(set) {
+		if marker.Step == sets.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {
+			size++
+		}
 	}
-	for _, earlier := range s.earlier(m) {
-		if marker := sets.MarkerOf(set, earlier.Ref); marker != nil && marker.Step == sets.Grown && s.intent.Parallel <= 1 {
-			size--
+	for _, target := range s.inFlight(m) {
+		if s.Set(target.Owner) == set {
+			size++
 		}
 	}
 	return size

@@ -40,10 +40,14 @@ func (p *Printer) OrphanList(records []model.Record, unread []string) {
 	}
 	p.recordTable(records)
 	for _, r := range records {
-		if !r.State.Closed() {
+		if r.State.Orphaned() {
 			p.write("\n" + p.paint(clean(record.Title(r)), color.Bold) + "\n")
 			p.advice(r)
 		}
+	}
+	if slices.ContainsFunc(records, func(r model.Record) bool { return r.State == model.StatePending }) {
+		p.write("\n")
+		p.paragraph(0, `A pending record is of a deletion whose end nothing shows. "orphans verify" asks the cloud.`)
 	}
 }
 

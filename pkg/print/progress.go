@@ -37,6 +37,8 @@ type Progress struct {
 	drawn   int
 	spoke   time.Time
 	stop    context.CancelFunc
+	// held collects the events that come during a pause; nil while there is none.
+	held *[]model.Event
 }
 
 // activity is the step under way for one Machine.
@@ -69,6 +71,23 @@ func (p *Progress) Close() {
 	p.stop()
 }
 
+// Pause clears the lines that are changing, and shows nothing until resume, so that a question can be asked. Events are not lost.
+func (p *Progress) Pause() (resume func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.erase()
+	held := &[]model.Event{}
+	p.held = held
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.held = nil
+		for _, event := range *held {
+			p.show(event)
+		}
+	}
+}
+
 func (p *Progress) animate(ctx context.Context) {
 	ticker := time.NewTicker(frameTime)
 	defer ticker.Stop()
@@ -85,6 +104,9 @@ func (p *Progress) animate(ctx context.Context) {
 func (p *Progress) tick(now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.held != nil {
+		return
+	}
 	if p.printer.terminal != nil {
 		p.draw(now)
 	} else if now.Sub(p.spoke) >= heartbeat {
@@ -98,6 +120,14 @@ func (p *Progress) tick(now time.Time) {
 func (p *Progress) Show(event model.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.held != nil {
+		*p.held = append(*p.held, event)
+		return
+	}
+	p.show(event)
+}
+
+func (p *Progress) show(event model.Event) {
 	if p.started[event.Machine].IsZero() {
 		p.started[event.Machine] = event.Time
 	}

@@ -32,6 +32,12 @@ func describeCluster(c model.Cluster) string {
 
 // Plan prints the cluster, the targets and the findings, for a person.
 func (p *Printer) Plan(plan model.Plan) {
+	if plan.Amends {
+		p.paragraph(0, "This has arisen since the plan was made:")
+		p.findings(plan.Findings, true)
+		p.write("\n")
+		return
+	}
 	title := "Cluster " + describeCluster(plan.Cluster)
 	if plan.Namespace != "" {
 		title += ", namespace " + plan.Namespace
@@ -44,15 +50,40 @@ func (p *Printer) Plan(plan model.Plan) {
 			p.removals(r)
 		}
 	} else if len(plan.Targets) > 0 {
-		rows := [][]string{{"MACHINE", "NODE", "STATUS", "INSTANCE", "PHASE", "PODS"}}
-		for _, t := range plan.Targets {
-			m := cmp.Or(t.Machine, &model.Machine{})
-			rows = append(rows, []string{m.Name, m.Node, t.NodeStatus, shortID(m.Instance.ID), m.Phase, podCount(t.Pods)})
-		}
-		p.table(rows, "NODE", "INSTANCE", "PHASE")
+		p.targetTable(plan.Targets)
 	}
-	p.findings(plan.Findings, len(plan.Targets) > 1)
+	p.spared(plan)
+	p.findings(plan.Findings, len(plan.Targets)+len(plan.Spared) > 1)
 	p.write("\n")
+}
+
+// targetTable shows the steps only where they are neither one Machine each, nor one for all.
+func (p *Printer) targetTable(targets []model.Target) {
+	rows := [][]string{{"STEP", "MACHINE", "NODE", "STATUS", "INSTANCE", "PHASE", "PODS"}}
+	for _, t := range targets {
+		m := cmp.Or(t.Machine, &model.Machine{})
+		rows = append(rows, []string{strconv.Itoa(t.Step), m.Name, m.Node, t.NodeStatus, shortID(m.Instance.ID), m.Phase, podCount(t.Pods)})
+	}
+	if steps := targets[len(targets)-1].Step; steps <= 1 || steps == len(targets) {
+		for i := range rows {
+			rows[i] = rows[i][1:]
+		}
+	}
+	p.table(rows, "NODE", "INSTANCE", "PHASE")
+}
+
+func (p *Printer) spared(plan model.Plan) {
+	if len(plan.Spared) == 0 {
+		return
+	}
+	var names []string
+	for _, machine := range plan.Spared {
+		names = append(names, machine.Name)
+	}
+	if len(plan.Targets) > 0 {
+		p.write("\n")
+	}
+	p.paragraph(0, "These were queued, no longer match, and so stay: "+strings.Join(names, ", ")+".")
 }
 
 // shortID leaves out the path that some providers put before an instance's name.
@@ -124,7 +155,7 @@ func (p *Printer) result(result model.Result) {
 		line += ": " + clean(detail)
 	}
 	p.write(line + "\n")
-	if r := result.Record; r != nil {
+	if r := result.Record; r != nil && r.State != model.StatePending {
 		p.paragraph(2, fmt.Sprintf("Instance %s may still be running. It is recorded; see \"orphans list\".", cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))))
 		p.advice(*r)
 	}

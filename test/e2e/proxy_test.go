@@ -40,7 +40,7 @@ var signs = patchOf("kubectl-machine.io/requested")
 // patchOf matches a patch whose body holds a text.
 func patchOf(text string) func(*http.Request) bool {
 	return func(r *http.Request) bool {
-		if r.Method != http.MethodPatch {
+		if r.Method != http.MethodPatch || !isWrite(r) {
 			return false
 		}
 		return strings.Contains(bodyOf(r), text)
@@ -52,6 +52,8 @@ var (
 	resizes        = patchOf(`"spec":{"replicas"`)
 	namesSuccessor = patchOf(`\"successor\"`)
 	choosesVictim  = patchOf(`delete-machine":"kubectl-machine`)
+	detaches       = patchOf(`kubectl-machine.io/detached":"`)
+	reattaches     = patchOf(`kubectl-machine.io/detached":null`)
 )
 
 func marks(step string) func(*http.Request) bool { return patchOf(`\"step\":\"` + step) }
@@ -128,7 +130,7 @@ func relay(w http.ResponseWriter, reply *httptest.ResponseRecorder) {
 	_, _ = reply.Body.WriteTo(w) // the plugin may be dead by now
 }
 
-func isWrite(r *http.Request) bool { return r.Method != http.MethodGet }
+func isWrite(r *http.Request) bool { return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") }
 
 func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 

@@ -30,6 +30,8 @@ const (
 	ExistsError = "sandbox.test/exists-error"
 	// Lingers keeps the instance shutting down for ever.
 	Lingers = "sandbox.test/lingers"
+	// Silent, on an InfraMachine, has its instance terminated without a word, as on vSphere, GCP and OpenStack.
+	Silent = "sandbox.test/silent"
 	// NeverJoins gives the instance addresses, but no providerID and no Node.
 	NeverJoins = "sandbox.test/never-joins"
 	// InstanceID replaces the made-up ID, to match an instance of an emulator.

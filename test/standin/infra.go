@@ -77,12 +77,26 @@ func (p InfraProvider) Reconcile(ctx context.Context, request reconcile.Request)
 	if infra.DeletionTimestamp == nil {
 		return reconcile.Result{}, client.IgnoreNotFound(p.launch(ctx, infra))
 	}
-	others, _ := json.Marshal(slices.DeleteFunc(infra.Finalizers, func(finalizer string) bool { return finalizer == InfraFinalizer }))
-	patch := fmt.Sprintf(`{"metadata":{"finalizers":%s}}`, others)
-	if message := infra.Annotations[DeleteError]; message != "" {
-		patch = fmt.Sprintf(`{"status":{"conditions":[{"type":"InstanceReady","status":"False","reason":"DeletingFailed","message":%q}]}}`, message)
-	} else if err := p.Client.Delete(ctx, InstanceObject(infra.Name)); client.IgnoreNotFound(err) != nil {
-		return reconcile.Result{}, err
+	return reconcile.Result{}, client.IgnoreNotFound(p.terminate(ctx, infra))
+}
+
+// terminate reports as the AWS provider does: the instance's condition first, and the finalizer in a patch of its own.
+func (p InfraProvider) terminate(ctx context.Context, infra *metav1.PartialObjectMetadata) error {
+	const reported = `{"status":{"conditions":[{"type":"InstanceReady","status":"False","reason":%q,"message":%q}]}}`
+	if infra.Annotations[Lingers] != "" {
+		return nil
 	}
-	return reconcile.Result{}, client.IgnoreNotFound(p.Client.Patch(ctx, infra, mergePatch("%s", patch)))
+	if message := infra.Annotations[DeleteError]; message != "" {
+		return p.Client.Patch(ctx, infra, mergePatch(reported, "DeletingFailed", message))
+	}
+	if err := p.Client.Delete(ctx, InstanceObject(infra.Name)); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if infra.Annotations[Silent] == "" {
+		if err := p.Client.Patch(ctx, infra, mergePatch(reported, "Deleted", "")); err != nil {
+			return err
+		}
+	}
+	others, _ := json.Marshal(slices.DeleteFunc(infra.Finalizers, func(finalizer string) bool { return finalizer == InfraFinalizer }))
+	return p.Client.Patch(ctx, infra, mergePatch(`{"metadata":{"finalizers":%s}}`, others))
 }

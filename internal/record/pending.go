@@ -1,0 +1,79 @@
+package record
+
+import (
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Heir returns the Machine that a move or a restore has made anew for the same instance, or nil.
+func Heir(s *model.Snapshot, machine model.Ref, providerID string) *model.Machine {
+	for _, m := range s.Machines {
+		if m.Name == machine.Name && m.UID != machine.UID && providerID != "" && m.Instance.ProviderID == providerID {
+			return m
+		}
+	}
+	return nil
+}
+
+// Dormant is true of a pending record whose Machine is still there, so that its instance is no orphan.
+func Dormant(r model.Record, s *model.Snapshot) bool {
+	return r.State == model.StatePending && (s.Machine(r.Machine) != nil || Heir(s, r.Machine, r.ProviderID) != nil)
+}
+
+// Unsettled is true of a pending record whose Machine is seen to be gone from this snapshot.
+func Unsettled(r model.Record, s *model.Snapshot) bool {
+	listed := r.Machine.Namespace == s.Namespace && Of(r, s.Cluster) && s.Unread(model.EvidenceMachines, "") == ""
+	return r.State == model.StatePending && listed && !Dormant(r, s)
+}
+
+// AwaitsLog is true of a record that the controller's log could settle. Cluster API's controller does not terminate anything itself.
+func AwaitsLog(r model.Record, s *model.Snapshot) bool {
+	return Unsettled(r, s) && r.Machine.APIGroup != api.ClusterAPIGroup
+}
+
+// Review gives an unsettled record the state that the cluster shows: terminated, an orphan, or still pending.
+func Review(r model.Record, s *model.Snapshot) model.Record {
+	if !Unsettled(r, s) {
+		return r
+	}
+	trouble := ctrllog.Latest(s.Controller.Log, r.Machine.Name, r.RecordedAt, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating)
+	switch {
+	case leftItsNode(r, s):
+		return orphaned(r, "its Machine is gone, and Node "+r.Node+" is not")
+	case loggedTermination(r, s):
+		r.State = model.StateTerminated
+	case r.Doubt != "":
+		return orphaned(r, r.Doubt)
+	case trouble != nil:
+		return orphaned(r, "its Machine went before the controller had seen the instance go")
+	}
+	return r
+}
+
+func orphaned(r model.Record, reason string) model.Record {
+	r.State, r.Reason = model.StateRecorded, reason
+	return r
+}
+
+// leftItsNode wants a live kubelet on Cluster API, where a finished deletion may leave its Node.
+func leftItsNode(r model.Record, s *model.Snapshot) bool {
+	node := s.Nodes[r.Node]
+	if node == nil || node.DeletionTimestamp != nil || r.ProviderID == "" || node.Spec.ProviderID != r.ProviderID {
+		return false
+	}
+	return r.Machine.APIGroup != api.ClusterAPIGroup || nodes.Ready(node)
+}
+
+// loggedTermination does not take a namesake's end for this Machine's.
+func loggedTermination(r model.Record, s *model.Snapshot) bool {
+	end := ctrllog.Termination(s.Controller.Log, r.Machine.Name, r.RecordedAt)
+	if end == nil || !AwaitsLog(r, s) {
+		return false
+	}
+	created := ctrllog.Latest(s.Controller.Log, r.Machine.Name, r.RecordedAt.Add(time.Second), ctrllog.Creating)
+	return created == nil || created.Time.After(end.Time)
+}
