@@ -41,4 +41,4 @@ rules:
 - {apiGroups: [controlplane.cluster.x-k8s.io, etcdcluster.cluster.x-k8s.io], resources: ["*"], verbs: [watch]}
 - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [watch]}
 - {apiGroups: [""], resources: [events], verbs: [watch, create]}
-- {apiGroups: [""], resources: [configmaps], verbs: [create, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}

@@ -50,6 +50,6 @@ rules:
 - {apiGroups: [machine.openshift.io], resources: [machinesets], verbs: [get, watch, patch]}
 - {apiGroups: [machine.openshift.io], resources: [machinehealthchecks, controlplanemachinesets], verbs: [watch]}
 - {apiGroups: [""], resources: [events], verbs: [watch, create]}
-- {apiGroups: [""], resources: [configmaps], verbs: [create, patch]}
+- {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [watch]}
 - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [watch]}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -139,11 +138,10 @@ func TestRunThatWakesLateRemovesNothing(t *testing.T) {
 		says      string
 	}{
 		"a colleague has finished": {func(w world) { w.colleague().Plugin("replace", "a", "--yes").Exits(0) }, 0, "someone else finished"},
-		"the old Machine was scaled away": {func(w world) {
-			w.Annotate("a", "machine.openshift.io/delete-machine", "true")
-			w.AwaitRunning(w.successor("a", "b"))
-			w.Patch(sandbox.Set("workers"), `{"spec":{"replicas":2}}`)
-		}, 1, "something else deleted a first"},
+		"the old Machine was deleted by hand": {func(w world) {
+			w.readySuccessor("a", "b")
+			w.Delete(sandbox.Machine("a"))
+		}, 0, "its successor is"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -202,34 +200,31 @@ func TestLeftoverMarkerIsNotActedOnWithoutConfirmation(t *testing.T) {
 	terminal.Type("n\n")
 	terminal.Wait().Exits(3)
 	expect(t, len(proxy.Requests(isWrite)) == 0, "something was written")
-	shell.Plugin("replace", "a", "--yes").Exits(1).Says("something else deleted a first", "has 3 replicas", "has failed")
+	shell.Plugin("replace", "a", "--yes").Exits(1).Says("something else deleted a first", "has 2 replicas", "has failed")
 }
 
 func TestRotationComesBackToAMachineWhoseSuccessorWasScaledAway(t *testing.T) {
 	w := newWorld(t)
 	w.AddSet("workers", "a", "b")
 	command := []string{"replace", "-l", sandbox.SetLabel + "=workers", "--yes"}
-	w.dieAfter(request(http.MethodPatch, "/machines/b"), command...)
-	var marker struct{ Successor ref }
-	for _, value := range w.markers("workers") {
-		if strings.Contains(value, `"step":"grown"`) {
-			sandbox.Must(t, json.Unmarshal([]byte(value), &marker))
-		}
-	}
-	w.Patch(sandbox.Machine("b"), `{"metadata":{"annotations":null}}`)
-	w.Plugin(scaleDown(marker.Successor.Name)...).Exits(0)
-	first := w.successor("b")
+	w.dieAfter(namesSuccessor, command...)
+	w.Plugin(scaleDown(w.readySuccessor("a", "b"))...).Exits(0)
+	equal(t, w.Members("workers"), "a", "b")
 
-	w.Plugin(command...).Exits(1).Says("no successor")
 	equal(t, decode[report](t, w.Plugin(asJSON(command...)...).Exits(0)).outcomes(), "a replaced", "b replaced")
 	w.terminated("a", "b")
-	w.untouched(first)
 	w.settled("workers", w.Members("workers")...)
 }
 
-// The first release wrote these markers, with no claim and fewer fields.
+// The earlier releases grew a set for a replace. The first wrote its markers with no claim and fewer fields.
 func TestReleasedMarkersAreResumed(t *testing.T) {
-	w := newWorld(t)
+	t.Parallel()
+	for form, added := range map[string]string{"first": "", "second": `,"started":"2026-01-01T11:54:00Z","by":"kim","why":"new image"`} {
+		t.Run(form+" form", func(t *testing.T) { resumeReleasedMarkers(t, newWorld(t), added) })
+	}
+}
+
+func resumeReleasedMarkers(t *testing.T, w world, added string) {
 	for _, c := range []struct {
 		operation, step string
 		// replicas is the set's size after the marker's write; want, at the end.
@@ -237,6 +232,7 @@ func TestReleasedMarkersAreResumed(t *testing.T) {
 	}{
 		{"replace", "queued", 2, 2},
 		{"replace", "grown", 3, 2},
+		{"replace", "shrunk", 1, 1},
 		{"scale-down", "shrunk", 1, 1},
 		{"scale-down", "verified", 1, 1},
 	} {
@@ -244,12 +240,16 @@ func TestReleasedMarkersAreResumed(t *testing.T) {
 		old, sibling := sandbox.Machine(set+"-a"), set+"-b"
 		w.AddSet(set, old.Name, sibling)
 		w.Exists(old)
-		if c.operation == "scale-down" {
+		fields := added
+		if added != "" && c.step == "grown" {
+			fields += `,"replicas":3`
+		}
+		if c.replicas < 2 {
 			w.Annotate(old.Name, "machine.openshift.io/delete-machine", "kubectl-machine")
 			time.Sleep(200 * time.Millisecond) // the controller watches Machines and sets apart
 		}
 		marker := fmt.Sprintf(`{"operation":%q,"step":%q,"machine":{"apiGroup":"machine.openshift.io","kind":"Machine","namespace":%q,"name":%q,"uid":%q},`+
-			`"members":[%q,%q],"at":"2026-01-01T11:55:00Z"}`, c.operation, c.step, old.Namespace, old.Name, old.UID, old.Name, sibling)
+			`"members":[%q,%q],"at":"2026-01-01T11:55:00Z"%s}`, c.operation, c.step, old.Namespace, old.Name, old.UID, old.Name, sibling, fields)
 		w.Patch(sandbox.Set(set), `{"metadata":{"annotations":{%q:%q}},"spec":{"replicas":%d}}`, markerPrefix+string(old.UID), marker, c.replicas)
 
 		command := []string{"replace", old.Name, "--yes"}

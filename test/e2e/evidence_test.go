@@ -47,16 +47,12 @@ func TestStrippedFinalizerIsNeverCalledATermination(t *testing.T) {
 	}
 }
 
-func TestHealthyDeletionLeavesNoRecordWithoutANodeOrWithoutTheLog(t *testing.T) {
-	w := newWorld(t, "node-gone", "no-log")
-	w.Delete(sandbox.Node(sandbox.NodeOf("node-gone")))
-	w.Plugin("delete", "node-gone", "--yes").Exits(0).Says("Terminated instance")
-	proxy, shell := w.proxied()
-	proxy.Inject(on(http.MethodGet, "/log", status(http.StatusForbidden)))
-	shell.Plugin("delete", "no-log", "--yes").Exits(0).Says("Terminated instance")
-	expect(t, len(records(t, w.Shell)) == 0, "a healthy deletion makes no record")
+func TestHealthyDeletionLeavesNoRecordWithoutANode(t *testing.T) {
+	w := newWorld(t, "a")
+	w.Delete(sandbox.Node(sandbox.NodeOf("a")))
+	w.Plugin("delete", "a", "--yes").Exits(0).Says("Terminated instance")
+	expect(t, len(w.stateFiles())+len(w.recordMaps()) == 0, "a healthy deletion leaves no record")
 }
-
 func TestExpiredLoginIsNamedAndEndsTheWait(t *testing.T) {
 	w := newWorld(t, "stuck", "hooked")
 	w.Annotate("stuck", standin.DeleteError, "access denied")
@@ -71,7 +67,8 @@ func TestExpiredLoginIsNamedAndEndsTheWait(t *testing.T) {
 	for _, job := range jobs {
 		job.Wait().Exits(4).Says("rejects the login", "To resume", "log in again")
 	}
-	expect(t, onlyRecord(t, w.Shell).Machine.Name == "stuck", "a stuck instance that can no longer be watched is recorded")
+	w.Patch(sandbox.Machine("stuck"), noFinalizers)
+	expect(t, recordState(t, w.Shell, "stuck") == "recorded", "a stuck instance that can no longer be watched is on record")
 }
 
 func TestCredentialPluginThatFailsEndsTheWait(t *testing.T) {

@@ -74,11 +74,10 @@ func TestPoolRefusals(t *testing.T) {
 	pool := w.AddPool(sandbox.ByDeployment, "pool", 2)
 	a, b := pool.Members()[0], pool.Members()[1]
 	w.annotate(sandbox.CAPIMachine(b), clusterv1.DeleteMachineAnnotation, `""`)
-	w.Plugin(scaleDown(a)...).Exits(2).Says("already annotated")
+	w.Plugin(scaleDown(a, "--dry-run")...).Exits(0)
 
 	w.annotate(sandbox.CAPIMachine(b), holdsTermination, `"backup"`)
 	w.Delete(sandbox.CAPIMachine(b))
-	w.Plugin(scaleDown(a)...).Exits(2).Says("absorb the decrement")
 	w.Plugin("replace", a, "--yes").Exits(2).Says(b, "still counts as a replica")
 	w.annotate(sandbox.CAPIMachine(b), holdsTermination, "null")
 	w.terminated(b)
@@ -119,14 +118,13 @@ func (w capiWorld) createTemplate(name, fault string) {
 
 var resizesPool = func(r *http.Request) bool { return resizes(r) || patchOf(`/replicas"`)(r) }
 
-func TestLongScaleDownsOfPoolsNeverTakeAWrongMachineInSilence(t *testing.T) {
+func TestLongChosenMachineOfAPoolGoesInEveryForcedRace(t *testing.T) {
 	eachSizing(t, size([]sandbox.Sizing{sandbox.ByDeployment}, sandbox.Sizings), func(t *testing.T, w capiWorld, sizing sandbox.Sizing) {
 		pool, tally := w.AddPool(sizing, "pool", 3), map[string]int{}
-		hazards := []string{"unready sibling", "sibling deleted at the last moment", "sibling annotated at the last moment", "grown meanwhile"}
+		hazards := []string{"sibling deleted at the last moment", "sibling annotated at the last moment", "unready sibling", "grown meanwhile"}
 		for i := range size(2, 24) {
 			members := pool.AwaitReady(3)
-			victim, sibling := members[1+i%2], members[0]
-			hazard := hazards[(i+slices.Index(sandbox.Sizings, sizing))%len(hazards)]
+			victim, sibling, bystander, hazard := members[1+i%2], members[0], members[2-i%2], hazards[i%len(hazards)]
 			if hazard == "unready sibling" {
 				w.Workload.Unplug(sandbox.NodeOf(sibling))
 			}
@@ -147,14 +145,11 @@ func TestLongScaleDownsOfPoolsNeverTakeAWrongMachineInSilence(t *testing.T) {
 			})))
 			result := shell.Plugin(asJSON(scaleDown(victim)...)...)
 			expect(t, struck.Load(), "%s never happened:%s", hazard, result)
-			outcome, left := decode[report](t, result).Results[0].Outcome, pool.Members()
-			tally[hazard+": "+outcome]++
-			expect(t, outcome != "deleted" || !slices.Contains(left, victim), "%s is still there:%s", victim, result)
-			if strings.HasSuffix(hazard, "last moment") {
-				expect(t, slices.Contains(left, sibling) || result.Contains(sibling), "%s went in silence:%s", sibling, result)
-			} else {
-				expect(t, slices.Contains(left, sibling) && (outcome == "deleted" || hazard == "grown meanwhile"), "%s:%s", hazard, result)
-			}
+			tally[fmt.Sprintf("%s: exit %d", hazard, result.Code)]++
+			w.terminated(victim)
+			left := pool.Members()
+			expect(t, slices.Contains(left, bystander) && (slices.Contains(left, sibling) || hazard == hazards[0]), "%s: only %v are left:%s", hazard, left, result)
+			expect(t, hazard == "grown meanwhile" || result.Code == 0 && pool.Size() == 2, "%s: the pool wants %d:%s", hazard, pool.Size(), result)
 			if m := sandbox.CAPIMachine(sibling); w.Exists(m) {
 				_ = w.Client.Patch(t.Context(), m, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`)))
 				sandbox.Must(t, client.IgnoreNotFound(w.Client.Delete(t.Context(), m)))
@@ -165,12 +160,11 @@ func TestLongScaleDownsOfPoolsNeverTakeAWrongMachineInSilence(t *testing.T) {
 		t.Log(tally)
 	})
 }
-
 func TestLongPoolsResumeAfterAKillAtEachWrite(t *testing.T) {
 	eachSizing(t, size([]sandbox.Sizing{sandbox.ByTopology}, sandbox.Sizings), func(t *testing.T, w capiWorld, sizing sandbox.Sizing) {
 		pool := w.AddPool(sizing, "pool", 2)
 		proxy, shell := w.proxied()
-		first := size(4, 1) // a short run kills each command once
+		first := size(6, 1) // a short run kills each command once
 		for after, verb := range map[int][]string{1: {"delete", "--scale-down"}, 2: {"replace"}} {
 			for n, killed := first, true; killed && (*long || n == first); n++ {
 				pool.Resize(2)
@@ -179,6 +173,7 @@ func TestLongPoolsResumeAfterAKillAtEachWrite(t *testing.T) {
 				killed = killAfter(shell, proxy, command, isWrite, n, 0)
 				expect(t, killed || n > 4, "only %d writes were seen", n-1)
 				expireAnyClaim(w.Cluster, pool.Sizer())
+				expect(t, slices.Contains(pool.Members(), old[1]) || accountedFor(w.Cluster, old[1]), "after write %d, %s went without a record", n, old[1])
 				sandbox.NewShell(t, w.Kubeconfig).Plugin(command...).Exits(0)
 				w.terminated(old[1])
 				w.settled(pool, after, old[0])

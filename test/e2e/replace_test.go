@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -55,7 +56,7 @@ func TestLongReplacingAWholeSetNeverDipsInCapacity(t *testing.T) {
 	for _, parallel := range size([]string{"2"}, []string{"1", "2"}) {
 		old, lowest := w.Members("workers"), lowestCapacity(w.Cluster)
 		result := w.Racing().Plugin("replace", "-l", sandbox.SetLabel+"=workers", "--yes", "--parallel", parallel).Exits(0).
-			Says("grown to 4 replicas", "is Ready", "shrank by this Machine", "replaced")
+			Says("Taken out of MachineSet workers", "is Ready", "Deletion accepted", "replaced")
 		w.terminated(old...)
 		expect(t, lowest() == 3 && len(w.Members("workers")) == 3, "capacity dipped:%s", result)
 		w.settled("workers", w.Members("workers")...)
@@ -84,9 +85,24 @@ func TestInterruptedReplaceOfASelectionTakesNoSuccessor(t *testing.T) {
 	w := newWorld(t)
 	w.AddSet("workers", "a", "b")
 	command := []string{"replace", "-l", sandbox.SetLabel + "=workers", "--yes"}
-	w.dieAfter(request(http.MethodPatch, "/machines/b"), command...)
+	w.dieAfter(detachesB, command...)
 	equal(t, decode[report](t, w.Plugin(asJSON(command...)...).Exits(0).Says("Resuming")).outcomes(), "a replaced", "b replaced")
 	expect(t, len(w.Members("workers")) == 2, "the set has %v", w.Members("workers"))
+	w.settled("workers", w.Members("workers")...)
+}
+
+func detachesB(r *http.Request) bool {
+	return detaches(r) && strings.HasSuffix(r.URL.Path, "/machines/b")
+}
+
+func TestTwoFailedMachinesOfASetAreReplaced(t *testing.T) {
+	w := newWorld(t)
+	w.AddSet("workers", "a", "b", "c")
+	w.fail("a")
+	w.fail("b")
+	equal(t, decode[report](t, w.Plugin(asJSON("replace", "a", "b", "--yes")...).Exits(0)).outcomes(), "a replaced", "b replaced")
+	w.untouched("c")
+	expect(t, len(w.Members("workers")) == 3, "the set has %v", w.Members("workers"))
 	w.settled("workers", w.Members("workers")...)
 }
 
@@ -137,7 +153,7 @@ func TestSuccessorThatIsDeletedOrFailsWhileNobodyWatches(t *testing.T) {
 	w.AddSet("workers", "a", "b")
 	command := []string{"replace", "a", "--yes"}
 	w.successorsHave(standin.CreateError)
-	for i, write := range []func(*http.Request) bool{namesSuccessor, choosesVictim, marks("rolling-back")} {
+	for i, write := range []func(*http.Request) bool{namesSuccessor, choosesVictim, marks("rolling-back"), reattaches} {
 		w.dieAfter(write, command...)
 		if i == 0 {
 			w.AwaitPhase(w.successor("a", "b"), machinev1.PhaseFailed)
@@ -149,8 +165,7 @@ func TestSuccessorThatIsDeletedOrFailsWhileNobodyWatches(t *testing.T) {
 
 	w.successorsHave(standin.NeverJoins)
 	w.dieAfter(namesSuccessor, command...)
-	w.Plugin(scaleDown(w.successor("a", "b"))...).Exits(0)
-	w.Plugin(command...).Exits(1).Says("there is no successor")
+	w.Plugin(scaleDown(w.successor("a", "b"))...).Exits(0).Says("keeps a instead")
 	w.settled("workers", "a", "b")
 
 	job := w.StartPlugin(command...).Await("Successor")
@@ -170,13 +185,13 @@ func TestReplaceJudgesWhatHappenedAtThePrompt(t *testing.T) {
 	w.terminated("c")
 	w.AwaitRunning(w.successor("a", "b"))
 	terminal.Type("y\n")
-	terminal.Wait().Exits(0).Never("grown")
+	terminal.Wait().Exits(0).Never("Taken out")
 
 	terminal = w.StartTerminal(200, "kubectl-machine", "replace", "a", "b")
 	terminal.Await("[y/N]")
 	w.dieAfter(namesSuccessor, "replace", "a", "--yes")
 	terminal.Type("y\n")
-	terminal.Wait().Exits(0).Never("grown to 5")
+	terminal.Wait().Exits(0).Never("a: Taken out")
 	expect(t, len(w.Members("workers")) == 3, "the set has %v", w.Members("workers"))
 	w.settled("workers", w.Members("workers")...)
 }

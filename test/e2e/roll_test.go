@@ -181,13 +181,20 @@ func TestSparedNodesAreGivenBack(t *testing.T) {
 	released.Plugin("delete", "c", "e", "--yes").Exits(0).Says("may move more than once").Never("Warning")
 }
 
+func (w world) readySuccessor(known ...string) string {
+	name := w.successor(known...)
+	node := sandbox.Node(sandbox.NodeOf(name))
+	sandbox.Eventually(w.t, name+" is Ready", func() bool { return w.Exists(node) && standin.NodeReady(node) })
+	return name
+}
+
 func TestAbort(t *testing.T) {
 	w := newWorld(t)
 	w.AddSet("workers", "a", "b")
 	abort := []string{"replace", "a", "--abort", "--yes"}
 	w.Plugin(abort...).Exits(0).Says("no replace of it is under way")
 	w.successorsHave(standin.NeverJoins)
-	for _, write := range []func(*http.Request) bool{marks("queued"), resizes, namesSuccessor} {
+	for _, write := range []func(*http.Request) bool{marks("queued"), detaches, namesSuccessor} {
 		w.dieAfter(write, "replace", "a", "--yes")
 		w.Plugin("replace", "a", "--abort").Exits(3)
 		w.Plugin(abort...).Exits(0).Says("machine/a aborted")
@@ -201,19 +208,19 @@ func TestAbort(t *testing.T) {
 	w.unmarked("a", "b")
 
 	w.successorsHave("")
-	w.dieAfter(choosesVictim, "replace", "a", "--yes")
-	successor := w.successor("a", "b")
+	w.dieAfter(namesSuccessor, "replace", "a", "--yes")
+	successor := w.readySuccessor("a", "b")
 	w.Plugin(abort...).Exits(4).Says("is kept, since its node is Ready", "delete "+successor)
 	w.Plugin(scaleDown(successor)...).Exits(0)
 	w.settled("workers", "a", "b")
 
-	w.dieAfter(choosesVictim, "replace", "--machineset", "workers", "--yes")
-	successor = w.successor("a", "b")
+	w.dieAfter(namesSuccessor, "replace", "--machineset", "workers", "--yes")
+	successor = w.readySuccessor("a", "b")
 	equal(t, decode[report](t, w.Plugin(asJSON("replace", "--machineset", "workers", "--abort", "--yes")...).Exits(4)).outcomes(), "a failed", "b aborted")
 	w.Plugin(scaleDown(successor)...).Exits(0)
 
 	w.hook("a", "preTerminate")
-	w.dieAfter(marks("shrunk"), "replace", "a", "--yes")
+	w.dieAfter(marks("verified"), "replace", "a", "--yes")
 	w.Plugin(abort...).Exits(2).Says("cannot be taken back")
 }
 

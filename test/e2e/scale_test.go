@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,6 +82,18 @@ func (w world) fail(name string) {
 	w.AwaitPhase(name, machinev1.PhaseFailed)
 }
 
+func (w world) accountedFor(name string) bool { return accountedFor(w.Cluster, name) }
+
+// accountedFor is true of an instance that has a record in the cluster, or is gone.
+func accountedFor(c sandbox.Cluster, name string) bool {
+	var list corev1.ConfigMapList
+	sandbox.Must(c.T, c.Client.List(c.T.Context(), &list, client.HasLabels{"kubectl-machine.io/orphan"}))
+	names := func(stored corev1.ConfigMap) bool {
+		return strings.Contains(stored.Data["record.json"], standin.InstanceOf(sandbox.Machine(name)).ID)
+	}
+	return slices.ContainsFunc(list.Items, names) || !c.Running(name)
+}
+
 func TestScaleDownRefusals(t *testing.T) {
 	w := newWorld(t, "alone")
 	w.AddSet("workers", "a", "b", "c", "d")
@@ -95,54 +108,88 @@ func TestScaleDownRefusals(t *testing.T) {
 	w.settled("workers", "b", "d")
 }
 
-func TestLongScaleDownsNeverTakeAWrongMachineInSilence(t *testing.T) {
+func TestLongChosenMachineGoesInEveryForcedRace(t *testing.T) {
 	w := newWorld(t)
 	random, tally := rand.New(rand.NewPCG(3, 4)), map[string]int{}
-	for i := range size(5, 100) {
+	hazards := []string{"none", "failed before", "fails at the last moment", "annotated at the last moment", "deleted at the last moment", "grown meanwhile", "shrunk meanwhile"}
+	for i := range size(1, 20) * len(hazards) {
 		name := fmt.Sprint("set-", i)
 		members := []string{name + "-a", name + "-b", name + "-c", name + "-d"}
 		w.AddSet(name, members...)
 		w.Patch(sandbox.Set(name), `{"spec":{"deletePolicy":%q}}`, []string{"Random", "Newest", "Oldest"}[i%3])
 		order := random.Perm(len(members))
-		victim, sibling := members[order[0]], members[order[1]]
-		hazard := []string{"none", "failed before", "fails at the last moment", "grown meanwhile", "shrunk meanwhile"}[i%5]
+		victim, sibling, hazard := members[order[0]], members[order[1]], hazards[i%len(hazards)]
 
 		proxy, shell := w.proxied()
 		var struck atomic.Bool
 		proxy.Inject(when(resizes, once(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 			struck.Store(true)
-			switch hazard {
-			case "fails at the last moment":
-				w.fail(sibling)
-			case "grown meanwhile":
-				w.Patch(sandbox.Set(name), `{"spec":{"replicas":5}}`)
-			case "shrunk meanwhile":
-				w.Patch(sandbox.Set(name), `{"spec":{"replicas":3}}`)
-			}
+			w.strike(hazard, name, sibling)
 			next.ServeHTTP(rw, r)
 		})))
 		if hazard == "failed before" {
 			w.fail(sibling)
 		}
 		result := shell.Plugin(asJSON(scaleDown(victim)...)...)
-		expect(t, hazard == "failed before" || struck.Load(), "%s never happened:%s", hazard, result)
 		outcome, left := decode[report](t, result).Results[0].Outcome, w.Members(name)
-		tally[hazard+": "+outcome]++
+		tally[fmt.Sprintf("%s: %s, absorbed %v", hazard, outcome, result.Contains("first gave up"))]++
 		for _, m := range members {
-			if m != victim && !slices.Contains(left, m) {
-				expect(t, hazard == "fails at the last moment", "%s: %s went although that could be foreseen:%s", hazard, m, result)
-				expect(t, outcome == "wrong-machine", "%s went in silence:%s", m, result)
-				result.Exits(1).Says("WRONG MACHINE", m)
-			}
+			excused := m == victim || m == sibling && strings.HasSuffix(hazard, "last moment")
+			expect(t, excused || slices.Contains(left, m), "%s: %s went:%s", hazard, m, result)
 		}
-		expect(t, outcome != "deleted" || !slices.Contains(left, victim), "%s is still there:%s", victim, result)
-		expect(t, (hazard != "none" || outcome == "deleted") && (hazard != "failed before" || outcome == "refused"), "%s:%s", hazard, result)
-		w.settled(name, left...)
+		if hazard == "failed before" {
+			result.Exits(2)
+		} else {
+			expect(t, struck.Load() && !slices.Contains(left, victim), "%s: %s is still there:%s", hazard, victim, result)
+		}
+		if hazard == "none" || strings.HasSuffix(hazard, "last moment") {
+			result.Exits(0)
+			sandbox.Eventually(t, "the set has the size asked for", func() bool { return len(w.Members(name)) == 3 })
+			expect(t, slices.Contains(left, sibling) || result.Contains(sibling), "%s went in silence:%s", sibling, result)
+			expect(t, openShiftSet{w, name}.Size() == 3, "%s: the set has another size:%s", hazard, result)
+		}
+		expect(t, len(w.markers(name)) == 0, "%s: markers are left:%s", hazard, result)
 		w.Delete(sandbox.Set(name))
 	}
 	t.Log(tally)
 }
 
+// strike lets a hazard befall a set of four.
+func (w world) strike(hazard, set, sibling string) {
+	switch hazard {
+	case "fails at the last moment":
+		w.fail(sibling)
+	case "annotated at the last moment":
+		w.Annotate(sibling, "machine.openshift.io/delete-machine", "true")
+	case "deleted at the last moment":
+		w.Delete(sandbox.Machine(sibling))
+	case "grown meanwhile":
+		w.Patch(sandbox.Set(set), `{"spec":{"replicas":5}}`)
+	case "shrunk meanwhile":
+		w.Patch(sandbox.Set(set), `{"spec":{"replicas":3}}`)
+	}
+}
+
+func TestLongReplaceLeavesTheSetNoChoice(t *testing.T) {
+	w := newWorld(t)
+	hazards := []string{"fails at the last moment", "annotated at the last moment", "deleted at the last moment"}
+	for i := range size(1, 20) * len(hazards) {
+		name := fmt.Sprint("set-", i)
+		victim, sibling, bystander := name+"-a", name+"-b", name+"-c"
+		w.AddSet(name, victim, sibling, bystander)
+		proxy, shell := w.proxied()
+		proxy.Inject(on(http.MethodDelete, "/machines/"+victim, once(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+			w.strike(hazards[i%len(hazards)], name, sibling)
+			next.ServeHTTP(rw, r)
+		})))
+		successor := decode[report](t, shell.Plugin(asJSON("replace", victim, "--yes")...).Exits(0)).Results[0].Successor.Name
+		w.terminated(victim)
+		w.untouched(bystander, successor)
+		set := sandbox.Set(name)
+		expect(t, w.Exists(set) && set.Generation == 1, "the set's spec was written")
+		w.Delete(set)
+	}
+}
 func TestLongKilledAfterEachWriteResumesFromAnotherComputer(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
@@ -167,6 +214,10 @@ func TestLongKilledAfterEachWriteResumesFromAnotherComputer(t *testing.T) {
 					return
 				}
 				w.expireClaim(sandbox.Set(set))
+				for _, name := range old {
+					m := sandbox.Machine(name)
+					expect(t, w.Exists(m) && m.DeletionTimestamp == nil || w.accountedFor(name), "after write %d, %s went without a record", n, name)
+				}
 				if len(w.markers(set)) > 0 {
 					w.Plugin("doctor").Says("operation-abandoned")
 				}

@@ -1,9 +1,9 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,80 +12,114 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
-// checkSize wants a set that began with these members to have shrunk by what was asked for, and by no more.
-func checkSize(t *testing.T, admins []*admin, members, left []string, size int) {
+func (r *round) check() {
+	r.checkTargets()
+	r.checkSuccessors()
+	r.checkOutages()
+	r.checkSize()
+	r.checkConfirmation()
+	r.checkInstances()
+}
+
+// chose is false of a Machine that had dropped out of the run's selection in time.
+func (r *round) chose(a *admin, name string) bool {
+	return slices.Contains(a.targets, name) && !slices.Contains(r.spared[a.selection], name)
+}
+
+// checkTargets wants the targets of a run that exited 0 to be gone, and no Machine that nobody chose.
+func (r *round) checkTargets() {
+	for _, name := range slices.Concat(r.members, r.stage.others()) {
+		exists, standing, wanted := r.exists(name), r.standing(name), false
+		for _, a := range r.admins {
+			wanted = wanted || r.chose(a, name) && a.confirmed()
+			done := !exists || !standing && a.selection != ""
+			expect(r.t, !r.chose(a, name) || a.result.Code != 0 || done, "a run exited 0, and %s is still there", name)
+		}
+		expect(r.t, wanted || standing, "%s was deleted, which nobody had chosen", name)
+	}
+}
+
+// checkSuccessors wants each to stay once it works, unless a reverted template has made it outdated.
+func (r *round) checkSuccessors() {
+	for name, works := range r.working {
+		expect(r.t, !works || r.standing(name) || r.happened("template reverted"), "Ready successor %s was deleted", name)
+	}
+}
+
+func (r *round) checkOutages() {
+	if pod := r.barePod; pod != nil {
+		expect(r.t, r.workload.Exists(pod) && pod.DeletionTimestamp == nil, "bare pod %s was lost", pod.Name)
+	}
+	if r.pods == nil {
+		return
+	}
+	for app, least := range r.pods().leastReady {
+		named := slices.ContainsFunc(r.admins, func(a *admin) bool {
+			return a.confirmed() && strings.Contains(a.result.Stderr, sandbox.AppNamespace+"/"+app)
+		})
+		expect(r.t, least > 0 || named, "%s was down, which no plan had said", app)
+	}
+}
+
+// checkSize wants the set to have shrunk by what was asked for, and by no more.
+func (r *round) checkSize() {
 	asked, shrunk, replaced := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	replacing := map[string]bool{}
-	for _, a := range admins {
+	for _, a := range r.admins {
 		for _, name := range a.targets {
+			reported := func(outcome string) bool {
+				return a.result.Code == 0 && slices.Contains(decode[report](r.t, a.result).outcomes(), name+" "+outcome)
+			}
 			switch {
-			case !a.confirmed():
+			case !a.confirmed() || !slices.Contains(r.members, name):
 			case a.has("--scale-down"):
-				if !slices.Contains(left, name) {
-					asked[name] = true
-				}
-				if a.result.Code == 0 {
-					shrunk[name] = true
-				}
-			case a.has("replace") && slices.Contains(members, name):
-				replacing[name] = true
-				replaced[name] = replaced[name] || a.result.Code == 0 && slices.Contains(decode[report](t, a.result).outcomes(), name+" replaced")
+				asked[name] = !r.standing(name)
+				shrunk[name] = shrunk[name] || reported("deleted") && (a.selection == "" || a.result.Contains("gave up"))
+			case a.has("replace"):
+				replaced[name] = replaced[name] || reported("replaced")
 			}
 		}
 	}
-	unfinished := 0
-	for name := range replacing {
-		expect(t, !replaced[name] || !shrunk[name], "%s was called both replaced and scaled down", name)
-		if !replaced[name] {
-			unfinished++
+	least, most := len(r.members), len(r.members)
+	for _, name := range r.members {
+		expect(r.t, !replaced[name] || !shrunk[name], "%s was called both replaced and scaled down", name)
+		if asked[name] {
+			least--
+		}
+		if shrunk[name] {
+			most--
+		}
+		if done, tried := replaced[name]; tried && (!done || r.happened("template reverted")) {
+			most++
 		}
 	}
-	expect(t, size >= len(members)-len(asked), "the set wants %d, which is less than was asked for", size)
-	expect(t, size <= len(members)-len(shrunk)+unfinished, "the set wants %d, although runs that exited 0 have shrunk it further", size)
+	expect(r.t, r.Size() >= least, "the set wants %d, which is less than was asked for", r.Size())
+	expect(r.t, r.Size() <= most || r.happened("GitOps"), "the set wants %d, although runs that exited 0 have shrunk it further", r.Size())
 }
 
-// checkConfirmation allows a run without --yes only to record an instance, and to ask for the name to sign that with.
+// checkConfirmation allows a run that was not confirmed only to keep an instance's record, and to ask for the name to sign that with.
 func (r *round) checkConfirmation() {
 	for _, a := range r.admins {
-		for _, request := range a.proxy.Requests(isWrite) {
-			path := request.URL.Path
-			records := strings.HasSuffix(path, "/selfsubjectreviews") || a.result.Contains("Recorded instance") && strings.Contains(path, "/configmaps")
-			expect(r.t, a.confirmed() || records || a.dead.Load() && strings.Contains(path, "/configmaps"), "%s %s was sent without confirmation", request.Method, path)
+		for _, sent := range a.proxy.Requests(isWrite) {
+			path := sent.URL.Path
+			records := request(http.MethodPost, "/configmaps")(sent) || strings.Contains(path, "/configmaps/orphan-")
+			expect(r.t, a.confirmed() || records || strings.HasSuffix(path, "/selfsubjectreviews"), "%s %s was sent without confirmation", sent.Method, path)
 		}
 	}
 }
 
-// checkInstances wants each running instance to be claimed, recorded or named by doctor, and never to have been called terminated.
+// checkInstances wants each running instance to be claimed or recorded, and never to have been called terminated.
 func (r *round) checkInstances() {
 	var instances corev1.ConfigMapList
-	sandbox.Must(r.t, r.cluster.Client.List(r.t.Context(), &instances, client.InNamespace(standin.CloudNamespace)))
+	sandbox.Must(r.t, r.management.Client.List(r.t.Context(), &instances, client.InNamespace(standin.CloudNamespace)))
 	for _, instance := range instances.Items {
 		name := instance.Name
 		for _, a := range r.admins {
 			expect(r.t, !a.result.Contains("Terminated instance "+standin.InstanceOf(&instance).ID), "%s was called terminated, and still runs", name)
 		}
-		machine := r.stage.stuck()
-		machine.SetName(name)
-		if r.cluster.Exists(machine) || !r.cluster.Running(name) {
+		if r.exists(name) || !r.management.Running(name) {
 			continue
 		}
 		recorded := slices.ContainsFunc(r.admins, func(a *admin) bool { return recordFor(r.t, a.shell, name) })
-		watched := slices.ContainsFunc(r.admins, func(a *admin) bool { return a.result.Code == 0 && slices.Contains(a.targets, name) })
-		expect(r.t, recorded || !watched, "a run saw %s to its end, and did not record its instance", name)
-		expect(r.t, recorded || r.admins[0].shell.Plugin("doctor").Contains(sandbox.NodeOf(name)), "the instance of %s is lost", name)
-	}
-}
-
-// checkTargets wants the targets of a run that exited 0 to be gone, and no other Machine.
-func checkTargets(t *testing.T, admins []*admin, machines []string, find func(name string) (exists, deleting bool)) {
-	for _, name := range machines {
-		exists, deleting := find(name)
-		wanted := false
-		for _, a := range admins {
-			targeted := slices.Contains(a.targets, name)
-			wanted = wanted || targeted && a.confirmed()
-			expect(t, !targeted || a.result.Code != 0 || !exists || deleting && a.has("-l"), "a run exited 0, and %s is still there", name)
-		}
-		expect(t, wanted || exists && !deleting, "%s was deleted, which nobody had confirmed", name)
+		expect(r.t, recorded, "the instance of %s is lost", name)
 	}
 }

@@ -1,17 +1,12 @@
 package e2e
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -24,7 +19,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
-// The simulation lets two or three admins loose on one cluster, each with a random command and a random mishap.
+// The simulation lets two or three admins loose on one cluster, each with a random command and a random mishap, while others meddle.
 // A seed fixes those choices; how the runs interleave is up to the computer.
 
 var firstRound = flag.Int("round", 0, "the seed of the simulation's first round")
@@ -33,81 +28,68 @@ const seedsPerCluster = 5
 
 // stage is one API's cluster, for one round.
 type stage interface {
-	// commands returns what an admin might type, without --yes.
-	commands(random *rand.Rand) []command
-	// anchors are the objects that may hold a claim.
-	anchors() []client.Object
+	// pool is the set that the admins resize.
+	pool() workers
+	// others are the Machines outside it.
+	others() []string
+	// commands returns what an admin might type about those, in groups.
+	commands() [][]command
 	// stuck is the Machine whose termination fails, and whose finalizer someone may strip.
 	stuck() client.Object
-	// check waits until the controllers are at rest, and checks what is particular to the API.
-	check(admins []*admin)
+	controlPlaneAnchor() client.Object
+	// rollsOut is true where a change of template replaces Machines by itself.
+	rollsOut() bool
+	// settle waits until the controllers are at rest, and checks what is particular to the API.
+	settle()
 	// clear leaves the cluster fit for another round.
 	clear()
 }
 
-// command is one that an admin types.
-type command struct {
-	args    []string
-	targets []string
-}
-
-func (c command) has(word string) bool { return slices.Contains(c.args, word) }
-
-// admin is one run, on a computer of its own.
-type admin struct {
-	command
-	shell  *sandbox.Shell
-	proxy  *sandbox.Proxy
-	job    sandbox.Job
-	mishap string
-	result sandbox.Result
-	// asleep is true once the run is stopped until all the others have ended; dead, once it is killed.
-	asleep, dead atomic.Bool
-}
-
-func (a *admin) confirmed() bool { return a.has("--yes") }
-
 // round is one seed's run.
 type round struct {
-	t       *testing.T
-	cluster sandbox.Cluster
-	stage   stage
-	random  *rand.Rand
+	workers
+	stage  stage
+	random *rand.Rand
+	// members are the set's Machines at the start. The first two bear the label roll.
+	members []string
 	admins  []*admin
+	meddling
 }
 
 func TestLongSimulationOfAdminsOnOpenShift(t *testing.T) {
-	simulate(t, size(15, 200), func(t *testing.T) func(int, *rand.Rand) (sandbox.Cluster, stage) {
+	simulate(t, size(15, 200), func(t *testing.T) func(int, *rand.Rand) stage {
 		w := newWorld(t)
 		w.ManageControlPlane()
-		return func(seed int, random *rand.Rand) (sandbox.Cluster, stage) {
-			return w.Cluster, newOpenShiftStage(w, seed, random)
-		}
+		return func(seed int, random *rand.Rand) stage { return newOpenShiftStage(w, seed, random) }
 	})
 }
 
 func TestLongSimulationOfAdminsOnClusterAPI(t *testing.T) {
-	simulate(t, size(5, 100), func(t *testing.T) func(int, *rand.Rand) (sandbox.Cluster, stage) {
+	simulate(t, size(5, 100), func(t *testing.T) func(int, *rand.Rand) stage {
 		w := newPoolWorld(t)
-		return func(seed int, _ *rand.Rand) (sandbox.Cluster, stage) { return w.Cluster, newCAPIStage(w, seed) }
+		return func(seed int, _ *rand.Rand) stage { return newCAPIStage(w, seed) }
 	})
 }
 
-func simulate(t *testing.T, seeds int, newCluster func(*testing.T) func(int, *rand.Rand) (sandbox.Cluster, stage)) {
+func simulate(t *testing.T, seeds int, newCluster func(*testing.T) func(int, *rand.Rand) stage) {
 	t.Parallel()
 	var mu sync.Mutex
-	exits := map[int]int{}
-	t.Cleanup(func() { t.Logf("runs by exit code, with -1 for killed: %v", exits) })
+	tally := map[string]int{}
+	t.Cleanup(func() { t.Logf("runs by exit code, with -1 for killed, and what befell them: %v", tally) })
 	for first := *firstRound; first < *firstRound+seeds; first += seedsPerCluster {
 		t.Run(fmt.Sprint("from seed ", first), func(t *testing.T) {
 			newStage := newCluster(t)
 			for seed := first; seed < first+seedsPerCluster; seed++ {
-				r := &round{t: t, random: rand.New(rand.NewPCG(uint64(seed), 11))}
-				r.cluster, r.stage = newStage(seed, r.random)
+				random := rand.New(rand.NewPCG(uint64(seed), 11))
+				stage := newStage(seed, random)
+				r := &round{workers: stage.pool(), stage: stage, random: random, members: stage.pool().Members()}
 				r.play(seed)
 				mu.Lock()
 				for _, a := range r.admins {
-					exits[a.result.Code]++
+					tally[fmt.Sprint("exit ", a.result.Code)]++
+				}
+				for _, event := range r.events {
+					tally[event]++
 				}
 				mu.Unlock()
 			}
@@ -117,95 +99,72 @@ func simulate(t *testing.T, seeds int, newCluster func(*testing.T) func(int, *ra
 
 func (r *round) play(seed int) {
 	defer func() {
+		if !r.t.Failed() {
+			return
+		}
+		r.t.Logf("seed %d, in which happened: %q", seed, r.events)
 		for _, a := range r.admins {
-			if r.t.Failed() {
-				r.t.Logf("seed %d, mishap %q:%s", seed, a.mishap, a.result)
-			}
+			r.t.Logf("mishap %q:%s", a.mishap, a.result)
 		}
 	}()
-	choices := r.stage.commands(r.random)
-	for range 2 + r.random.IntN(2) {
-		r.start(oneOf(r.random, choices...))
+	choices := r.choices()
+	for i := range 2 + r.random.IntN(2) {
+		c := oneOf(r.random, choices...)
+		if i == 0 && slices.Contains(r.members, c.targets[0]) && r.random.IntN(3) == 0 {
+			r.startAtThePrompt(c, seed)
+			continue
+		}
+		r.start(c, r.random.IntN(8) > 0, oneOf(r.random, mishaps...))
 		time.Sleep(time.Duration(r.random.IntN(3)*r.random.IntN(400)) * time.Millisecond)
 	}
-	r.awaitEnd(r.random.IntN(2) == 0)
-	r.stage.check(r.admins)
-	r.checkConfirmation()
-	r.checkInstances()
-	r.stage.clear()
+	r.awaitEnd()
+	r.meddleBetweenRuns()
+	r.runAgain()
+	r.endMeddling()
+	r.stage.settle()
+	r.check()
+	r.clear()
 }
 
-func (r *round) start(c command) {
-	c.args = slices.Concat(c.args, []string{"--timeout", "8s", "-o", "json"})
-	if r.random.IntN(8) > 0 {
-		c.args = append(c.args, "--yes")
+// choices keeps most rounds to one part of the cluster, so that the admins meet.
+func (r *round) choices() []command {
+	a, b, c := r.members[0], r.members[1], r.members[2]
+	shrink := []string{"--scale-down"}
+	named := []command{
+		byName("delete", shrink, a), byName("delete", shrink, b), byName("delete", shrink, b, c), byName("delete", nil, a),
+		byName("replace", nil, a), byName("replace", nil, a), byName("replace", nil, c), byName("replace", []string{"--parallel", "2"}, a, b),
 	}
-	a := &admin{command: c, proxy: sandbox.NewProxy(r.t, r.cluster.Config)}
-	a.shell = sandbox.NewShell(r.t, kubeconfigFor(r.t, a.proxy.URL))
-	if c.has("--parallel") {
-		a.shell = a.shell.Racing()
+	labelled := []command{
+		{[]string{"delete", "-l", "roll=" + r.name, "--scale-down"}, []string{a, b}, byLabel},
+		{[]string{"replace", "-l", "roll=" + r.name}, []string{a, b}, byLabel},
+		{[]string{"replace", "-l", "roll=" + r.name, "--parallel", "2"}, []string{a, b}, byLabel},
 	}
-	started := make(chan struct{})
-	a.proxy.Inject(r.mishap(a, started))
-	a.job = a.shell.StartPlugin(c.args...)
-	close(started)
-	r.admins = append(r.admins, a)
+	outdated := []command{{[]string{"replace", "--outdated", "--machineset", r.name}, r.members, byDrift}}
+	others := r.stage.commands()
+	groups := append([][]command{named, named, labelled, slices.Concat(named, labelled), slices.Concat(append(others, named)...)}, others...)
+	if !r.stage.rollsOut() {
+		groups = append(groups, outdated)
+	}
+	chosen := oneOf(r.random, groups...)
+	r.beginMeddling(chosen)
+	return chosen
 }
 
-// mishap strikes at a random request, or at a random write.
-func (r *round) mishap(a *admin, started <-chan struct{}) sandbox.Fault {
-	counts, nth := anyRequest, 1+r.random.IntN(60)
-	if r.random.IntN(3) > 0 {
-		counts, nth = isWrite, 1+r.random.IntN(r.random.IntN(9)+1)
-	}
-	a.mishap = oneOf(r.random, "none", "none", "kill", "kill", "nap", "sleep", "sleep", "revoked", "revoked", "401", "401 for a moment", "lost reply")
-	revoked := oneOf(r.random, "/nodes", "/nodes", "/machinesets", "/machines", "/configmaps", "/log", "/poddisruptionbudgets")
-	var seen atomic.Int32
-	var struck atomic.Pointer[time.Time]
-	return func(w http.ResponseWriter, request *http.Request, next http.Handler) {
-		<-started
-		if counts(request) && int(seen.Add(1)) == nth {
-			struck.Store(new(time.Now()))
-			a.strike(w, request, next)
-		}
-		since := struck.Load()
-		switch {
-		case since == nil:
-			next.ServeHTTP(w, request)
-		case a.mishap == "revoked" && strings.Contains(request.URL.Path, revoked):
-			status(http.StatusForbidden)(w, request, next)
-		case a.mishap == "401", a.mishap == "401 for a moment" && time.Since(*since) < 2*time.Second:
-			status(http.StatusUnauthorized)(w, request, next)
-		default:
-			next.ServeHTTP(w, request)
+// runAgain has most admins whose change to the set was cut short type the same command once more.
+func (r *round) runAgain() {
+	for _, a := range slices.Clone(r.admins) {
+		cutShort := a.confirmed() && !slices.Contains([]int{0, 2, 3}, a.result.Code)
+		if cutShort && slices.Contains(r.members, a.targets[0]) && r.random.IntN(4) > 0 {
+			expireAnyClaim(r.management, r.Sizer())
+			r.start(a.command, true, "none")
+			r.awaitEnd()
+			r.note("run again")
 		}
 	}
 }
 
-// strike does what happens once, as a request is on its way.
-func (a *admin) strike(w http.ResponseWriter, request *http.Request, next http.Handler) {
-	switch a.mishap {
-	case "kill":
-		defer a.dead.Store(true)
-		defer a.job.Signal(os.Kill)
-		sandbox.LoseReply(w, request, next)
-	case "lost reply":
-		sandbox.LoseReply(w, request, next)
-	case "nap":
-		a.job.Signal(syscall.SIGSTOP)
-		time.AfterFunc(2*time.Second, func() { a.job.Signal(syscall.SIGCONT) })
-	case "sleep": // its request is held up too, and arrives after all that the others have done
-		body, _ := io.ReadAll(request.Body)
-		a.job.Signal(syscall.SIGSTOP)
-		for a.asleep.Store(true); a.asleep.Load(); {
-			time.Sleep(20 * time.Millisecond)
-		}
-		request.Body = io.NopCloser(bytes.NewReader(body))
-	}
-}
-
-// awaitEnd plays the passing of time, in which the claim of a run that is dead or asleep expires, and the admin who strips a finalizer.
-func (r *round) awaitEnd(strips bool) {
+// awaitEnd plays the passing of time, in which others meddle, and the claim of a run that is dead or asleep expires.
+func (r *round) awaitEnd() {
 	defer func() {
 		for _, a := range r.admins {
 			a.asleep.Store(false)
@@ -214,14 +173,13 @@ func (r *round) awaitEnd(strips bool) {
 	expired := map[*admin]bool{}
 	sandbox.Eventually(r.t, "every run has ended", func() bool {
 		for _, a := range r.admins {
+			a.answer()
 			if !expired[a] && (a.dead.Load() || a.asleep.Load()) {
 				expired[a] = true
 				r.expireClaimsOf(a)
 			}
 		}
-		if stuck := r.stage.stuck(); strips && r.cluster.Exists(stuck) && deletingFor(stuck) > 3*time.Second {
-			sandbox.Must(r.t, client.IgnoreNotFound(r.cluster.Client.Patch(r.t.Context(), stuck, client.RawPatch(types.MergePatchType, []byte(noFinalizers)))))
-		}
+		r.meddle()
 		if slices.ContainsFunc(r.admins, func(a *admin) bool { return !a.job.Ended() && !a.asleep.Load() }) {
 			return false
 		}
@@ -233,17 +191,17 @@ func (r *round) awaitEnd(strips bool) {
 		return sleeper < 0
 	})
 	for _, a := range r.admins {
-		a.result = a.job.Wait()
-		a.proxy.Inject(nil)
-		crashed := a.result.Contains("goroutine ") || a.result.Code > 4 || a.result.Code < 0 && !a.dead.Load()
+		a.collect()
+		hungUp := a.mishap == "hang-up" && a.result.Code == 130
+		crashed := a.result.Contains("goroutine ") || a.result.Code > 4 && !hungUp || a.result.Code < 0 && !a.dead.Load()
 		expect(r.t, !crashed, "a run crashed")
 	}
 }
 
 // expireClaimsOf leaves alone a claim that one of the others could be holding, which then has to run out by itself.
 func (r *round) expireClaimsOf(gone *admin) {
-	for _, anchor := range r.stage.anchors() {
-		r.cluster.Exists(anchor)
+	for _, anchor := range []client.Object{r.Sizer(), r.stage.controlPlaneAnchor()} {
+		r.management.Exists(anchor)
 		holds := func(a *admin) bool {
 			return slices.ContainsFunc(a.targets, func(name string) bool {
 				return strings.Contains(anchor.GetAnnotations()[claimKey], `"name":"`+name+`"`)
@@ -251,25 +209,25 @@ func (r *round) expireClaimsOf(gone *admin) {
 		}
 		rival := slices.ContainsFunc(r.admins, func(a *admin) bool { return a != gone && !a.job.Ended() && holds(a) })
 		if holds(gone) && !rival {
-			expireClaim(r.cluster, anchor, anchor.GetAnnotations()[claimKey])
+			expireClaim(r.management, anchor, anchor.GetAnnotations()[claimKey])
 		}
 	}
 }
 
-func deletingFor(object client.Object) time.Duration {
-	if since := object.GetDeletionTimestamp(); since != nil {
-		return time.Since(since.Time)
+// clear removes a round's leftovers, so that the next is judged on its own.
+func (r *round) clear() {
+	ctx, failing := r.t.Context(), []string{r.stage.stuck().GetName(), r.members[0]}
+	mend := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, standin.DeleteError))
+	for _, name := range failing {
+		sandbox.Must(r.t, client.IgnoreNotFound(r.management.Client.Patch(ctx, r.holder(name), mend)))
 	}
-	return 0
-}
-
-// forgetOrphans removes a round's leftovers, so that the next is judged on its own.
-func forgetOrphans(c, workload sandbox.Cluster, namespace string, machines []string) {
-	for _, name := range machines {
-		sandbox.Must(c.T, client.IgnoreNotFound(c.Client.Delete(c.T.Context(), standin.InstanceObject(name))))
-		sandbox.Must(c.T, client.IgnoreNotFound(workload.Client.Delete(c.T.Context(), sandbox.Node(sandbox.NodeOf(name)))))
+	r.removeApplications()
+	r.stage.clear()
+	for _, name := range failing {
+		sandbox.Must(r.t, client.IgnoreNotFound(r.management.Client.Delete(ctx, standin.InstanceObject(name))))
+		sandbox.Must(r.t, client.IgnoreNotFound(r.workload.Client.Delete(ctx, sandbox.Node(sandbox.NodeOf(name)))))
 	}
-	sandbox.Must(c.T, c.Client.DeleteAllOf(c.T.Context(), &corev1.ConfigMap{}, client.InNamespace(namespace)))
+	sandbox.Must(r.t, r.management.Client.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(r.stage.stuck().GetNamespace())))
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

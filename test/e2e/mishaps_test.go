@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
+)
+
+func TestHangUps(t *testing.T) {
+	w := newWorld(t, "a", "b", "c", "d")
+	w.hook("a", "preTerminate")
+	job := w.Start(w.Command("nohup", "kubectl-machine", "delete", "a", "--yes")).Await("Waiting for pre-terminate hooks")
+	job.Signal(syscall.SIGHUP)
+	job.Await("It waits for pre-terminate hook")
+	w.liftHooks("a")
+	job.Wait().Exits(0).Says("Terminated instance")
+
+	w.hook("b", "preTerminate")
+	proxy, shell := w.proxied()
+	job = shell.StartPlugin("delete", "b", "c", "d", "--yes").Await("Steering").Await("Waiting for pre-terminate hooks")
+	reached, release := holdAt(t, proxy, func(r *http.Request) bool { return patchOf(`steering":null`)(r) })
+	job.Signal(syscall.SIGHUP)
+	reached()
+	job.Signal(syscall.SIGHUP)
+	time.Sleep(200 * time.Millisecond) // in which an impatient run would exit
+	release()
+	job.Wait().Exits(130)
+	w.unmarked("c", "d")
+}
+
+func TestMoveIsNoDeletion(t *testing.T) {
+	c := newPoolWorld(t)
+	w := c.workers(sandbox.ByDeployment, "pool", 2)
+	old := w.Members()
+	terminal := w.StartTerminal(200, "kubectl-machine", "delete", old[0])
+	terminal.Await("[y/N]")
+	c.Move()
+	terminal.Type("y\n")
+	terminal.Wait().Exits(1).Says("was not deleted").Never("machine/"+old[0]+" deleted", "Recorded")
+	expect(t, len(records(t, w.Shell, "--all-clusters")) == 0, "a Machine that was moved is no orphan")
+
+	release := w.holdBoots()
+	w.dieAfter(namesSuccessor, "replace", old[0], "--yes")
+	successor := w.newcomer(old)
+	c.Move()
+	release()
+	w.Plugin("replace", old[0], "--yes").Exits(0).Says("Resuming")
+	w.atRest(2, old[1], successor)
+	expect(t, len(records(t, w.Shell, "--all-clusters")) == 0, "a proven end leaves no record")
+}
+
+func TestRolloutThatBeginsMidRunLeavesThePoolAtItsSize(t *testing.T) {
+	w := newPoolWorld(t).workers(sandbox.ByDeployment, "pool", 2)
+	old := w.Members()
+	release := w.holdBoots()
+	job := w.StartPlugin("replace", old[0], "--yes").Await("Successor")
+	w.newcomer(old)
+	w.useLargeType(true)
+	job.Wait().Exits(4).Says("has begun a rollout")
+	release()
+	expect(t, w.Size() == 2, "the pool wants %d", w.Size())
+	for _, name := range old {
+		w.awaitGone(name)
+	}
+	deployment := &clusterv1.MachineDeployment{ObjectMeta: sandbox.Meta(sandbox.CAPINamespace, "pool")}
+	sandbox.Eventually(t, "the rollout has ended", func() bool {
+		return w.management.Exists(deployment) && meta.IsStatusConditionFalse(deployment.Status.Conditions, clusterv1.RollingOutCondition)
+	})
+	w.atRest(2)
+}
+
+func TestScaleDownThatGitOpsUndoesFails(t *testing.T) {
+	onBothAPIs(t, func(t *testing.T, w workers) {
+		name := w.Members()[0]
+		w.manageByGitOps()
+		decode[report](t, w.Plugin(asJSON(scaleDown(name, "--fail-on", "warning")...)...).Exits(2)).has(t, "autoscaler-conflict", "warning", "Flux manages the replicas")
+		proxy, shell := w.proxied()
+		reached, release := holdAt(t, proxy, marks("verified"))
+		job := shell.StartPlugin(scaleDown(name)...)
+		reached()
+		sizer := w.Sizer()
+		w.management.Exists(sizer)
+		stripped := slices.ContainsFunc(sizer.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(f.Manager, "kubectl") })
+		expect(t, !stripped, "Flux would strip the marker: %v", sizer.GetManagedFields())
+		w.Resize(3)
+		release()
+		job.Wait().Exits(1).Says("has put the replicas back")
+		w.atRest(3)
+	})
+}
+
+func TestListFitsANarrowTerminalWithNothingOutdated(t *testing.T) {
+	name := sandbox.InfraID + "-worker-with-a-name-that-leaves-no-room-for-the-other-columns"
+	w := newWorld(t, name)
+	w.StartTerminal(80, "kubectl-machine", "list", "--drain").Wait().Exits(0).Says("DRAIN", name)
+}
