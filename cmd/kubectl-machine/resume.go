@@ -26,9 +26,8 @@ func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
 	if report.Results[0].Machine.APIGroup == api.ClusterAPIGroup {
 		host = "kubectl"
 	}
-	// A set's markers know what a selection matched. Without them it would match the successors too.
 	resizes := f.options.ScaleDown || f.options.Replace
-	bySelection := resizes && !slices.ContainsFunc(report.Plan.Targets, isControlPlane) && slices.ContainsFunc(selectionFlags, cmd.Flags().Changed)
+	bySelection := report.Plan.Repeatable
 	words := []string{cmd.Name()}
 	if !bySelection {
 		words = append(append(words, namesToResume(report, resizes)...), "--ignore-not-found")

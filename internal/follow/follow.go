@@ -86,11 +86,11 @@ func (f *Follower) Follow(ctx context.Context, m *model.Machine, view *cluster.V
 		}
 		if f.witness.machine.Deletion != nil {
 			if err := f.attend(ctx, s, view, watch); err != nil {
-				return f.cutShort(ctx, err)
+				return err
 			}
 		}
 		if err := watch.Next(ctx); err != nil {
-			return f.cutShort(ctx, err)
+			return err
 		}
 	}
 }
@@ -105,10 +105,13 @@ func (f *Follower) account(ctx context.Context, s *model.Snapshot, view *cluster
 			return err
 		}
 	}
-	if f.Recorder.Orphan == nil && !f.witness.pastInstance() {
-		return f.Recorder.Ahead(ctx, f.witness.machine)
+	switch {
+	case f.witness.pastInstance():
+		return f.settleInstance(ctx, view)
+	case f.Recorder.Orphan == nil:
+		return f.Recorder.Track(ctx, f.witness.machine, f.witness.trouble())
 	}
-	return f.settleInstance(ctx, view)
+	return nil
 }
 
 // attend shows where the deletion stands, and ends or forces one that does not move.
@@ -164,16 +167,4 @@ func describeLoss(loss error) string {
 func (f *Follower) stillHalted(ctx context.Context) bool {
 	look, err := f.Reader.Look(ctx, f.Intent)
 	return err == nil && preflight.Progress(look.Snapshot, look.Machine(f.witness.machine.Ref)).Halted
-}
-
-// cutShort notes the trouble of a termination that nobody watches any more, since stuck is when people strip finalizers.
-func (f *Follower) cutShort(ctx context.Context, err error) error {
-	m, trouble := f.witness.machine, f.witness.trouble()
-	if trouble == "" || f.settled || f.Recorder.Orphan != nil || !m.MayHaveInstance() {
-		return err
-	}
-	if failure := f.Recorder.Doubt(ctx, m, trouble); failure != nil {
-		return failure
-	}
-	return err
 }

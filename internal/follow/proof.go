@@ -31,9 +31,6 @@ type verdict struct {
 // settleInstance does not take a vanished Machine for a terminated instance: someone may have stripped a finalizer.
 func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error {
 	m := f.witness.machine
-	if !f.witness.pastInstance() {
-		return nil
-	}
 	f.settled = true
 	if f.Recorder.Orphan != nil || !m.MayHaveInstance() {
 		return nil
@@ -51,7 +48,7 @@ func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error
 		f.Report.Warn("The instance is not known to be terminated, since %s. Its finalizer may have been removed by someone else", found.doubt)
 		return f.Recorder.Record(ctx, m, found.doubt)
 	default:
-		f.Report.Remark(`the termination of %s is not proven, since %s; its record stays pending until "orphans verify" settles it`, instanceOf(m), found.lack)
+		f.Report.Remark(`the termination of %s is not proven, since %s; its record stays pending, as "orphans list" shows`, instanceOf(m), found.lack)
 		return f.Recorder.KeepPending(ctx, m)
 	}
 }
@@ -84,6 +81,8 @@ func (f *Follower) unloggedVerdict(s *model.Snapshot) verdict {
 	switch {
 	case isOwnNode(m, s.Nodes[m.Node]):
 		return verdict{doubt: "Node " + m.Node + " is still there"}
+	case unread == "" && m.Deletion == nil: // it may have gone long ago
+		return verdict{lack: "it went unseen, and the controller's log does not have its end"}
 	case unread == "":
 		return verdict{doubt: "the controller's log does not say so"}
 	}

@@ -39,6 +39,24 @@ func TestWhatWasLetPassCoversOnlyItsOwnCause(t *testing.T) {
 	}
 }
 
+func TestIgnoreVouchesUnseenOnlyForMorePods(t *testing.T) {
+	s := &model.Snapshot{}
+	j := New(model.Plan{Findings: []model.Finding{finding("drain-skipped", model.Warning, "a", pod("web"))}}, s, nil)
+	for name, c := range map[string]struct {
+		later model.Finding
+		want  bool
+	}{
+		"a bare pod":                {finding("unmanaged-pod", model.Error, "a", pod("runner")), true},
+		"a warning become an error": {finding("drain-skipped", model.Error, "a", pod("web")), false},
+		"another budget":            {finding("pdb", model.Error, "a", budget("db"), pod("db-1")), false},
+		"quorum":                    {finding("etcd-quorum", model.Error, "a"), false},
+	} {
+		if got := j.mayPassUnseen(s, c.later); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestOnlyEvidenceThatThePlanHadIsMissed(t *testing.T) {
 	gap := func(evidence model.Evidence) model.Gap { return model.Gap{Evidence: evidence, Reason: "forbidden"} }
 	j := New(model.Plan{}, &model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets)}}, nil)

@@ -70,12 +70,21 @@ func (j *Judge) news(s *model.Snapshot, intent model.Intent) []model.Finding {
 		if !due || costless || !Stops(intent, f, s.Machine(machine)) || j.covers(s, f) {
 			continue
 		}
-		// With nobody there, --ignore vouches for no error that the plan did not show.
-		unseenError := f.Severity == model.Error && intent.Unattended
-		f.Ignored = intent.Grave(f) && !unseenError && j.ignores(f)
+		f.Ignored = intent.Grave(f) && j.ignores(f) && (!intent.Unattended || j.mayPassUnseen(s, f))
 		news = append(news, f)
 	}
 	return news
+}
+
+// mayPassUnseen says whether --ignore vouches for news with nobody there. Pods come and go, so it does for the loss of more of them.
+// It does not for an error with a cause that the plan did not show, nor for one that was let pass as a warning.
+func (j *Judge) mayPassUnseen(s *model.Snapshot, f model.Finding) bool {
+	if f.Severity != model.Error {
+		return true
+	}
+	ofPodsAlone := len(f.Related) > 0 && !slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return ref.Kind != "Pod" })
+	f.Severity = model.Warning
+	return ofPodsAlone && !j.covers(s, f)
 }
 
 // recovering returns a workload on a Machine's node that was whole in the plan and is short now, for as long as that is worth waiting for.

@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
@@ -18,10 +19,15 @@ func IsProgress(provider, message string) bool {
 // Known is true of a provider in the table.
 func Known(provider string) bool { return find(provider) != nil }
 
+// CanBeAsked is true of the providers whose instances the plugin can look up and terminate.
+func CanBeAsked(provider string) bool {
+	return slices.Contains([]string{AWS, Azure, GCP, OpenStack, VSphere}, provider)
+}
+
 // Scannable is true where "orphans scan" finds a cluster's instances: the plugin can ask the provider, and that marks them.
 func Scannable(provider, apiGroup string) bool {
-	unmarkedOnClusterAPI := provider == OpenStack || provider == VSphere
-	return provider == AWS || provider == Azure || provider == GCP || unmarkedOnClusterAPI && apiGroup == api.OpenShiftGroup
+	unmarked := (provider == OpenStack || provider == VSphere) && apiGroup != api.OpenShiftGroup
+	return CanBeAsked(provider) && !unmarked
 }
 
 // DestroysDisks is true where destroying an instance deletes the volumes attached to it.
@@ -49,6 +55,8 @@ func OnHosts(provider string) bool { return provider == BareMetal || provider ==
 // Astray says why a Machine's controller may look for its instance in the wrong place, and so take it for gone; empty if it does not.
 func Astray(m *model.Machine, c model.Cluster) string {
 	switch {
+	case m.APIGroup == api.ClusterAPIGroup: // its providers go by the providerID
+		return ""
 	case c.InfraID != "" && m.Cluster != "" && m.Cluster != c.InfraID:
 		return fmt.Sprintf("it is labelled for cluster %s, but this cluster is %s", m.Cluster, c.InfraID)
 	case m.Instance.Misplaced != "":

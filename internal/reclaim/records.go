@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -80,6 +81,7 @@ func (r *Reclaimer) unnamed(records []model.Record) []model.Record {
 	for _, stored := range records {
 		switch {
 		case stored.State.Closed() && !r.Options.Closed:
+		case r.Options.All && stored.State == model.StatePending && !provider.CanBeAsked(stored.Provider):
 		case r.Options.All && stored.Reason == record.ScanReason:
 			scanned = append(scanned, stored.InstanceID)
 		default:

@@ -57,6 +57,11 @@ func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record,
 			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
 		}
 	}
+	gone := slices.ContainsFunc(c.sites, func(s site) bool { return record.Unsettled(*stored, s.Snapshot) })
+	if stored.State == model.StatePending && !gone && !found.state.Closed() {
+		stored.State = found.state // not stored, since its Machine may still be there
+		return nil
+	}
 	if !found.state.Closed() || len(left) == 0 {
 		return r.setState(ctx, c, stored, found.state, nil)
 	}

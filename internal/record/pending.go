@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
@@ -42,6 +43,8 @@ func Review(r model.Record, s *model.Snapshot) model.Record {
 	}
 	trouble := ctrllog.Latest(s.Controller.Log, r.Machine.Name, r.RecordedAt, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating)
 	switch {
+	case r.Astray != "":
+		return orphaned(r, r.Astray)
 	case leftItsNode(r, s):
 		return orphaned(r, "its Machine is gone, and Node "+r.Node+" is not")
 	case loggedTermination(r, s):
@@ -59,13 +62,14 @@ func orphaned(r model.Record, reason string) model.Record {
 	return r
 }
 
-// leftItsNode wants a live kubelet on Cluster API, where a finished deletion may leave its Node.
+// leftItsNode wants a live kubelet on Cluster API, where a finished deletion may leave its Node. A bare-metal host rejoins as it was.
 func leftItsNode(r model.Record, s *model.Snapshot) bool {
 	node := s.Nodes[r.Node]
 	if node == nil || node.DeletionTimestamp != nil || r.ProviderID == "" || node.Spec.ProviderID != r.ProviderID {
 		return false
 	}
-	return r.Machine.APIGroup != api.ClusterAPIGroup || nodes.Ready(node)
+	reused := slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return m.Node == r.Node || m.Instance.ProviderID == r.ProviderID })
+	return !reused && (r.Machine.APIGroup != api.ClusterAPIGroup || nodes.Ready(node))
 }
 
 // loggedTermination does not take a namesake's end for this Machine's.

@@ -39,6 +39,13 @@ func TestPendingRecordIsSettledOnlyByWhatTheClusterShows(t *testing.T) {
 		"its Node is left": {func(r *model.Record, s *model.Snapshot) {
 			s.Nodes = map[string]*corev1.Node{"node": {Spec: corev1.NodeSpec{ProviderID: r.ProviderID}}}
 		}, model.StateRecorded},
+		"its host has rejoined for another Machine": {func(r *model.Record, s *model.Snapshot) {
+			s.Nodes = map[string]*corev1.Node{"node": {Spec: corev1.NodeSpec{ProviderID: r.ProviderID}}}
+			s.Machines, s.Controller.Log = []*model.Machine{{Node: "node"}}, []string{ended}
+		}, model.StateTerminated},
+		"the controller looked in the wrong place": {func(r *model.Record, s *model.Snapshot) {
+			r.Astray, s.Controller.Log = "it is labelled for another cluster", []string{ended}
+		}, model.StateRecorded},
 		"its Machine is still there": {func(r *model.Record, s *model.Snapshot) {
 			r.Doubt, s.Machines = "it was stuck", []*model.Machine{{Ref: r.Machine}}
 		}, model.StatePending},

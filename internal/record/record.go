@@ -18,10 +18,23 @@ import (
 
 // These names are stored data: every later release must still find and read them.
 const (
-	Format  = 1
-	Label   = "kubectl-machine.io/orphan"
-	DataKey = "record.json"
+	Format = 1
+	Label  = "kubectl-machine.io/orphan"
+	// PendingLabel stands in its place on a pending record, which whatever looks for orphans must not find.
+	PendingLabel = "kubectl-machine.io/pending"
+	DataKey      = "record.json"
 )
+
+// Labels are in the order in which a record passes through them, so that listing each in turn misses none.
+var Labels = []string{PendingLabel, Label}
+
+// LabelOf is the one that a record's ConfigMap bears.
+func LabelOf(r model.Record) string {
+	if r.State == model.StatePending {
+		return PendingLabel
+	}
+	return Label
+}
 
 // ScanReason is the reason in a record made by a scan, which has no Machine.
 const ScanReason = "scan"
@@ -91,7 +104,7 @@ func Merge(copies ...[]model.Record) []model.Record {
 		if i, seen := index[key(r)]; !seen {
 			index[key(r)], merged = len(merged), append(merged, r)
 		} else if supersedes(r, merged[i]) {
-			merged[i].Doubt = cmp.Or(r.Doubt, merged[i].Doubt)
+			merged[i].Doubt, merged[i].Astray = r.Doubt, cmp.Or(merged[i].Astray, r.Astray)
 			merged[i].State, merged[i].Leftovers, merged[i].UpdatedAt = r.State, r.Leftovers, r.UpdatedAt
 			merged[i].UpdatedBy, merged[i].UpdatedWhy = r.UpdatedBy, r.UpdatedWhy
 		}
@@ -129,7 +142,6 @@ func Completed(r, earlier model.Record) model.Record {
 	if r.Why == "" && earlier.Why != "" {
 		r.RecordedBy, r.Why = earlier.RecordedBy, earlier.Why
 	}
-	r.Doubt = cmp.Or(r.Doubt, earlier.Doubt)
 	r.Region, r.Zone = cmp.Or(r.Region, earlier.Region), cmp.Or(r.Zone, earlier.Zone)
 	if len(r.Lookup.Addresses) == 0 && len(earlier.Lookup.Addresses) > 0 {
 		r.Lookup.Addresses = earlier.Lookup.Addresses

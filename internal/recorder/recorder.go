@@ -57,24 +57,25 @@ type Recorder struct {
 	announced string
 }
 
-// Ahead stores an instance's identity before its Machine is put at risk. It writes again only if more has become known.
+// Ahead stores an instance's identity before its Machine is put at risk.
 func (r *Recorder) Ahead(ctx context.Context, m *model.Machine) error {
-	stored, done := r.ahead[m.Ref]
-	known := done && stored.ProviderID == m.Instance.ProviderID && stored.InstanceID == m.Instance.ID && stored.Node == m.Node
-	if known || !m.MayHaveInstance() {
-		return nil
-	}
-	return r.savePending(ctx, m, "")
+	return r.Track(ctx, m, r.ahead[m.Ref].Doubt)
 }
 
-// Doubt adds to the pending record the trouble that its deletion is in, so that it counts as an orphan if the Machine vanishes.
-func (r *Recorder) Doubt(ctx context.Context, m *model.Machine, trouble string) error {
+// Track is Ahead with the trouble that the deletion is in, which makes an orphan of the instance should the Machine vanish.
+// It writes only if something has changed.
+func (r *Recorder) Track(ctx context.Context, m *model.Machine, trouble string) error {
+	stored, done := r.ahead[m.Ref]
+	sameInstance := stored.ProviderID == m.Instance.ProviderID && stored.InstanceID == m.Instance.ID && stored.Node == m.Node
+	if done && sameInstance && stored.Doubt == trouble || !m.MayHaveInstance() {
+		return nil
+	}
 	return r.savePending(ctx, m, trouble)
 }
 
 // KeepPending is for a Machine that has gone with no proof of its instance's end, and no sign against it.
 func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
-	if err := r.Ahead(ctx, m); err != nil {
+	if err := r.Track(ctx, m, ""); err != nil {
 		return err
 	}
 	r.Unproven = new(r.ahead[m.Ref])
@@ -84,7 +85,7 @@ func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
 func (r *Recorder) savePending(ctx context.Context, m *model.Machine, doubt string) error {
 	ctx = context.WithoutCancel(ctx)
 	pending := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), aheadReason)
-	pending.State, pending.Doubt = model.StatePending, doubt
+	pending.State, pending.Doubt, pending.Astray = model.StatePending, doubt, provider.Astray(m, r.Cluster)
 	warning, err := r.save(ctx, pending)
 	if err != nil {
 		return err

@@ -17,22 +17,49 @@ import (
 
 // RollBack ends a surge by removing a successor that is seen not to be Ready, where preflight allows that.
 func (s *Scaler) RollBack(ctx context.Context, outline State) error {
+	judged, err := s.judgeSuccessor(ctx, outline)
+	if err != nil {
+		return err
+	}
+	return s.withdraw(ctx, judged, successorMayGo)
+}
+
+// Discard deletes a detached Machine's successor on the same terms, and so has the set make another.
+func (s *Scaler) Discard(ctx context.Context, outline State) error {
+	judged, err := s.judgeSuccessor(ctx, outline)
+	if err != nil {
+		return err
+	}
+	if err := s.Recorder.Ahead(ctx, judged.Successor()); err != nil {
+		return err
+	}
+	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets, model.EvidenceNodes)
+	s.discarded = judged.Successor().Ref
+	return s.change(ctx, evidence, write.Withdraw(judged.Successor(), s.Machine))
+}
+
+// Stranded is true of a detached Machine that cannot go back, since its set might then give up another than the successor.
+func (s *Scaler) Stranded(state State) bool {
+	return state.Detached() && s.refuseHazards(state, state.Marker.Successor, sets.ByAnnotation) != nil
+}
+
+func (s *Scaler) judgeSuccessor(ctx context.Context, outline State) (State, error) {
 	successor := outline.Marker.Successor
 	intent := model.Intent{Targets: []model.Ref{successor}}
 	judged, err := s.Judged(ctx, outline, intent)
 	if err != nil {
-		return err
+		return judged, err
 	}
 	if judged.Marker.Successor != successor || judged.Successor() == nil {
-		return s.stale()
+		return judged, s.stale()
 	}
 	if err := successorMayGo(judged); err != nil {
-		return err
+		return judged, err
 	}
 	if errs := judge.Blocking(model.Intent{}, preflight.Run(judged.Snapshot, intent), successor); len(errs) > 0 {
-		return fmt.Errorf("%s is kept, since %s refuses its removal", successor.Name, errs[0].Check)
+		return judged, fmt.Errorf("%s is kept, since %s refuses its removal", successor.Name, errs[0].Check)
 	}
-	return s.withdraw(ctx, judged, successorMayGo)
+	return judged, nil
 }
 
 // Withdraw removes a successor that is itself a confirmed target, and so may be Ready, on judged evidence.
@@ -81,8 +108,8 @@ func successorMayGo(state State) error {
 
 // VerifyRollBack waits until the controller has acted, and queues the Machine again once the successor has gone.
 // absorbed is true if a sibling has gone instead, so that the successor has yet to be removed.
-func (s *Scaler) VerifyRollBack(ctx context.Context, outline State) (absorbed bool, err error) {
-	state, err := s.awaitVictim(ctx, outline.Marker.Successor, sets.RollingBack)
+func (s *Scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absorbed bool, err error) {
+	state, err := s.awaitVictim(ctx, withdrawn, sets.RollingBack)
 	if err != nil {
 		return false, err
 	}

@@ -51,6 +51,8 @@ type Scaler struct {
 	Absorbed bool
 	// members are the set's Machines as they were before this run last left it a choice among them.
 	members []*model.Machine
+	// discarded is the failed successor that this run has deleted to get another.
+	discarded model.Ref
 	// chose is true once this run has tried to annotate a Machine for deletion.
 	chose bool
 }
@@ -199,6 +201,18 @@ func (s *Scaler) resizing(state State, marker sets.Marker, change int) write.Cha
 	}
 	scalable, _ := api.Scalable(state.Set)
 	return write.Resize(scalable, s.Machine, marker.Replicas, encode(markers...))
+}
+
+// Rekey stores the marker of a Machine that was made anew under its new UID, by which it is found once the Machine is gone.
+// It is false if there was no need.
+func (s *Scaler) Rekey(ctx context.Context, state State) (bool, error) {
+	renewed := state.Marker.Renewed()
+	if renewed.Key() == state.Marker.Key() {
+		return false, nil
+	}
+	annotations := encode(renewed)
+	annotations[state.Marker.Key()] = nil
+	return true, s.annotateSet(ctx, state, annotations)
 }
 
 // Requeue makes the operation one that has yet to begin, so that its batch comes back to it.

@@ -84,7 +84,7 @@ func (s *Scaler) NameSuccessor(ctx context.Context, state State) (bool, error) {
 		return false, nil
 	}
 	marker := state.Marker
-	if marker.Successor.Name != "" {
+	if marker.Successor.Name != "" && marker.Successor != s.discarded {
 		s.Report.Warn("Something else deleted successor %s; the set has made another", marker.Successor.Name)
 	}
 	marker.Successor = successor.Ref

@@ -1,6 +1,7 @@
 package sets
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -60,11 +61,16 @@ func completeDetached(s *model.Snapshot, m *model.Machine) {
 	show(set, marker)
 }
 
+// completeHeld does without a stored marker, which a colleague who had queued the same Machine may have removed.
 func completeHeld(s *model.Snapshot, m *model.Machine) {
 	set := s.Set(m.Owner)
-	if stored := MarkerOf(set, m.Ref); stored != nil && stored.Step == Queued {
-		stored.Operation, stored.Step = ScaleDown, Held
-		show(set, *stored)
+	if set == nil {
+		return
+	}
+	marker := cmp.Or(MarkerOf(set, m.Ref), &Marker{Machine: m.Ref, At: m.Deletion.RequestedAt})
+	if !marker.Begun() {
+		marker.Operation, marker.Step = ScaleDown, Held
+		show(set, *marker)
 	}
 }
 

@@ -61,3 +61,12 @@ func TestMarkerFollowsAMachineThatWasMovedAndKeepsItsKey(t *testing.T) {
 		t.Errorf("got %+v", marker)
 	}
 }
+
+func TestHookStandsInForAMarkerThatAColleagueHasRemoved(t *testing.T) {
+	s, set, m := pool(labels.Set{"pool": "a"})
+	m.Annotations, m.Deletion = map[string]string{HookKey: ScaleDown.HookOwner(m.Name)}, &model.Deletion{}
+	Complete(s)
+	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != Held {
+		t.Errorf("got %+v", marker)
+	}
+}

@@ -33,6 +33,9 @@ func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, way Way, 
 	if way != ByAnnotation {
 		return hazards
 	}
+	if marker := Succeeded(s, victim); marker != nil && marker.Step == Detached {
+		members = append(members, s.Machine(marker.Machine)) // it comes back before the set chooses
+	}
 	for _, m := range members {
 		if m != victim && !slices.Contains(excused, m.Ref) {
 			hazards = append(hazards, rivalry(s, set, m)...)

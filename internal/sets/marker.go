@@ -70,6 +70,8 @@ type Marker struct {
 
 	// origin is the Machine as it is stored, where that has been made anew since.
 	origin model.Ref
+	// outlived is the stored Step of a marker whose own set is gone.
+	outlived Step
 }
 
 // Then is the marker of a next step, in the same place and the same batch.
@@ -87,8 +89,19 @@ func (m Marker) Then(step Step, at time.Time) Marker {
 // Key is the annotation that holds the marker.
 func (m Marker) Key() string { return markerPrefix + cmp.Or(m.origin, m.Machine).UID }
 
+// Renewed is the marker under the UID that its Machine has now. It has another Key only if that was made anew.
+func (m Marker) Renewed() Marker {
+	m.origin = model.Ref{}
+	return m
+}
+
 // Surged is true while the Machine is to stay beside its successor.
 func (m Marker) Surged() bool { return m.Step == Grown || m.Step == Detached }
+
+// LeftSurplus is true if the marker's own set is gone, and the one that followed it still has the added replica.
+func (m Marker) LeftSurplus(set *model.Set) bool {
+	return m.outlived == Grown && set.Size() >= m.Replicas
+}
 
 // Begun is true once the operation has changed which Machines the set has, or how many.
 func (m Marker) Begun() bool { return m.Step != "" && m.Step != Queued }
@@ -113,7 +126,7 @@ func Markers(set *model.Set) []Marker {
 				marker = Marker{Machine: model.Ref{UID: uid}}
 			}
 			if marker.Set != "" && marker.Set != set.Name {
-				marker.Step = ""
+				marker.Step, marker.outlived = "", marker.Step
 			}
 			markers = append(markers, marker.inherited(set))
 		}

@@ -107,7 +107,7 @@ func (g *Gate) Terminate(ctx context.Context, evidence observe.Evidence, place R
 	if err := g.admit(evidence); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(g.plan.Instances, func(r model.Record) bool { return r.InstanceID == instance.ID && r.Proof != "" }) {
+	if !g.covers(terminates(instance.ID)) {
 		return ending.Refused("%s was not in the plan that was confirmed", instance.ID)
 	}
 	return place.Terminate(ctx, instance)

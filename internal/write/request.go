@@ -15,8 +15,9 @@ import (
 
 // patch is a JSON merge patch.
 type patch struct {
-	Metadata patchMetadata `json:"metadata"`
-	Spec     *patchSpec    `json:"spec,omitempty"`
+	Metadata patchMetadata     `json:"metadata"`
+	Spec     *patchSpec        `json:"spec,omitempty"`
+	Data     map[string]string `json:"data,omitempty"`
 }
 
 type patchMetadata struct {

@@ -47,6 +47,13 @@ func restarts(deployment model.Ref) warrant {
 	return func(plan model.Plan) bool { return plan.Intent.MoveFirst && slices.Contains(plan.Touches, deployment) }
 }
 
+// terminates covers a plan that names an instance, with a proof.
+func terminates(instanceID string) warrant {
+	return func(plan model.Plan) bool {
+		return slices.ContainsFunc(plan.Instances, func(r model.Record) bool { return r.InstanceID == instanceID && r.Proof != "" })
+	}
+}
+
 // clears covers a plan that names a leftover, with a proof.
 func clears(kind, id string) warrant {
 	isIt := func(part model.Leftover) bool { return part.Kind == kind && part.ID == id && part.Proof != "" }

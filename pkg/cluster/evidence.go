@@ -89,7 +89,9 @@ func (v *View) commonWants(s *model.Snapshot, intent model.Intent) []*feed {
 	}
 	feeds = append(feeds, v.remote(model.EvidenceBudgets, kube.Query{Resource: kube.Budgets, Cached: survey}), v.joinRequestFeed(s))
 	if v.intent.Diagnose {
-		feeds = append(feeds, v.own(model.EvidenceRecords, kube.Query{Resource: kube.ConfigMaps, Namespace: s.Namespace, Labels: record.Label}))
+		for _, label := range record.Labels {
+			feeds = append(feeds, v.own(model.EvidenceRecords, kube.Query{Resource: kube.ConfigMaps, Namespace: s.Namespace, Labels: label}))
+		}
 	}
 	if v.deep || len(deleting(s, intent)) > 0 {
 		feeds = append(feeds, v.own(model.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine"}))

@@ -55,6 +55,8 @@ type Record struct {
 	State RecordState `json:"state"`
 	// Doubt is the trouble that a pending record's deletion was in when it was last seen.
 	Doubt string `json:"doubt,omitempty"`
+	// Astray says why its controller may look in the wrong place, and so take a running instance for gone.
+	Astray string `json:"astray,omitempty"`
 	// UpdatedAt is when State last changed; it decides between two copies.
 	UpdatedAt  time.Time `json:"updatedAt,omitzero"`
 	UpdatedBy  string    `json:"updatedBy,omitempty"`

@@ -34,6 +34,8 @@ type Result struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Record is set if an instance may have been left behind.
 	Record *Record `json:"record,omitempty"`
+	// PendingRecord is set if nothing speaks against the instance's termination, and nothing proves it.
+	PendingRecord *Record `json:"pendingRecord,omitempty"`
 	// ByChecks is true of a refusal that findings caused, and that ignoring them would lift.
 	ByChecks bool `json:"-"`
 }
@@ -78,6 +80,8 @@ type Plan struct {
 	Spared []Ref
 	// Touches are the other objects that it may change: what sizes the sets, Nodes, and the Deployments that move first.
 	Touches []Ref
+	// Repeatable is true if its selection, given again, would take no successor of its targets.
+	Repeatable bool
 	// Amends is true of a plan that holds only what has arisen since the first was confirmed, for the Machine whose turn it is.
 	Amends bool
 	// Instances are to be terminated; a plan has these or Targets.

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
@@ -59,8 +60,18 @@ func (b *backOut) move(ctx context.Context, state scale.State) (more bool, err e
 	case nodes.Ready(nodes.Of(state.Snapshot, state.Successor())):
 		return false, b.keepSuccessor(ctx, state)
 	}
-	b.kit.report.Remark("its successor %s is removed", state.Successor().Name)
-	return true, b.scaler.RollBack(ctx, state)
+	return true, b.rollBack(ctx, state)
+}
+
+func (b *backOut) rollBack(ctx context.Context, state scale.State) error {
+	err := b.scaler.RollBack(ctx, state)
+	switch {
+	case err == nil:
+		b.kit.report.Remark("its successor %s is removed", state.Successor().Name)
+	case state.Detached() && errors.Is(err, ErrRefused):
+		return ending.Refused("%s", stranded(state, err))
+	}
+	return err
 }
 
 // verifyShrink never finishes the job, since the user wants the Machine to stay.

@@ -98,12 +98,16 @@ func (s Selection) matches(outline *model.Snapshot, m *model.Machine) bool {
 
 // matchesAlone applies the filters that take no other object.
 func (s Selection) matchesAlone(m *model.Machine) bool {
-	selector, err := labels.Parse(s.Selector)
 	// A Machine that the controller rejects keeps its old phase while it is being deleted.
 	deleting := m.Deletion != nil && strings.EqualFold(s.Phase, "Deleting")
 	inPhase := s.Phase == "" || strings.EqualFold(m.Phase, s.Phase) || deleting
 	onNode := s.Node == "" || m.Node == s.Node
-	return err == nil && selector.Matches(sets.LabelsOf(m)) && inPhase && onNode
+	return s.selects(sets.LabelsOf(m)) && inPhase && onNode
+}
+
+func (s Selection) selects(given labels.Set) bool {
+	selector, err := labels.Parse(s.Selector)
+	return err == nil && selector.Matches(given)
 }
 
 func (s Selection) matchesIn(outline *model.Snapshot, ref model.Ref) bool {

@@ -212,6 +212,6 @@ func (j *job) close() {
 	if !j.target.result.StartedAt.IsZero() {
 		j.target.result.FinishedAt = time.Now().UTC()
 	}
-	j.target.result.Record = cmp.Or(j.kit.recorder.Orphan, j.kit.recorder.Unproven)
+	j.target.result.Record, j.target.result.PendingRecord = j.kit.recorder.Orphan, j.kit.recorder.Unproven
 	j.kit.report.Emit(model.Event{Kind: model.EventEnd})
 }

@@ -70,7 +70,21 @@ func newPlan(look observe.Look, options Options, chosen choice) *plan {
 		p.Targets = append(p.Targets, t.row(pods, rollout.Schedule(p.Intent.Steps).StepOf(ref)+1))
 	}
 	p.addTouches()
+	p.Repeatable = options.filter() != "" && !slices.ContainsFunc(p.targets, p.maySelectSuccessor)
 	return p
+}
+
+// maySelectSuccessor is false where a set's markers know what a selection matched, and where a successor would lack the label.
+func (p *plan) maySelectSuccessor(t *target) bool {
+	m := t.shown()
+	if m.ControlPlane || p.options.scaling() != "" {
+		return m.ControlPlane
+	}
+	set := p.look.Set(m.Owner)
+	if set == nil {
+		return m.Owner.Name != ""
+	}
+	return p.options.selects(set.Labels)
 }
 
 // scheduled fixes the order and the steps, which both the checks and the run then go by.

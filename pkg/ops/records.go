@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/follow"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/succession"
@@ -26,9 +25,6 @@ func whyLeftBehind(m *model.Machine, c model.Cluster) string {
 	}
 	if fault := m.Fault(model.FaultNoFinalizer); fault != nil {
 		return "its " + fault.Object.Kind + " had no finalizer"
-	}
-	if m.APIGroup == api.ClusterAPIGroup {
-		return ""
 	}
 	return provider.Astray(m, c)
 }

@@ -38,12 +38,14 @@ type replacement struct {
 	outcome model.Outcome
 	// failure says why the successor is given up on; empty while it is not.
 	failure string
+	// inherited is the successor that an earlier run has left, if any.
+	inherited model.Ref
 	// rolledBack is true once the successor has been removed.
 	rolledBack bool
 }
 
 func newReplacement(r resizing, timeout time.Duration, plannedSize int, forDrift bool) *replacement {
-	return &replacement{resizing: r, timeout: timeout, plannedSize: plannedSize, forDrift: forDrift}
+	return &replacement{resizing: r, timeout: timeout, plannedSize: plannedSize, forDrift: forDrift, inherited: r.scaler.Successor}
 }
 
 func (r *replacement) begin(ctx context.Context) error { return r.drive(ctx, r.move) }
@@ -128,6 +130,10 @@ func (r *replacement) move(ctx context.Context, state scale.State) (more bool, e
 		}
 		return true, r.rollBack(ctx, state)
 	case scale.RollBack:
+		if state.Marker.Successor == r.inherited && r.scaler.Stranded(state) {
+			r.kit.report.Note("Deleting successor %s, which has failed, so that the set makes another", r.inherited.Name)
+			return true, r.scaler.Discard(ctx, state)
+		}
 		r.failure = "its successor " + state.Successor().Name + " " + state.SuccessorStatus()
 		if state.Set.Rolling {
 			r.failure = superseded
@@ -216,7 +222,16 @@ func (r *replacement) rollBack(ctx context.Context, state scale.State) error {
 	if err == nil || errors.Is(err, write.ErrStale) || errors.Is(err, context.Canceled) {
 		return err
 	}
+	if state.Detached() && errors.Is(err, ErrRefused) {
+		return ending.CalledOff("%s; %s", r.failure, stranded(state, err))
+	}
 	return ending.CalledOff("%s; this Machine is untouched; there is still one Machine more than before: %v", r.failure, err)
+}
+
+// stranded words the refusal to put a detached Machine back.
+func stranded(state scale.State, refusal error) string {
+	const message = "this Machine is untouched, and stays outside its set: %v. To try another successor, run the replace again; if this one has not failed, first: %s"
+	return fmt.Sprintf(message, refusal, shell.Plugin(state.CLI, "delete", state.Successor().Name, "-n", state.Old.Namespace))
 }
 
 func (r *replacement) endRollBack(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -41,7 +42,11 @@ func (r resizing) drive(ctx context.Context, move func(context.Context, scale.St
 			if err != nil {
 				return err
 			}
-			if more, err := move(ctx, state); err != nil || !more {
+			more, err := r.scaler.Rekey(ctx, state)
+			if !more {
+				more, err = move(ctx, state)
+			}
+			if err != nil || !more {
 				return err
 			}
 		}
@@ -109,11 +114,28 @@ func (r resizing) verifyShrink(ctx context.Context, outline scale.State) error {
 
 // verifyRollBack is true once the successor has gone. If a sibling has gone instead, it removes the successor too.
 func (r resizing) verifyRollBack(ctx context.Context, outline scale.State) (done bool, err error) {
-	absorbed, err := r.scaler.VerifyRollBack(ctx, outline)
+	absorbed, err := r.scaler.VerifyRollBack(ctx, outline.Marker.Successor)
 	if err != nil || !absorbed {
 		return err == nil, err
 	}
+	state, err := r.scaler.Read(ctx)
+	if err != nil {
+		return false, err
+	}
+	if successor := state.Successor(); successor != nil && nodes.Ready(nodes.Of(state.Snapshot, successor)) {
+		return false, r.keepInSiblingsPlace(ctx, state)
+	}
 	return false, r.scaler.RollBack(ctx, outline)
+}
+
+func (r resizing) keepInSiblingsPlace(ctx context.Context, state scale.State) error {
+	if err := r.scaler.Unchoose(ctx, state, state.Successor()); err != nil {
+		return err
+	}
+	if err := r.scaler.Requeue(ctx, state); err != nil {
+		return err
+	}
+	return ending.CalledOff("its successor %s has become Ready, and stays in the place of the Machine that went; %s", state.Successor().Name, state.Size())
 }
 
 // seeOffSuccessor follows the one that a rollback has removed. Should that take too long, its record stays pending.
@@ -125,7 +147,7 @@ func (r resizing) seeOffSuccessor(ctx context.Context) {
 
 // givenUp hands over to the watch. A run that resumes may have been given --skip-drain only now.
 func (r resizing) givenUp(ctx context.Context, state scale.State) error {
-	if state.Old != nil && state.Old.Detached {
+	if r.scaler.Absorbed || state.Old != nil && state.Old.Detached {
 		r.kit.report.Done("Deletion accepted")
 	} else {
 		r.kit.report.Done("MachineSet %s shrank by this Machine", state.Set.Name)

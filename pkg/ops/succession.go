@@ -165,6 +165,8 @@ func (r *masterReplacement) retire(ctx context.Context) error {
 		return err
 	case !r.mayRetire(pair):
 		return errNotYet
+	case r.departure.unmatched(look):
+		return ending.Pending("%s, so it is untouched; its successor stays, and to remove that, name this Machine with --abort", r.departure.selection.unmatched())
 	}
 	if judge.Changes(r.departure.remaining, pair.Old) {
 		if err := r.lastCheck(look); err != nil {

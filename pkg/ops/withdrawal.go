@@ -44,7 +44,7 @@ func (w *withdrawal) withdraw(ctx context.Context, outline scale.State) error {
 
 // verify leaves the old Machine queued only for a selection that may still want it.
 func (w *withdrawal) verify(ctx context.Context, state scale.State) (more bool, err error) {
-	absorbed, err := w.scaler.VerifyRollBack(ctx, state)
+	absorbed, err := w.scaler.VerifyRollBack(ctx, state.Marker.Successor)
 	if err != nil {
 		return false, err
 	}

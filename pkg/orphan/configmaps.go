@@ -16,16 +16,20 @@ import (
 type configMaps struct{ client *kube.Client }
 
 func (c *configMaps) query(ctx context.Context, namespace string) ([]*corev1.ConfigMap, error) {
-	list, err := c.client.List(ctx, kube.Query{Resource: kube.ConfigMaps, Namespace: namespace, Labels: record.Label})
 	var all []*corev1.ConfigMap
-	for _, item := range list.Items {
-		if configMap, ok := item.(*corev1.ConfigMap); ok {
-			all = append(all, configMap)
+	for _, label := range record.Labels {
+		list, err := c.client.List(ctx, kube.Query{Resource: kube.ConfigMaps, Namespace: namespace, Labels: label})
+		if err != nil {
+			return all, kube.Explain(err, "list", "configmaps", namespace)
+		}
+		for _, item := range list.Items {
+			if configMap, ok := item.(*corev1.ConfigMap); ok {
+				all = append(all, configMap)
+			}
 		}
 	}
-	return all, kube.Explain(err, "list", "configmaps", namespace)
+	return all, nil
 }
-
 func (c *configMaps) list(ctx context.Context, namespaces []string) (records []model.Record, problems []error) {
 	all, err := c.query(ctx, "")
 	if apierrors.IsForbidden(err) && len(namespaces) > 0 {
@@ -75,23 +79,15 @@ func (c *configMaps) save(ctx context.Context, r model.Record) error {
 
 func (c *configMaps) put(ctx context.Context, r model.Record) error {
 	existing, _ := c.holding(ctx, r) // the right to create is enough for a first record
-	if len(existing) > 0 {
-		earlier, _ := record.FromConfigMap(existing[0])
-		if !record.MayReplace(r, earlier) {
-			return nil
-		}
-		r = record.Completed(r, earlier)
+	if len(existing) == 0 {
+		return write.CreateRecord(ctx, c.client, r)
 	}
-	data, err := record.Encode(r)
-	if err != nil {
-		return err
+	earlier, _ := record.FromConfigMap(existing[0])
+	if !record.MayReplace(r, earlier) {
+		return nil
 	}
-	if len(existing) > 0 {
-		return write.UpdateRecord(ctx, c.client, existing[0], data)
-	}
-	return write.CreateRecord(ctx, c.client, r.Machine.Namespace, record.Name(r), data)
+	return write.UpdateRecord(ctx, c.client, existing[0], record.Completed(r, earlier))
 }
-
 func (c *configMaps) forget(ctx context.Context, r model.Record, may func(stored model.Record) bool) error {
 	existing, err := c.holding(ctx, r)
 	for _, configMap := range existing {

@@ -53,11 +53,26 @@ func reportUnmarked(s *scope, m *model.Machine) {
 			offer(s.deleteOption("Delete it", m.Ref))
 	case held:
 		s.report(model.Warning, m.Ref, "A %s put a hook on this Machine and stopped there. Any deletion of it would wait for that hook.", operation).
-			offer(s.unannotate(remedy.Safe("Remove it"), m.Ref, m.Annotations, sets.HookKey))
+			offer(s.unchoose(m))
 	case len(ours) > 0:
 		s.report(model.Warning, m.Ref, "A scale-down annotated this Machine and stopped there. It goes first whenever its set shrinks.").
-			offer(s.unannotate(remedy.Safe("Call it off"), m.Ref, m.Annotations, ours...), s.deleteOption("Finish it", m.Ref, "--scale-down"))
+			offer(s.unchoose(m), s.deleteOption("Finish it", m.Ref, "--scale-down"))
 	}
+}
+
+// unchoose is no option for a Machine that is deleting, or that no run has marked to go. m may be nil.
+func (s *scope) unchoose(m *model.Machine) remedy.Option {
+	if m == nil || m.Deletion != nil {
+		return remedy.Option{}
+	}
+	keys := sets.OurAnnotations(m)
+	if _, _, held := sets.HolderOf(m); held {
+		keys = append(keys, sets.HookKey)
+	}
+	if len(keys) == 0 {
+		return remedy.Option{}
+	}
+	return s.unannotate(remedy.Safe("Call it off"), m.Ref, m.Annotations, keys...)
 }
 
 // resume is the command that takes an operation on a Machine up again.
@@ -102,6 +117,13 @@ func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
 		sets.Detached: "has taken this Machine out of the set, so that a successor comes", sets.Held: "has deleted this Machine, and has yet to shrink the set",
 		sets.Shrunk: "has shrunk the set", sets.Verified: "has only its marker left to remove",
 	}[marker.Step]
+	var callOff remedy.Option
+	if !marker.Begun() {
+		callOff = s.unchoose(s.Machine(marker.Machine))
+	}
+	if callOff.Summary != "" {
+		state = "has marked this Machine to go first"
+	}
 	verdict := "and was left there"
 	if active {
 		verdict = "and may still be running"
@@ -113,7 +135,7 @@ func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
 	}
 	message := fmt.Sprintf("A %s in MachineSet %s %s, %s.", marker.Operation, set.Name, state, verdict)
 	s.report(either(active, model.Info, model.Warning), marker.Machine, "%s", marker.After(message, "Requested")).
-		about(set.Ref).offer(remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked", resume), abort)
+		about(set.Ref).offer(callOff, remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked", resume), abort)
 }
 
 func reportSteering(s *scope) {

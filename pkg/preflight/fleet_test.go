@@ -149,6 +149,11 @@ var setPairs = []pair{
 		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
+	pair{check: "operation-abandoned", name: "hook before the deletion", fires: model.Warning, says: "to go first", build: only(func(f *fixture) {
+		marker := sets.Marker{Operation: sets.ScaleDown, Step: sets.Queued, Machine: f.m("w0").Ref, At: yesterday}
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
+		f.m("w0").Annotations = map[string]string{sets.HookKey: sets.ScaleDown.HookOwner("w0")}
+	})}.advising(sets.HookKey+"-", ""),
 	{check: "operation-abandoned", name: "annotation alone", fires: model.Warning, says: "stopped there", build: func(f *fixture, bad bool) {
 		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, sets.ScaleDown.Signature(), "true")}
 	}},

@@ -47,7 +47,7 @@ func (p *Printer) OrphanList(records []model.Record, unread []string) {
 	}
 	if slices.ContainsFunc(records, func(r model.Record) bool { return r.State == model.StatePending }) {
 		p.write("\n")
-		p.paragraph(0, `A pending record is of a deletion whose end nothing shows. "orphans verify" asks the cloud.`)
+		p.paragraph(0, `A pending record is of a deletion whose end nothing shows. "orphans verify" asks the cloud; where it cannot, check by hand, and forget the record.`)
 	}
 }
 

@@ -155,7 +155,7 @@ func (p *Printer) result(result model.Result) {
 		line += ": " + clean(detail)
 	}
 	p.write(line + "\n")
-	if r := result.Record; r != nil && r.State != model.StatePending {
+	if r := result.Record; r != nil {
 		p.paragraph(2, fmt.Sprintf("Instance %s may still be running. It is recorded; see \"orphans list\".", cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))))
 		p.advice(*r)
 	}

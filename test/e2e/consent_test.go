@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +59,19 @@ func TestMachineThatStopsMatchingMidRunIsSpared(t *testing.T) {
 	w.unmarked("b")
 }
 
+func TestPrintedResumeCommandKeepsASelectorThatNoSuccessorMatches(t *testing.T) {
+	w := newWorld(t).workers("workers", "a", "b")
+	w.label("a", "retire", `"yes"`)
+	w.label("b", "retire", `"yes"`)
+	w.failTermination("a")
+	resume := func(selector string) string {
+		_, command, _ := strings.Cut(w.Plugin("delete", "-l", selector, "--yes", "--timeout", "2s").Exits(4).Stderr, "To resume:\n")
+		return command
+	}
+	byLabel, byName := resume("retire=yes"), resume(sandbox.SetLabel+"=workers")
+	expect(t, strings.Contains(byLabel, "retire=yes") && !strings.Contains(byName, "selector"), "the commands are %q and %q", byLabel, byName)
+}
+
 func TestWhatLandsDuringThePromptIsShown(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w workers) {
 		name := w.Members()[0]
@@ -94,7 +108,7 @@ func TestWarningThatArisesUnattendedIsPrintedAndJudged(t *testing.T) {
 		exit                  int
 	}{{"a", "b", "warning", 2}, {"c", "d", "error", 0}} {
 		w.hook(c.first, "preTerminate")
-		job := w.StartPlugin("delete", c.first, c.second, "--yes", "--fail-on", c.failOn).Await("Waiting for pre-terminate hooks")
+		job := w.StartPlugin("delete", c.first, c.second, "--yes", "--fail-on", c.failOn, "--ignore", "lifecycle-hook").Await("Waiting for pre-terminate hooks")
 		w.Deploy("cache-"+c.second, 1, "", func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Key: "kubectl-machine.io/leaving", Operator: corev1.TolerationOpExists}}
 			pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchExpressions[0].Values[0] = sandbox.NodeOf(c.second)

@@ -79,7 +79,7 @@ func TestInterruptThenAttach(t *testing.T) {
 	job = shell.StartPlugin("delete", "a").Await("Attached to the deletion")
 	w.liftHooks("a")
 	job.Wait().Exits(0).Says("Pre-drain hooks lifted", "machine/a deleted")
-	expect(t, len(proxy.Requests(isWrite)) == 0, "watching must write nothing")
+	expect(t, len(proxy.Requests(changesCluster)) == 0, "watching must change nothing")
 }
 
 func TestBlockedDrainIsRefusedThenExplainedThenSkipped(t *testing.T) {
@@ -135,7 +135,8 @@ func TestParallelAndNoWait(t *testing.T) {
 	job := w.Racing().StartPlugin("delete", "a", "b", "c", "--yes", "--parallel", "2").Await("b: Waiting for pre-terminate").Await("a: Waiting for pre-terminate")
 	w.untouched("c")
 	w.liftHooks("b")
-	job.Await("c: Machine gone")
+	job.Await("b: Machine gone")
+	w.untouched("c")
 	w.liftHooks("a")
 	job.Wait().Exits(0)
 	equal(t, decode[report](t, w.Plugin(asJSON("delete", "d", "e", "--yes", "--wait=false")...).Exits(0)).outcomes(), "d pending", "e pending")

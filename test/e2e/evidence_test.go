@@ -165,7 +165,7 @@ func TestClusterAPIInfraMachineThatCannotBeWatchedIsNoProof(t *testing.T) {
 		}
 		next.ServeHTTP(rw, r)
 	})
-	w.With("KUBECONFIG="+kubeconfigFor(t, proxy.URL)).Plugin("delete", "a", "--yes").Exits(0).Says("not known to be terminated").Never("Terminated instance")
+	w.With("KUBECONFIG="+kubeconfigFor(t, proxy.URL)).Plugin("delete", "a", "--yes").Exits(0).Says("is not proven").Never("Terminated instance")
 	onlyRecord(t, w.Shell)
 }
 

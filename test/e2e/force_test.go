@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,8 +28,8 @@ func (w world) stateFiles() []string {
 
 func (w world) recordMaps() []corev1.ConfigMap {
 	var list corev1.ConfigMapList
-	sandbox.Must(w.t, w.Client.List(w.t.Context(), &list, client.InNamespace(sandbox.Namespace), client.HasLabels{"kubectl-machine.io/orphan"}))
-	return list.Items
+	sandbox.Must(w.t, w.Client.List(w.t.Context(), &list, client.InNamespace(sandbox.Namespace)))
+	return slices.DeleteFunc(list.Items, func(stored corev1.ConfigMap) bool { return stored.Data["record.json"] == "" })
 }
 
 func TestForceGivesTheControllerItsChance(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -53,7 +52,7 @@ func TestMoveIsNoDeletion(t *testing.T) {
 	successor := w.newcomer(old)
 	c.Move()
 	release()
-	w.Plugin("replace", old[0], "--yes").Exits(0).Says("Resuming")
+	w.Plugin("replace", old[0], "--yes").Exits(0).Says("Resuming").Never("someone else")
 	w.atRest(2, old[1], successor)
 	expect(t, len(records(t, w.Shell, "--all-clusters")) == 0, "a proven end leaves no record")
 }
@@ -71,11 +70,25 @@ func TestRolloutThatBeginsMidRunLeavesThePoolAtItsSize(t *testing.T) {
 	for _, name := range old {
 		w.awaitGone(name)
 	}
-	deployment := &clusterv1.MachineDeployment{ObjectMeta: sandbox.Meta(sandbox.CAPINamespace, "pool")}
-	sandbox.Eventually(t, "the rollout has ended", func() bool {
-		return w.management.Exists(deployment) && meta.IsStatusConditionFalse(deployment.Status.Conditions, clusterv1.RollingOutCondition)
+	w.awaitOneSet()
+	old = w.atRest(2)
+
+	w.dieAfter(namesSuccessor, "replace", old[0], "--yes")
+	w.useLargeType(false)
+	w.awaitGone(old[0])
+	w.awaitOneSet()
+	_, advice, _ := strings.Cut(w.Plugin("replace", old[0], "--yes").Exits(1).Says("keeps the replica").Stderr, "as with: ")
+	giveUp, _, _ := strings.Cut(advice, ". To keep")
+	w.Paste(giveUp + " --yes")
+	expect(t, w.Size() == 2, "the pool wants %d", w.Size())
+}
+
+func (w workers) awaitOneSet() {
+	sandbox.Eventually(w.t, "the rollout has ended", func() bool {
+		var list clusterv1.MachineSetList
+		sandbox.Must(w.t, w.management.Client.List(w.t.Context(), &list))
+		return len(list.Items) == 1
 	})
-	w.atRest(2)
 }
 
 func TestScaleDownThatGitOpsUndoesFails(t *testing.T) {

@@ -77,6 +77,7 @@ func TestHealthyDeletionThatNobodyWatchedIsNoAlarm(t *testing.T) {
 		w.awaitGone(old[1])
 		w.Plugin("orphans", "list", "--fail-on-found").Exits(0)
 		w.Plugin("doctor").Exits(0)
+		w.Run("kubectl", "get", "configmaps", "-A", "-l", "kubectl-machine.io/orphan").Exits(0).Says("No resources found")
 	})
 }
 
@@ -129,4 +130,5 @@ func TestClusterAPIInfraMachineThatMerelyGoesProvesNothing(t *testing.T) {
 	w.Patch(sandbox.CAPIMachine("hooked"), noFinalizers)
 	job.Wait().Exits(0).Says("may still be running").Never("Terminated instance")
 	expect(t, recordState(t, w.Shell, "hooked") == "recorded", "the instance must count as an orphan")
+	w.Run("kubectl", "get", "configmaps", "-l", "kubectl-machine.io/orphan,!kubectl-machine.io/pending").Exits(0).Says("orphan-")
 }

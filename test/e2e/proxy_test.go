@@ -135,3 +135,9 @@ func isWrite(r *http.Request) bool { return r.Method != http.MethodGet && !r.URL
 func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 
 func anyRequest(*http.Request) bool { return true }
+
+// changesCluster is false of the writes that keep an instance's record, and of asking for the name to sign that with.
+func changesCluster(r *http.Request) bool {
+	keepsRecord := request(http.MethodPost, "/configmaps")(r) || strings.Contains(r.URL.Path, "/configmaps/orphan-")
+	return isWrite(r) && !keepsRecord && !strings.HasSuffix(r.URL.Path, "/selfsubjectreviews")
+}

@@ -100,10 +100,23 @@ func TestTwoFailedMachinesOfASetAreReplaced(t *testing.T) {
 	w.AddSet("workers", "a", "b", "c")
 	w.fail("a")
 	w.fail("b")
+	w.successorsHave(standin.CreateError)
+	w.Plugin("replace", "a", "b", "--yes").Exits(4).Says("stays outside its set", "ties with it")
+	w.Plugin("replace", "a", "--abort", "--yes").Exits(2).Says("stays outside its set")
+	w.successorsHave("")
 	equal(t, decode[report](t, w.Plugin(asJSON("replace", "a", "b", "--yes")...).Exits(0)).outcomes(), "a replaced", "b replaced")
 	w.untouched("c")
 	expect(t, len(w.Members("workers")) == 3, "the set has %v", w.Members("workers"))
 	w.settled("workers", w.Members("workers")...)
+}
+
+func TestRollbackNeverPutsBackAMachineThatTheSetWouldGiveUp(t *testing.T) {
+	w := newWorld(t)
+	w.AddSet("workers", "a", "b")
+	w.Annotate("a", "machine.openshift.io/delete-machine", "true")
+	w.successorsHave(standin.CreateError)
+	w.Plugin("replace", "a", "--yes").Exits(4).Says("stays outside its set", "a is already annotated")
+	w.untouched("a", "b")
 }
 
 // dieAfter runs a command on set "workers" that is killed once a write has been applied, and lets its claim run out.

@@ -87,7 +87,7 @@ func (w world) accountedFor(name string) bool { return accountedFor(w.Cluster, n
 // accountedFor is true of an instance that has a record in the cluster, or is gone.
 func accountedFor(c sandbox.Cluster, name string) bool {
 	var list corev1.ConfigMapList
-	sandbox.Must(c.T, c.Client.List(c.T.Context(), &list, client.HasLabels{"kubectl-machine.io/orphan"}))
+	sandbox.Must(c.T, c.Client.List(c.T.Context(), &list))
 	names := func(stored corev1.ConfigMap) bool {
 		return strings.Contains(stored.Data["record.json"], standin.InstanceOf(sandbox.Machine(name)).ID)
 	}

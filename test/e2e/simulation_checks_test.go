@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"slices"
 	"strings"
 
@@ -96,13 +95,10 @@ func (r *round) checkSize() {
 	expect(r.t, r.Size() <= most || r.happened("GitOps"), "the set wants %d, although runs that exited 0 have shrunk it further", r.Size())
 }
 
-// checkConfirmation allows a run that was not confirmed only to keep an instance's record, and to ask for the name to sign that with.
 func (r *round) checkConfirmation() {
 	for _, a := range r.admins {
-		for _, sent := range a.proxy.Requests(isWrite) {
-			path := sent.URL.Path
-			records := request(http.MethodPost, "/configmaps")(sent) || strings.Contains(path, "/configmaps/orphan-")
-			expect(r.t, a.confirmed() || records || strings.HasSuffix(path, "/selfsubjectreviews"), "%s %s was sent without confirmation", sent.Method, path)
+		for _, sent := range a.proxy.Requests(changesCluster) {
+			expect(r.t, a.confirmed(), "%s %s was sent without confirmation", sent.Method, sent.URL.Path)
 		}
 	}
 }

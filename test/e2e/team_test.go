@@ -46,7 +46,7 @@ func TestTheNextAdminSeesWhoAndWhy(t *testing.T) {
 	w.Run("kubectl", "-n", sandbox.Namespace, "describe", "machineset", "workers").Exits(0).Says("OPS-1 bad disk")
 
 	w.successor("a", "b")
-	w.dieAfter(resizes, "replace", "b", "--yes", "--reason", "OPS-2")
+	w.dieAfter(detaches, "replace", "b", "--yes", "--reason", "OPS-2")
 	diagnosis(t, w.Shell, "operation-abandoned", `Requested by admin: "OPS-2".`)
 	w.Plugin("doctor").Says("replace b", "--reason=OPS-2")
 

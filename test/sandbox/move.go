@@ -15,7 +15,9 @@ import (
 // Move does what clusterctl move does, but within one management cluster: the same objects come back with new UIDs.
 func (c *ClusterAPI) Move() {
 	c.T.Helper()
-	c.Patch(CAPIClusterObject(), `{"spec":{"paused":true}}`)
+	infra := standin.InfraClusterKind // the webhook lets no Cluster be changed that has none
+	c.createFrom(infra, CAPINamespace, CAPICluster, "{}")
+	c.Patch(CAPIClusterObject(), `{"spec":{"paused":true,"infrastructureRef":{"apiGroup":%q,"kind":%q,"name":%q}}}`, infra.Group, infra.Kind, CAPICluster)
 	objects := c.pausedObjects()
 	for _, object := range slices.Backward(objects) {
 		c.Patch(object.DeepCopy(), `{"metadata":{"finalizers":null,"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)

@@ -85,6 +85,9 @@ func TestReadySuccessorTakesOverOnlyOnceItIsUsable(t *testing.T) {
 		"awaiting its pool's update": {func(_ *model.Set, _, next *corev1.Node) {
 			next.Spec.Taints = taint(awaitsUpdate, corev1.TaintEffectPreferNoSchedule)
 		}, false},
+		"beside a hosted node that was upgraded": {func(_ *model.Set, old, _ *corev1.Node) {
+			old.Annotations, old.Labels = configs("a", "a", "Done"), map[string]string{nodePool: "workers"}
+		}, true},
 		"not yet seen by its pool": {func(_ *model.Set, _, next *corev1.Node) {
 			next.Annotations, next.Status.Conditions[0].LastTransitionTime.Time = configs("a", "a", "Done"), noon
 		}, false},

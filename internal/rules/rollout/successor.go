@@ -20,6 +20,8 @@ const (
 	configState   = "machineconfiguration.openshift.io/state"
 	// awaitsUpdate is the soft taint on a node whose pool has yet to update it.
 	awaitsUpdate = "UpdateInProgress"
+	// nodePool is on HyperShift's nodes, which get those annotations only from an upgrade in place.
+	nodePool = "hypershift.openshift.io/nodePool"
 	// quiet outlasts the 5 seconds for which the Machine Config Operator puts off a look at a new node.
 	quiet = 15 * time.Second
 )
@@ -113,7 +115,8 @@ func configured(s *model.Snapshot, node, oldNode *corev1.Node) bool {
 		return false
 	}
 	current, desired := node.Annotations[currentConfig], node.Annotations[desiredConfig]
-	if current == "" && desired == "" && oldNode.Annotations[currentConfig] == "" {
+	managed := oldNode.Annotations[currentConfig] != "" && oldNode.Labels[nodePool] == ""
+	if current == "" && desired == "" && !managed {
 		return true
 	}
 	done := current != "" && current == desired && node.Annotations[configState] == "Done"
