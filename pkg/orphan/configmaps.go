@@ -88,10 +88,10 @@ func (c *configMaps) put(ctx context.Context, r model.Record) error {
 	}
 	return write.UpdateRecord(ctx, c.client, existing[0], record.Completed(r, earlier))
 }
-func (c *configMaps) forget(ctx context.Context, r model.Record, may func(stored model.Record) bool) error {
-	existing, err := c.holding(ctx, r)
-	for _, configMap := range existing {
-		if stored, _ := record.FromConfigMap(configMap); !may(stored) {
+func (c *configMaps) forget(ctx context.Context, namespace string, picks func(stored model.Record) bool) error {
+	all, err := c.query(ctx, namespace)
+	for _, configMap := range all {
+		if stored, damage := record.FromConfigMap(configMap); damage != nil || !picks(stored) {
 			continue
 		}
 		if err := write.DeleteRecord(ctx, c.client, configMap); err != nil {

@@ -85,11 +85,11 @@ func (f files) save(r model.Record) error {
 	return durable.Write(path, data)
 }
 
-func (f files) forget(r model.Record, may func(stored model.Record) bool) error {
+func (f files) forget(picks func(stored model.Record) bool) error {
 	var errs []error
 	stored, _ := f.list()
 	for _, file := range stored {
-		if record.Same(file.record, r) && may(file.record) {
+		if picks(file.record) {
 			errs = append(errs, os.Remove(file.path))
 		}
 	}

@@ -72,18 +72,21 @@ func (s *Store) List(ctx context.Context, namespaces ...string) (records []model
 
 // Forget deletes both copies of a record.
 func (s *Store) Forget(ctx context.Context, r model.Record) error {
-	return s.forget(ctx, r, func(model.Record) bool { return true })
+	return s.forget(ctx, r, func(stored model.Record) bool { return record.Same(stored, r) })
 }
 
 // ForgetPending deletes only the copies that are still pending, and so never what someone has recorded as an orphan.
+// It includes those from before a move, which has given the Machine another UID.
 func (s *Store) ForgetPending(ctx context.Context, r model.Record) error {
-	return s.forget(ctx, r, func(stored model.Record) bool { return stored.State == model.StatePending })
+	return s.forget(ctx, r, func(stored model.Record) bool {
+		moved := r.ProviderID != "" && stored.ProviderID == r.ProviderID && stored.Machine.Name == r.Machine.Name
+		return stored.State == model.StatePending && (moved || record.Same(stored, r))
+	})
 }
-
-func (s *Store) forget(ctx context.Context, r model.Record, may func(stored model.Record) bool) error {
+func (s *Store) forget(ctx context.Context, r model.Record, picks func(stored model.Record) bool) error {
 	var err error
 	if s.configMaps != nil {
-		err = s.configMaps.forget(ctx, r, may)
+		err = s.configMaps.forget(ctx, r.Machine.Namespace, picks)
 	}
-	return errors.Join(err, s.files.forget(r, may))
+	return errors.Join(err, s.files.forget(picks))
 }

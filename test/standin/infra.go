@@ -64,6 +64,10 @@ func (p InfraProvider) launch(ctx context.Context, infra *metav1.PartialObjectMe
 	}
 	node := NewNode(instance, 0)
 	node.Labels["node-role.kubernetes.io/worker"] = ""
+	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+		// Without these, no Machine is available, and a rollout stalls.
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionFalse})
+	}
 	node.Annotations, node.Status.Conditions[0].Status = map[string]string{Booting: "true"}, corev1.ConditionFalse
 	return workload.Create(ctx, node)
 }
