@@ -59,7 +59,7 @@ func newOrphans(g *globals) *cobra.Command {
 	}
 	list.Flags().BoolVar(&o.Closed, "show-closed", false, "Include the records of instances that are gone")
 	scan.Flags().BoolVar(&o.Record, "record", false, "Make a record of each instance found")
-	terminate.Flags().BoolVar(&o.All, "all", false, "Take every open record, except those made by scan")
+	terminate.Flags().BoolVar(&o.All, "all", false, "Take every open record, except those made by scan, and pending ones of a provider that cannot be asked")
 	terminate.Flags().StringVar(&o.ClusterGone, "cluster-gone", "", "Vouch that the cluster with this `INFRAID` is destroyed")
 	addDryRun(terminate, &o.DryRun)
 

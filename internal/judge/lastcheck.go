@@ -82,9 +82,13 @@ func (j *Judge) mayPassUnseen(s *model.Snapshot, f model.Finding) bool {
 	if f.Severity != model.Error {
 		return true
 	}
-	ofPodsAlone := len(f.Related) > 0 && !slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return ref.Kind != "Pod" })
 	f.Severity = model.Warning
-	return ofPodsAlone && !j.covers(s, f)
+	return OfPodsAlone(f) && !j.covers(s, f)
+}
+
+// OfPodsAlone is true of a finding that names pods, and no other cause.
+func OfPodsAlone(f model.Finding) bool {
+	return len(f.Related) > 0 && !slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return ref.Kind != "Pod" })
 }
 
 // recovering returns a workload on a Machine's node that was whole in the plan and is short now, for as long as that is worth waiting for.

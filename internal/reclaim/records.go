@@ -74,7 +74,8 @@ func (r *Reclaimer) chosen(ctx context.Context, c *census) ([]model.Record, erro
 	return record.Merge(chosen), nil
 }
 
-// unnamed returns what a command takes when it is given no names. --all leaves out what only a scan has found, and says so.
+// unnamed returns what a command takes when it is given no names. --all leaves out what only a scan has found, and says so;
+// and a pending record that no cloud can settle, which is no sign of a leak.
 func (r *Reclaimer) unnamed(records []model.Record) []model.Record {
 	var taken []model.Record
 	var scanned []string

@@ -73,3 +73,17 @@ func TestLaterPendingCopyDoesNotHideAnOrphan(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyARunThatWatchedWithdrawsADoubt(t *testing.T) {
+	earlier := pending()
+	earlier.Doubt = "it was stuck"
+	for reason, want := range map[string]string{AheadReason: earlier.Doubt, "it was watched": ""} {
+		later := pending()
+		later.Reason, later.UpdatedAt = reason, noon
+		for _, got := range []model.Record{Completed(later, earlier), Merge([]model.Record{later, earlier})[0], Merge([]model.Record{earlier, later})[0]} {
+			if got.Doubt != want {
+				t.Errorf("%s: got %q", reason, got.Doubt)
+			}
+		}
+	}
+}

@@ -39,6 +39,9 @@ func LabelOf(r model.Record) string {
 // ScanReason is the reason in a record made by a scan, which has no Machine.
 const ScanReason = "scan"
 
+// AheadReason is the reason in a pending record whose run has seen nothing for or against the termination.
+const AheadReason = "its deletion was requested"
+
 // ErrNewer marks a record written by a later release.
 var ErrNewer = errors.New("it is in a newer format; upgrade the plugin to read it")
 
@@ -104,15 +107,25 @@ func Merge(copies ...[]model.Record) []model.Record {
 		if i, seen := index[key(r)]; !seen {
 			index[key(r)], merged = len(merged), append(merged, r)
 		} else if supersedes(r, merged[i]) {
-			merged[i].Doubt, merged[i].Astray = r.Doubt, cmp.Or(merged[i].Astray, r.Astray)
+			merged[i].Doubt, merged[i].Astray = doubtAfter(r, merged[i]), cmp.Or(merged[i].Astray, r.Astray)
 			merged[i].State, merged[i].Leftovers, merged[i].UpdatedAt = r.State, r.Leftovers, r.UpdatedAt
 			merged[i].UpdatedBy, merged[i].UpdatedWhy = r.UpdatedBy, r.UpdatedWhy
+		} else {
+			merged[i].Doubt = doubtAfter(merged[i], r)
 		}
 	}
 	slices.SortStableFunc(merged, func(a, b model.Record) int {
 		return cmp.Or(a.RecordedAt.Compare(b.RecordedAt), cmp.Compare(Title(a), Title(b)))
 	})
 	return merged
+}
+
+// doubtAfter lets only a run that has watched the deletion withdraw an earlier doubt.
+func doubtAfter(r, earlier model.Record) string {
+	if r.Reason == AheadReason {
+		return earlier.Doubt
+	}
+	return r.Doubt
 }
 
 // supersedes lets a pending copy give way to any other, whichever came later.
@@ -142,6 +155,7 @@ func Completed(r, earlier model.Record) model.Record {
 	if r.Why == "" && earlier.Why != "" {
 		r.RecordedBy, r.Why = earlier.RecordedBy, earlier.Why
 	}
+	r.Doubt = doubtAfter(r, earlier)
 	r.Region, r.Zone = cmp.Or(r.Region, earlier.Region), cmp.Or(r.Zone, earlier.Zone)
 	if len(r.Lookup.Addresses) == 0 && len(earlier.Lookup.Addresses) > 0 {
 		r.Lookup.Addresses = earlier.Lookup.Addresses

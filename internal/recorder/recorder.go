@@ -38,7 +38,7 @@ func (a Author) Stamp(ctx context.Context, r model.Record, reason string) model.
 	return r
 }
 
-const aheadReason = "its deletion was requested"
+const watchedReason = "its deletion was watched"
 
 // Recorder keeps the records of one operation. Use it from one goroutine. An interrupt stops none of its writes.
 type Recorder struct {
@@ -70,21 +70,24 @@ func (r *Recorder) Track(ctx context.Context, m *model.Machine, trouble string) 
 	if done && sameInstance && stored.Doubt == trouble || !m.MayHaveInstance() {
 		return nil
 	}
-	return r.savePending(ctx, m, trouble)
+	if trouble == "" && stored.Doubt == "" {
+		return r.savePending(ctx, m, record.AheadReason, "")
+	}
+	return r.savePending(ctx, m, watchedReason, trouble)
 }
 
 // KeepPending is for a Machine that has gone with no proof of its instance's end, and no sign against it.
 func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
-	if err := r.Track(ctx, m, ""); err != nil {
+	if err := r.savePending(ctx, m, watchedReason, ""); err != nil {
 		return err
 	}
 	r.Unproven = new(r.ahead[m.Ref])
 	return nil
 }
 
-func (r *Recorder) savePending(ctx context.Context, m *model.Machine, doubt string) error {
+func (r *Recorder) savePending(ctx context.Context, m *model.Machine, reason, doubt string) error {
 	ctx = context.WithoutCancel(ctx)
-	pending := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), aheadReason)
+	pending := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), reason)
 	pending.State, pending.Doubt, pending.Astray = model.StatePending, doubt, provider.Astray(m, r.Cluster)
 	warning, err := r.save(ctx, pending)
 	if err != nil {
@@ -108,7 +111,7 @@ func (r *Recorder) Discharge(ctx context.Context, m *model.Machine) {
 	if r.Store.ForgetPending(ctx, ended) == nil {
 		return
 	}
-	ended = r.Author.Stamp(ctx, ended, aheadReason)
+	ended = r.Author.Stamp(ctx, ended, watchedReason)
 	ended.State = model.StateTerminated
 	if warning, err := r.Store.Save(ctx, ended); warning == nil && err == nil {
 		_ = r.Store.Local().Forget(ctx, ended) // a closed record does no harm

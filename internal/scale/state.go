@@ -1,5 +1,5 @@
 // Package scale has a set part with exactly one chosen Machine, in one of the ways of sets.Way.
-// An operation's whole state is its marker on the set, so each move is decided afresh from what the cluster shows.
+// An operation's whole state is on the set and its Machines, so each move is decided afresh from what the cluster shows.
 package scale
 
 import (
@@ -145,6 +145,20 @@ func nextWhileSurged(s State) Move {
 // Grown is true while the set still holds the replica that the marker added.
 func (s State) Grown() bool {
 	return s.Marker.Step == sets.Grown && s.Set.Size() >= grownSize(s.Set, s.Marker)
+}
+
+// Surplus counts the replicas that the set keeps for nothing, once the operation's Machine has gone.
+func (s State) Surplus() int {
+	if s.Grown() {
+		return 1
+	}
+	surplus := 0
+	for _, marker := range sets.Markers(s.Set) {
+		if marker.OutlivedGrowth() && s.Set.Size() >= marker.Replicas {
+			surplus++
+		}
+	}
+	return surplus
 }
 
 // grownSize is the least that a set has while it still holds the replica that a marker added.

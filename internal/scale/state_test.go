@@ -108,6 +108,16 @@ func TestSetIsLoweredOnlyForThisOperationsOwnHook(t *testing.T) {
 	}
 }
 
+func TestReplicaIsNotGivenBackOnceARolloutHasEmptiedTheSet(t *testing.T) {
+	state := grown()
+	state.Set.Rolling, state.Old = true, nil
+	during := state.MayGiveBack()
+	state.Machines = nil
+	if !during || state.MayGiveBack() {
+		t.Errorf("got %v during the rollout, and %v after it", during, state.MayGiveBack())
+	}
+}
+
 func TestScaleDownYieldsToAReplaceAtEveryStep(t *testing.T) {
 	for _, step := range []sets.Step{sets.Grown, sets.Detached, sets.RollingBack, sets.Shrunk, sets.Verified} {
 		state := grown()

@@ -66,10 +66,11 @@ func (s *Scaler) reattach(ctx context.Context, outline State) error {
 }
 
 // MayGiveBack is true where the added replica can go, after something else has deleted the old Machine, at the cost of no Machine
-// that would stay: the set still counts the deleting one, or a rollout replaces them all.
+// that would stay: the set still counts the deleting one, or a rollout has yet to replace some of its Machines.
 func (s State) MayGiveBack() bool {
 	counted := s.Set.CountsDeleting && s.Old != nil && s.Set.Unscalable == "" && !s.Full()
-	return s.Grown() && (counted || s.Set.Rolling)
+	stillRolling := s.Set.Rolling && len(sets.Members(s.Snapshot, s.Set)) > 0
+	return s.Grown() && (counted || stillRolling)
 }
 
 // NameSuccessor notes which Machine came of the surge, or waits until the set has created one.

@@ -47,7 +47,7 @@ const (
 	Verified    Step = "verified"
 )
 
-// Marker is an annotation on the set, written in the same patch as the change of replicas that it records.
+// Marker is an annotation on the set. Where it records a change of replicas, it is written in the same patch.
 // It is stored data: a field that is added must be optional.
 type Marker struct {
 	Operation Operation `json:"operation"`
@@ -98,10 +98,8 @@ func (m Marker) Renewed() Marker {
 // Surged is true while the Machine is to stay beside its successor.
 func (m Marker) Surged() bool { return m.Step == Grown || m.Step == Detached }
 
-// LeftSurplus is true if the marker's own set is gone, and the one that followed it still has the added replica.
-func (m Marker) LeftSurplus(set *model.Set) bool {
-	return m.outlived == Grown && set.Size() >= m.Replicas
-}
+// OutlivedGrowth is true of a replace that had grown a pool, and whose own set a rollout has removed since.
+func (m Marker) OutlivedGrowth() bool { return m.outlived == Grown }
 
 // Begun is true once the operation has changed which Machines the set has, or how many.
 func (m Marker) Begun() bool { return m.Step != "" && m.Step != Queued }

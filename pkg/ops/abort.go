@@ -109,7 +109,7 @@ func (b *backOut) tooLate(ctx context.Context, state scale.State) error {
 	if err != nil {
 		return err
 	}
-	if state.Grown() && !state.MayGiveBack() {
+	if state.Surplus() > 0 && !state.MayGiveBack() {
 		return ending.CalledOff("something else has deleted this Machine, and %s", size)
 	}
 	b.outcome = model.Skipped

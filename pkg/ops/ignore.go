@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -45,14 +46,22 @@ func FindCheck(id string) (model.Check, error) {
 	return model.Check{}, fmt.Errorf(`unknown check %q; the "checks" command lists them`, id)
 }
 
-func (i Ignore) covers(f model.Finding) bool {
-	return i.Check == f.Check && (i.Object == "" || slices.ContainsFunc(append([]model.Ref{f.Object}, f.Related...), func(ref model.Ref) bool {
-		return i.Object == ref.Path() || i.Object == ref.Name
-	}))
+func (i Ignore) names(check string, ref model.Ref) bool {
+	return i.Check == check && (i.Object == "" || i.Object == ref.Path() || i.Object == ref.Name)
 }
 
+// ignores wants each pod of an error about pods to be named, since giving up one says nothing of the others.
 func ignores(all []Ignore, f model.Finding) bool {
-	return slices.ContainsFunc(all, func(ignore Ignore) bool { return ignore.covers(f) })
+	named := func(ref model.Ref) bool {
+		return slices.ContainsFunc(all, func(ignore Ignore) bool { return ignore.names(f.Check, ref) })
+	}
+	switch {
+	case named(f.Object):
+		return true
+	case f.Severity == model.Error && judge.OfPodsAlone(f):
+		return !slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return !named(ref) })
+	}
+	return slices.ContainsFunc(f.Related, named)
 }
 
 // MarkIgnored marks the findings of a diagnosis that are known, whatever their severity.

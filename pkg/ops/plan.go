@@ -2,7 +2,11 @@ package ops
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
@@ -84,7 +88,11 @@ func (p *plan) maySelectSuccessor(t *target) bool {
 	if set == nil {
 		return m.Owner.Name != ""
 	}
-	return p.options.selects(set.Labels)
+	added := maps.Clone(m.Labels) // by controllers, such as its zone
+	maps.DeleteFunc(added, func(key, _ string) bool {
+		return !strings.Contains(key, "openshift.io/") && !strings.Contains(key, "k8s.io/")
+	})
+	return p.options.selects(set.Labels) || p.options.selects(labels.Merge(added, set.Labels))
 }
 
 // scheduled fixes the order and the steps, which both the checks and the run then go by.

@@ -181,8 +181,8 @@ func (r resizing) abandon(ctx context.Context, state scale.State) (size string, 
 			return "", err
 		}
 		size = sets.Sizer(state.Set) + " is back at its size"
-	} else if state.Grown() {
-		size += ", one more than before; give one up with delete --scale-down"
+	} else if surplus := state.Surplus(); surplus > 0 {
+		size += fmt.Sprintf(", %d more than before; choose what to give up, with delete --scale-down", surplus)
 	}
 	return size, r.scaler.Drop(ctx, state)
 }

@@ -3,13 +3,11 @@ package ops
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -114,9 +112,6 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (interru
 			return interruption{}, err
 		}
 		outline := view.Snapshot()
-		if err := options.checkNoSurplus(outline); err != nil {
-			return interruption{}, err
-		}
 		if markers := options.markersIn(outline); len(markers) > 0 {
 			return interruption{site, outline, markers}, nil
 		}
@@ -128,7 +123,8 @@ func (o Options) markersIn(s *model.Snapshot) []sets.Marker {
 	var markers []sets.Marker
 	for _, set := range s.Sets {
 		for _, marker := range sets.Markers(set) {
-			if marker.Step != "" && o.began(marker) {
+			seen := slices.ContainsFunc(markers, func(other sets.Marker) bool { return other.Machine == marker.Machine })
+			if (marker.Step != "" || marker.OutlivedGrowth()) && o.began(marker) && !seen {
 				markers = append(markers, marker)
 			}
 		}
@@ -142,22 +138,6 @@ func (o Options) began(marker sets.Marker) bool {
 	return named || o.filter() != "" && marker.Selection == o.filter() && marker.Operation == o.scaling()
 }
 
-// checkNoSurplus fails while a pool keeps the replica of a replace that a rollout has overtaken. Giving it back takes a Machine, which is the user's to choose.
-func (o Options) checkNoSurplus(s *model.Snapshot) error {
-	for _, set := range s.Sets {
-		members := sets.Members(s, set)
-		for _, marker := range sets.Markers(set) {
-			if !o.began(marker) || !marker.LeftSurplus(set) || len(members) == 0 {
-				continue
-			}
-			newest := slices.MaxFunc(members, func(a, b *model.Machine) int { return a.Created.Compare(b.Created) })
-			giveUp := shell.Plugin(s.CLI, "delete", newest.Name, "-n", newest.Namespace, "--scale-down")
-			const message = `a rollout has replaced %s since this was interrupted, and %s keeps the replica that was added for it; give a Machine up, as with: %s. To keep the size, see "doctor"`
-			return fmt.Errorf(message, marker.Machine.Name, sets.Sizer(set), giveUp)
-		}
-	}
-	return nil
-}
 func withoutName(words []string, name string) []string {
 	return slices.DeleteFunc(slices.Clone(words), func(word string) bool {
 		parsed, _, _ := parseName(word)

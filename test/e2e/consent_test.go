@@ -62,13 +62,13 @@ func TestMachineThatStopsMatchingMidRunIsSpared(t *testing.T) {
 func TestPrintedResumeCommandKeepsASelectorThatNoSuccessorMatches(t *testing.T) {
 	w := newWorld(t).workers("workers", "a", "b")
 	w.label("a", "retire", `"yes"`)
-	w.label("b", "retire", `"yes"`)
+	w.label("a", "machine.openshift.io/zone", `"a"`)
 	w.failTermination("a")
 	resume := func(selector string) string {
 		_, command, _ := strings.Cut(w.Plugin("delete", "-l", selector, "--yes", "--timeout", "2s").Exits(4).Stderr, "To resume:\n")
 		return command
 	}
-	byLabel, byName := resume("retire=yes"), resume(sandbox.SetLabel+"=workers")
+	byLabel, byName := resume("retire=yes"), resume("machine.openshift.io/zone=a")
 	expect(t, strings.Contains(byLabel, "retire=yes") && !strings.Contains(byName, "selector"), "the commands are %q and %q", byLabel, byName)
 }
 

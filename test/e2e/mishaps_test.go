@@ -34,6 +34,18 @@ func TestHangUps(t *testing.T) {
 	release()
 	job.Wait().Exits(130)
 	w.unmarked("c", "d")
+
+	w.pin("c")
+	reached, release = holdAt(t, proxy, request(http.MethodPatch, "/deployments/postgres"))
+	job = shell.StartPlugin("delete", "c", "--move-first", "--yes")
+	reached()
+	for range 2 {
+		job.Signal(syscall.SIGHUP)
+		time.Sleep(200 * time.Millisecond)
+	}
+	release()
+	job.Wait().Exits(130).Says("cordoned for the move")
+	w.unmarked("c")
 }
 
 func TestMoveIsNoDeletion(t *testing.T) {
@@ -77,10 +89,9 @@ func TestRolloutThatBeginsMidRunLeavesThePoolAtItsSize(t *testing.T) {
 	w.useLargeType(false)
 	w.awaitGone(old[0])
 	w.awaitOneSet()
-	_, advice, _ := strings.Cut(w.Plugin("replace", old[0], "--yes").Exits(1).Says("keeps the replica").Stderr, "as with: ")
-	giveUp, _, _ := strings.Cut(advice, ". To keep")
-	w.Paste(giveUp + " --yes")
-	expect(t, w.Size() == 2, "the pool wants %d", w.Size())
+	w.Plugin("replace", old[0], "--yes").Exits(1).Says("has 3 replicas, 1 more than before")
+	w.Plugin(scaleDown(w.atRest(3)[0])...).Exits(0)
+	w.atRest(2)
 }
 
 func (w workers) awaitOneSet() {

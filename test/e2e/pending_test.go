@@ -32,7 +32,12 @@ func TestInstanceIsOnRecordHoweverTheRunEnds(t *testing.T) {
 				job.Signal(os.Interrupt)
 				job.Wait().Exits(130)
 			},
-			"a timeout":  func(name string) { w.Plugin("delete", name, "--yes", "--timeout", "3s").Exits(4) },
+			"a timeout": func(name string) {
+				sandbox.Eventually(t, "a run has timed out on the failure", func() bool {
+					return w.Plugin("delete", name, "--yes", "--timeout", "4s").Exits(4).Contains("access denied")
+				})
+				w.Plugin("delete", name, "--wait=false").Exits(0)
+			},
 			"no waiting": func(name string) { w.Plugin("delete", name, "--yes", "--wait=false").Exits(0) },
 			"SIGKILL":    func(name string) { w.dieAfter(request(http.MethodDelete, "/machines/"+name), "delete", name, "--yes") },
 			"a replace that waits": func(name string) {
@@ -48,7 +53,7 @@ func TestInstanceIsOnRecordHoweverTheRunEnds(t *testing.T) {
 			expect(t, recordState(t, colleague, name) == "", "after %s, a Machine that is still there counts as an orphan", ending)
 			w.lose(name)
 			state := recordState(t, colleague, name)
-			expect(t, state == "recorded" || state == "pending" && ending != "Ctrl-C", "after %s, the record is %q", ending, state)
+			expect(t, state == "recorded" || state == "pending" && ending != "Ctrl-C" && ending != "a timeout", "after %s, the record is %q", ending, state)
 			sandbox.Eventually(t, "the set is full", func() bool { return len(w.Members()) == w.Size() })
 		}
 		colleague.Plugin("orphans", "list", "--fail-on-found").Exits(2)
@@ -120,7 +125,7 @@ func TestClusterAPIInfraMachineThatMerelyGoesProvesNothing(t *testing.T) {
 	expect(t, recordState(t, w.Shell, "stripped") == "pending", "the instance must be on record")
 
 	w.annotate(infra("silent"), standin.Silent, `"true"`)
-	w.Plugin("delete", "silent", "--yes").Exits(0).Says("is not proven").Never("Terminated instance", "may still be running")
+	w.Plugin(asJSON("delete", "silent", "--yes")...).Exits(0).Says("is not proven", `"pendingRecord"`).Never("Terminated instance", `"record"`)
 	w.Plugin("orphans", "list", "--fail-on-found").Exits(0)
 
 	w.annotate(sandbox.CAPIMachine("hooked"), holdsTermination, `"backup"`)

@@ -201,3 +201,45 @@ func TestKubeadmControlPlaneIsReplacedWithoutSurge(t *testing.T) {
 	w.AddMachines("edge-cp-3")
 	job.Wait().Exits(0).Says("Successor edge-cp-3", "machine/edge-cp-1 replaced")
 }
+
+func TestLongReplaceInAPoolLeavesTheSetNoChoice(t *testing.T) {
+	eachSizing(t, size([]sandbox.Sizing{sandbox.ByMachineSet}, sandbox.Sizings), func(t *testing.T, w capiWorld, sizing sandbox.Sizing) {
+		pool := w.AddPool(sizing, "pool", 2)
+		for range size(1, 5) {
+			members := pool.AwaitReady(2)
+			sibling := sandbox.CAPIMachine(members[0])
+			proxy, shell := w.proxied()
+			shrinks := func(r *http.Request) bool { return resizesPool(r) && marks("shrunk")(r) }
+			proxy.Inject(when(shrinks, once(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+				w.annotate(sibling, clusterv1.DeleteMachineAnnotation, `"autoscaler"`)
+				next.ServeHTTP(rw, r)
+			})))
+			shell.Plugin("replace", members[1], "--yes").Exits(0)
+			w.terminated(members[1])
+			w.settled(pool, 2, sibling.Name)
+			expect(t, sibling.Annotations[clusterv1.DeleteMachineAnnotation] != "", "the sibling was never annotated")
+			w.annotate(sibling, clusterv1.DeleteMachineAnnotation, "null")
+		}
+	})
+}
+
+func TestLongRollbackResumesAfterAKillAtEachWrite(t *testing.T) {
+	onBothAPIs(t, func(t *testing.T, w workers) {
+		old := w.Members()
+		w.holdBoots()
+		proxy, shell := w.proxied()
+		abort := []string{"replace", old[0], "--abort", "--yes"}
+		first := size(5, 1)
+		for n, killed := first, true; killed && (*long || n == first); n++ {
+			w.dieAfter(namesSuccessor, "replace", old[0], "--yes")
+			successor := w.newcomer(old)
+			killed = killAfter(shell, proxy, abort, isWrite, n, 0)
+			expect(t, killed || n > 4, "only %d writes were seen", n-1)
+			expect(t, w.standing(successor) || accountedFor(w.management, successor), "after write %d, the successor went without a record", n)
+			expireAnyClaim(w.management, w.Sizer())
+			sandbox.NewShell(t, w.management.Kubeconfig).Plugin(abort...).Exits(0)
+			w.awaitGone(successor)
+			w.atRest(3, old...)
+		}
+	})
+}

@@ -231,3 +231,16 @@ func TestLongKilledAfterEachWriteResumesFromAnotherComputer(t *testing.T) {
 		})
 	}
 }
+
+func TestShrinkThatMissesSinceTheAnnotationWasTakenOffIsAWrongMachine(t *testing.T) {
+	w := newWorld(t)
+	w.AddSet("workers", "a", "b", "c")
+	proxy, shell := w.proxied()
+	proxy.Inject(when(resizes, once(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
+		w.Patch(sandbox.Machine("a"), `{"metadata":{"annotations":null}}`)
+		w.fail("b")
+		next.ServeHTTP(rw, r)
+	})))
+	equal(t, decode[report](t, shell.Plugin(asJSON(scaleDown("a")...)...).Exits(1).Says("removed b instead of a")).outcomes(), "a wrong-machine")
+	w.settled("workers", "a", "c")
+}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,11 +54,23 @@ func (r *round) checkOutages() {
 		return
 	}
 	for app, least := range r.pods().leastReady {
-		named := slices.ContainsFunc(r.admins, func(a *admin) bool {
-			return a.confirmed() && strings.Contains(a.result.Stderr, sandbox.AppNamespace+"/"+app)
-		})
+		outage := regexp.MustCompile(`No ready replica is left beside pod ` + sandbox.AppNamespace + "/" + app)
+		named := slices.ContainsFunc(r.admins, func(a *admin) bool { return a.confirmed() && outage.MatchString(a.result.Stderr) })
 		expect(r.t, least > 0 || named, "%s was down, which no plan had said", app)
 	}
+}
+
+// reported is empty unless the run exited 0.
+func (r *round) reported(a *admin, name string) (outcome, message string) {
+	if a.result.Code != 0 {
+		return "", ""
+	}
+	for _, result := range decode[report](r.t, a.result).Results {
+		if result.Machine.Name == name {
+			return result.Outcome, result.Message
+		}
+	}
+	return "", ""
 }
 
 // checkSize wants the set to have shrunk by what was asked for, and by no more.
@@ -65,16 +78,15 @@ func (r *round) checkSize() {
 	asked, shrunk, replaced := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, a := range r.admins {
 		for _, name := range a.targets {
-			reported := func(outcome string) bool {
-				return a.result.Code == 0 && slices.Contains(decode[report](r.t, a.result).outcomes(), name+" "+outcome)
-			}
+			outcome, message := r.reported(a, name)
 			switch {
 			case !a.confirmed() || !slices.Contains(r.members, name):
 			case a.has("--scale-down"):
 				asked[name] = !r.standing(name)
-				shrunk[name] = shrunk[name] || reported("deleted") && (a.selection == "" || a.result.Contains("gave up"))
+				onlyWatched := a.selection != "" && !strings.Contains(message, "gave up")
+				shrunk[name] = shrunk[name] || outcome == "deleted" && !onlyWatched
 			case a.has("replace"):
-				replaced[name] = replaced[name] || reported("replaced")
+				replaced[name] = replaced[name] || outcome == "replaced"
 			}
 		}
 	}

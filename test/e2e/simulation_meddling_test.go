@@ -83,13 +83,14 @@ func (r *round) meddle() {
 		r.Resize(len(r.members))
 		r.note("GitOps")
 	}
+	patience := 3 * time.Second
 	if !r.strips {
-		return
+		patience = 20 * time.Second // a replace that is in overtime would watch for two minutes
 	}
-	if holder := r.holder(r.members[0]); r.management.Exists(holder) && deletingFor(holder) > 3*time.Second && r.stripFailing() {
+	if holder := r.holder(r.members[0]); r.management.Exists(holder) && deletingFor(holder) > patience && r.stripFailing() {
 		r.note("finalizer stripped")
 	}
-	if stuck := r.stage.stuck(); r.management.Exists(stuck) && deletingFor(stuck) > 3*time.Second {
+	if stuck := r.stage.stuck(); r.strips && r.management.Exists(stuck) && deletingFor(stuck) > 3*time.Second {
 		sandbox.Must(r.t, client.IgnoreNotFound(r.management.Client.Patch(r.t.Context(), stuck, client.RawPatch(types.MergePatchType, []byte(noFinalizers)))))
 		r.note("finalizer stripped")
 	}

@@ -104,7 +104,7 @@ func (r *round) play(seed int) {
 		}
 		r.t.Logf("seed %d, in which happened: %q", seed, r.events)
 		for _, a := range r.admins {
-			r.t.Logf("mishap %q:%s", a.mishap, a.result)
+			r.t.Logf("%v, with mishap %q, ended %v, exit %d:\n%s%s", a.args, a.mishap, a.job.Ended(), a.result.Code, a.job.Stderr.String(), a.job.Stdout.String())
 		}
 	}()
 	choices := r.choices()
