@@ -17,24 +17,25 @@ type orphanFlags struct {
 	options     ops.OrphanOptions
 	yes         bool
 	failOnFound bool
+	format      wideFlag
 	// unread names the stores and records that could not be read.
 	unread []string
 }
 
 func newOrphans(g *globals) *cobra.Command {
-	f := &orphanFlags{globals: g}
+	f := &orphanFlags{globals: g, format: wideFlag{outputFlag: &g.output}}
 	list := f.listing(&cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the recorded instances", Args: cobra.NoArgs,
-		Example: "  kubectl machine orphans list\n  kubectl machine orphans list --all-clusters --show-closed -o json",
+		Example: "  kubectl machine orphans list -o wide\n  kubectl machine orphans list --all-clusters --show-closed -o json",
 	}, "No open orphan records.", (*ops.Operator).ListOrphans)
 	verify := f.listing(&cobra.Command{
 		Use: "verify [MACHINE | INSTANCE-ID]...", Short: "Ask the cloud whether the recorded instances still exist",
 		Example: "  kubectl machine orphans verify --profile production",
 	}, "No open orphan records.", (*ops.Operator).VerifyOrphans)
 	scan := f.listing(&cobra.Command{
-		Use: "scan", Short: "List this cluster's instances that no Machine claims", Args: cobra.NoArgs,
+		Use: "scan", Short: "List this cluster's instances that have outlived their Machines", Args: cobra.NoArgs,
 		Example: "  kubectl machine orphans scan\n  kubectl machine orphans scan --record",
-	}, "Every instance of this cluster has a Machine.", (*ops.Operator).ScanOrphans)
+	}, "Found no leaked instance.", (*ops.Operator).ScanOrphans)
 	terminate := f.acting(&cobra.Command{
 		Use: "terminate (MACHINE | INSTANCE-ID)... | --all", Short: "Remove recorded instances and what they leave, if they are this cluster's and unused",
 		Example: "  kubectl machine orphans terminate --all --dry-run\n  kubectl machine orphans terminate i-0a1b2c3d4e5f60718",
@@ -58,7 +59,7 @@ func newOrphans(g *globals) *cobra.Command {
 		cmd.Flags().BoolVar(&f.failOnFound, "fail-on-found", false, "Exit 2 if anything is found, or could not be read")
 	}
 	list.Flags().BoolVar(&o.Closed, "show-closed", false, "Include the records of instances that are gone")
-	scan.Flags().BoolVar(&o.Record, "record", false, "Make a record of each instance found")
+	scan.Flags().BoolVar(&o.Record, "record", false, "Make a record of each leak found")
 	terminate.Flags().BoolVar(&o.All, "all", false, "Take every open record, except those made by scan, and pending ones of a provider that cannot be asked")
 	terminate.Flags().StringVar(&o.ClusterGone, "cluster-gone", "", "Vouch that the cluster with this `INFRAID` is destroyed")
 	addDryRun(terminate, &o.DryRun)
@@ -73,20 +74,26 @@ func newOrphans(g *globals) *cobra.Command {
 
 func (f *orphanFlags) listing(cmd *cobra.Command, none string, call func(*ops.Operator, context.Context, ops.OrphanOptions) ([]model.Record, error)) *cobra.Command {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.Flags().VarP(&f.format, "output", "o", "Output format: wide, json or yaml")
+	mustComplete(cmd, "output", fixed("wide", "json", "yaml"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var records []model.Record
 		err := f.with(cmd, args, func(operator *ops.Operator) (err error) {
 			records, err = call(operator, cmd.Context(), f.options)
 			return err
 		})
-		if err == nil && len(records) == 0 && f.human() {
+		explained := slices.ContainsFunc(records, func(r model.Record) bool { return r.State != model.StateUnexplained })
+		if err == nil && !explained && f.human() {
 			fmt.Fprintln(f.ErrOut, f.verdictOnNone(none))
 		}
 		found := slices.ContainsFunc(records, func(r model.Record) bool { return r.State.Orphaned() })
 		if err == nil && f.failOnFound && (found || len(f.unread) > 0) {
 			err = errFindings
 		}
-		return f.show(err, func(p *print.Printer) { p.OrphanList(records, f.unread) })
+		return f.show(err, func(p *print.Printer) {
+			p.Wide = f.format.wide
+			p.OrphanList(records, f.unread)
+		})
 	}
 	return cmd
 }

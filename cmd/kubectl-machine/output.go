@@ -23,6 +23,19 @@ func (o *outputFlag) Set(value string) error {
 	return nil
 }
 
+// wideFlag is an outputFlag that also takes wide.
+type wideFlag struct {
+	*outputFlag
+	wide bool
+}
+
+func (o *wideFlag) Set(value string) error {
+	if o.wide = value == "wide"; !o.wide && o.outputFlag.Set(value) != nil {
+		return errors.New("choose wide, json or yaml")
+	}
+	return nil
+}
+
 func (g *globals) human() bool { return print.Format(g.output) == print.Human }
 
 // emptyReport is what a command shows if it is interrupted before it has one.

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Cloud is one cluster's place in one cloud, as the user's credentials see it.
+// Cloud is one cluster's place in one cloud, as the user's credentials see it. It reports, and draws no conclusion.
 // A record only says what to look for: where to look comes from the Owner and the user's configuration.
 type Cloud interface {
 	// Outside is the proof of scope. It says why a record is about some other place, and makes no request.
@@ -22,22 +23,35 @@ type Cloud interface {
 	// Prove is the proof of ownership. It refuses another cluster's instance, and returns ErrNoMark where nothing tells.
 	Prove(context.Context, Instance, model.Record) (proof string, err error)
 
-	// Find goes by the record's instance ID, or else by its exact name. What is not there is no error.
+	// Find goes by the record's instance ID, or else by its exact name. What is not there is no error, unless it may be Unseen.
 	Find(context.Context, model.Record) ([]Instance, error)
-	// List returns the instances that bear the cluster's mark, or ErrNoMark.
+	// List returns the instances that bear the cluster's mark, or ErrNoMark. With Unseen, it returns those that it could see.
 	List(context.Context) ([]Instance, error)
-	// Sees is true if these credentials see anything of the cluster.
-	Sees(context.Context) (bool, error)
 	// Parts returns what the provider would remove besides the record's instances, and the disks that it would spare.
 	Parts(context.Context, model.Record, []Instance) ([]model.Leftover, error)
+	// Foresee changes nothing. It returns the error that removing all this would meet, or Unseen where it cannot tell.
+	Foresee(context.Context, []Instance, []model.Leftover) error
 
-	// Terminate and Remove return once nothing can bring the thing back. They succeed for one that is gone.
+	// Terminate returns nil once it has seen that nothing can bring the instance back.
 	Terminate(context.Context, Instance) error
+	// Remove does the same for a part, and succeeds for one that is gone.
 	Remove(context.Context, model.Leftover) error
 }
 
-// ErrNoMark is for a cluster whose provider does not mark its instances.
-var ErrNoMark = errors.New("nothing marks this cluster's instances")
+var (
+	// ErrNoMark is for a cluster whose provider does not mark its instances.
+	ErrNoMark = errors.New("nothing marks this cluster's instances")
+	// ErrNotFound is a cloud's answer to a termination. It does not prove that the instance is gone.
+	ErrNotFound = errors.New("the cloud denies that the instance exists, though it has just shown it")
+)
+
+// Unseen says which part of the cloud gave no answer, so that an empty result proves nothing.
+type Unseen string
+
+func (u Unseen) Error() string { return string(u) }
+
+// IsUnseen is true of an answer that is only partial.
+func IsUnseen(err error) bool { return errors.As(err, new(Unseen)) }
 
 // Instance is an instance as its provider reports it.
 type Instance struct {
@@ -53,10 +67,32 @@ type Instance struct {
 	Foreign bool
 	// Keeper names what manages the instance, if that is not a Machine; Namespace is that of its Machine, if it says so.
 	Keeper, Namespace string
+	// Origin words what shows that a Machine's provider has made it; empty if nothing on it does.
+	Origin string
+	// ControlPlane is true if its provider has tagged it as such. Network is empty where clusters are told apart otherwise.
+	ControlPlane bool
+	Network      string
+	// Protection says what keeps it from being deleted, and how to lift that, where that shows at a glance.
+	Protection string
 	// Doomed holds the IDs of the disks, other than the one it boots from, that its termination would delete.
 	Doomed []string
 	// Terminated is true from the moment that nothing can bring it back.
 	Terminated bool
+}
+
+// Identity is the instance as a Machine would name it.
+func (i Instance) Identity() model.Instance {
+	return model.Instance{ProviderID: i.ProviderID, ID: i.ID, Zone: i.Zone, Lookup: model.Lookup{Name: i.Name, Scope: i.Scope}}
+}
+
+// Protected refuses the first of these instances that shows a protection.
+func Protected(instances []Instance) error {
+	for _, instance := range instances {
+		if instance.Protection != "" {
+			return ending.Refused("%s", instance.Protection)
+		}
+	}
+	return nil
 }
 
 // Owner is the cluster whose instances are asked about.
@@ -66,8 +102,8 @@ type Owner struct {
 	Live bool
 	// Region is the live cluster's; empty if it is not known.
 	Region string
-	// Instances are those of its Machines on this cloud.
-	Instances []model.Instance
+	// Instances are those of its Machines on this cloud. Places are where else its configuration and its Nodes put any.
+	Instances, Places []model.Instance
 	// Profile picks among the user's own configurations.
 	Profile string
 }
@@ -75,17 +111,36 @@ type Owner struct {
 // OnClusterAPI tells whose marks to look for.
 func (o Owner) OnClusterAPI() bool { return o.APIGroup == api.ClusterAPIGroup }
 
-// Scope returns the values that the cluster's Machines have for a key, or else the first of these environment variables that is set.
+// Scope returns all values that the cluster has for a key, or else that of the first of these environment variables that is set.
 func (o Owner) Scope(key string, variables ...string) []string {
-	var values []string
-	for _, instance := range o.Instances {
-		if value := instance.Lookup.Scope[key]; value != "" && !HasFold(values, value) {
-			values = append(values, value)
-		}
-	}
+	values := valuesOf(key, slices.Concat(o.Instances, o.Places))
 	for _, variable := range variables {
 		if value := os.Getenv(variable); value != "" && len(values) == 0 {
 			values = []string{value}
+		}
+	}
+	return values
+}
+
+// Only is Scope for a key that has one value; empty if it has none, or several.
+// Instances that exist outweigh a spec, which may be mistyped.
+func (o Owner) Only(key string, variables ...string) string {
+	existing := slices.DeleteFunc(slices.Clone(o.Instances), func(instance model.Instance) bool { return instance.ProviderID == "" })
+	values := valuesOf(key, existing)
+	if len(values) == 0 {
+		values = o.Scope(key, variables...)
+	}
+	if len(values) != 1 {
+		return ""
+	}
+	return values[0]
+}
+
+func valuesOf(key string, instances []model.Instance) []string {
+	var values []string
+	for _, instance := range instances {
+		if value := instance.Lookup.Scope[key]; value != "" && !HasFold(values, value) {
+			values = append(values, value)
 		}
 	}
 	return values

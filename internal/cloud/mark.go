@@ -1,37 +1,54 @@
 package cloud
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 )
 
-// Mark is a tag with the value "owned", whose key is a prefix and a cluster's infraID.
-type Mark struct{ Prefix, InfraID string }
+const owned = "owned"
 
-// Key is the tag's key.
-func (m Mark) Key() string { return m.Prefix + m.InfraID }
+// Mark is a tag with the value "owned", whose key is a prefix and a cluster's infraID.
+type Mark struct {
+	// Prefixes are today's, and then those of older releases.
+	Prefixes []string
+	InfraID  string
+}
+
+// NewMark takes today's prefix first.
+func NewMark(infraID string, prefixes ...string) Mark { return Mark{prefixes, infraID} }
+
+// Key is the tag's key today.
+func (m Mark) Key() string { return m.Prefixes[0] + m.InfraID }
+
+// Proof words the mark among these tags; empty if they lack it.
+func (m Mark) Proof(tags map[string]string) string {
+	for _, prefix := range m.Prefixes {
+		if tags[prefix+m.InfraID] == owned {
+			return "tag " + prefix + m.InfraID + "=" + owned
+		}
+	}
+	return ""
+}
 
 // On is true of tags that bear the mark.
-func (m Mark) On(tags map[string]string) bool { return tags[m.Key()] == "owned" }
+func (m Mark) On(tags map[string]string) bool { return m.Proof(tags) != "" }
 
 // Foreign is true of tags that bear another cluster's mark instead.
 func (m Mark) Foreign(tags map[string]string) bool {
 	for key, value := range tags {
-		if strings.HasPrefix(key, m.Prefix) && value == "owned" {
+		if value == owned && slices.ContainsFunc(m.Prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			return !m.On(tags)
 		}
 	}
 	return false
 }
 
-// Proof words the mark as evidence.
-func (m Mark) Proof() string { return "tag " + m.Key() + "=owned" }
-
 // Prove refuses an instance without the mark.
 func (m Mark) Prove(instance Instance) (string, error) {
 	if !m.On(instance.Tags) {
-		return "", ending.Refused("%s does not carry the %s, so it is not this cluster's", instance.ID, m.Proof())
+		return "", ending.Refused("%s does not carry the tag %s=%s, so it is not this cluster's", instance.ID, m.Key(), owned)
 	}
-	return m.Proof(), nil
+	return m.Proof(instance.Tags), nil
 }

@@ -35,7 +35,7 @@ type world struct {
 func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 	w := &world{Index: x, moved: moved, intent: intent, leaving: map[string]*model.Machine{}, nodes: slices.Clip(x.present), refusals: map[placement]string{}}
 	w.steps = rollout.Of(x.Snapshot, intent)
-	for _, m := range x.Machines {
+	for _, m := range slices.Concat(x.Machines, x.Machineless) {
 		if x.Nodes[m.Node] != nil && (m.Deletion != nil || slices.Contains(intent.Targets, m.Ref)) {
 			w.leaving[m.Node] = m
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/recorder"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -108,6 +109,11 @@ func (f *Forcer) attempt(ctx context.Context) error {
 	if f.Recorder.Orphan == nil || m.Infra != nil || !m.API.MayLeaveNode {
 		if err := f.Recorder.Record(ctx, m, "forced: "+text.Clip(p.Why)); err != nil {
 			return err
+		}
+	}
+	for _, other := range look.Machines {
+		if other != m && f.Recorder.Orphan != nil && provider.Same(other.Instance, m.Instance) {
+			f.Recorder.Orphan.Withheld = "Machine " + other.Path() + " claims it"
 		}
 	}
 	return f.removeFinalizers(ctx, look, m, p)

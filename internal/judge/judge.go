@@ -19,7 +19,7 @@ const mostLooks = 3
 
 // dispensable evidence merely explains a wait, or is beyond the first release's roles, under which deletions have to go on working.
 var dispensable = []model.Evidence{
-	model.EvidenceLog, model.EvidenceEvents, model.EvidenceWebhooks, model.EvidenceVirtualMachines, model.EvidenceJoinRequests, model.EvidenceVoters,
+	model.EvidenceLog, model.EvidencePlacement, model.EvidenceEvents, model.EvidenceWebhooks, model.EvidenceVirtualMachines, model.EvidenceJoinRequests, model.EvidenceVoters,
 	model.EvidenceDeployments, model.EvidenceNodePools,
 }
 

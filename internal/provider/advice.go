@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"strings"
@@ -13,6 +14,8 @@ import (
 type Advice struct {
 	Inspect string `json:"inspect,omitempty"`
 	Delete  string `json:"delete,omitempty"`
+	// Withheld says why there is no Delete, where the record would support one.
+	Withheld string `json:"withheld,omitempty"`
 	// Leaks is what else is left behind.
 	Leaks string `json:"leaks,omitempty"`
 }
@@ -44,6 +47,12 @@ func Advise(record model.Record) Advice {
 		if more, ok := fill(r.leaks, values); ok && more != "" {
 			leaks = append(leaks, more)
 		}
+	}
+	if record.State == model.StateUnexplained {
+		record.Withheld, leaks = cmp.Or(record.Doubt, "it is unexplained"), nil
+	}
+	if record.Withheld != "" && advice.Delete != "" {
+		advice.Delete, advice.Withheld = "", record.Withheld
 	}
 	advice.Leaks = strings.Join(leaks, "; ")
 	return advice

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -20,7 +20,11 @@ type Clues struct {
 	// Kind is the InfraMachine's kind, where Spec does not name its own.
 	Kind string
 	// Spec and Status are the provider's own JSON; Platform is Infrastructure's platformStatus.
-	Spec, Status, Platform   json.RawMessage
+	Spec, Status, Platform json.RawMessage
+	// ClusterSpec is that of Cluster API's InfraCluster, or of an EKS control plane. VM is a whole VSphereVM.
+	ClusterSpec, VM json.RawMessage
+	// MachineName is the Machine's own, where Name is the InfraMachine's.
+	MachineName              string
 	Labels, Annotations      map[string]string
 	Name, Namespace, Cluster string
 	Zone                     string
@@ -31,13 +35,12 @@ type Clues struct {
 
 const zoneLabel = "machine.openshift.io/zone"
 
-var awsRegionOfZone = regexp.MustCompile(`^[a-z]+(?:-[a-z]+)+-\d+`)
-
 // Identify takes each value from the first clue that has it. An unknown provider keeps its raw providerID.
 func Identify(c Clues) model.Instance {
 	hostNamespace, host, _ := strings.Cut(c.Annotations["metal3.io/BareMetalHost"], "/")
 	tree := map[string]any{
 		"spec": decode(c.Spec), "status": decode(c.Status), "platform": decode(c.Platform),
+		"cluster": decode(c.ClusterSpec), "vm": decode(c.VM),
 		"annotation": c.Annotations, "host": map[string]string{"namespace": hostNamespace, "name": host},
 	}
 	instance := model.Instance{
@@ -65,8 +68,13 @@ func Identify(c Clues) model.Instance {
 	instance.State = cmp.Or(values["state"], c.Annotations["machine.openshift.io/instance-state"])
 	instance.Zone = cmp.Or(values["zone"], c.Zone, c.Labels[zoneLabel])
 	instance.Region = cmp.Or(values["region"], c.Labels["machine.openshift.io/region"])
-	if r.name == AWS {
-		instance.Region = cmp.Or(awsRegionOfZone.FindString(instance.Zone), instance.Region)
+	if r.regionOfZone != nil {
+		instance.Region = cmp.Or(r.regionOfZone.FindString(instance.Zone), instance.Region)
+	}
+	instance.Lookup.Name = instanceName(c, tree)
+	if c.Kind == kindVSphereMachine && c.Zone != "" && len(c.VM) == 0 {
+		// A failure domain overrides these on the VSphereVM alone.
+		values["server"], values["datacenter"], values["folder"] = "", "", ""
 	}
 	values["region"] = instance.Region
 	instance.Misplaced = r.misplaced(values, tree)
@@ -78,6 +86,9 @@ func Identify(c Clues) model.Instance {
 	for key, value := range r.tags {
 		if r.name == AWS && value == "owned" {
 			key = cmp.Or(c.OwnershipTag, key)
+			if eks := values["eksCluster"]; eks != "" {
+				key = OwnershipTag(api.ClusterAPIGroup, eks)
+			}
 		}
 		if key, ok := fill(key, names); ok {
 			instance.Lookup.Tags[key], _ = fill(value, names)
@@ -144,25 +155,32 @@ func (r *row) values(providerID string, tree map[string]any) map[string]string {
 // decode gives nil for JSON that is absent or broken: the other clues may still do.
 func decode(raw json.RawMessage) any {
 	var value any
-	if json.Unmarshal(raw, &value) != nil {
+	if len(raw) == 0 || json.Unmarshal(raw, &value) != nil {
 		return nil
 	}
 	return value
 }
 
+// lookup joins with commas what a path finds in the items of a list.
 func lookup(value any, path string) string {
-	for key := range strings.SplitSeq(path, ".") {
-		switch node := value.(type) {
-		case map[string]any:
-			value = node[key]
-		case map[string]string:
-			value = node[key]
-		default:
-			return ""
+	key, rest, _ := strings.Cut(path, ".")
+	switch node := value.(type) {
+	case map[string]any:
+		return lookup(node[key], rest)
+	case map[string]string:
+		return lookup(node[key], rest)
+	case []any:
+		var leaves []string
+		for _, item := range node {
+			leaves = append(leaves, lookup(item, path))
+		}
+		return strings.Join(slices.DeleteFunc(leaves, func(leaf string) bool { return leaf == "" }), ",")
+	case string:
+		if path == "" {
+			return node
 		}
 	}
-	leaf, _ := value.(string)
-	return leaf
+	return ""
 }
 
 // isSet is true if a path leads to a value, in any item of the lists on its way.

@@ -20,6 +20,7 @@ const Metal3 = "metal3"
 // row is all that the plugin knows of one provider.
 //
 // Values are named. They come from the named groups of providerID, else from the first of a name's paths that is set.
+// A path begins with spec or status, or with one of the other Clues: platform, cluster or vm.
 // "id", "region", "zone" and "state" have fields of their own; the rest are the record's scope.
 // Templates may also use {name}, {cluster} and {namespace}. Of each list of commands, the first
 // whose values are all known is used.
@@ -34,6 +35,12 @@ type row struct {
 	leaks           string
 	// locators are the values by which the controller looks an instance up, and which it takes from the spec.
 	locators []string
+	// qualifiers are the values within which an ID is unique, where it is not unique everywhere.
+	qualifiers []string
+	// regionOfZone finds the region at the start of a zone's name.
+	regionOfZone *regexp.Regexp
+	// reusesIDs is true where an instance's ID is its name, which the next one may get.
+	reusesIDs bool
 	// static are the paths that give an instance a fixed address. They reach into lists.
 	static []string
 	// progress matches deletion errors that only mean "not yet".
@@ -50,31 +57,37 @@ var table = []row{
 		providerID: regexp.MustCompile(`^aws://[^/]*/(?:(?P<zone>[^/]*)/)?(?P<id>[^/]+)$`),
 		paths: map[string][]string{
 			"id": {"status.instanceId", "spec.instanceID"}, "state": {"status.instanceState"},
-			"region": {"spec.placement.region", "platform.aws.region"}, "zone": {"spec.placement.availabilityZone"},
+			"region": {"spec.placement.region", "platform.aws.region", "cluster.region"}, "zone": {"spec.placement.availabilityZone"},
+			"eksCluster": {"cluster.eksClusterName"},
 		},
-		locators: []string{"region"},
-		tags:     map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
+		regionOfZone: regexp.MustCompile(`^[a-z]+(?:-[a-z]+)+-\d+`),
+		locators:     []string{"region"},
+		tags:         map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
 		inspect: []string{
 			"aws ec2 describe-instances --region {region} --instance-ids {id}",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name} Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name}",
 		},
 		delete: []string{"aws ec2 terminate-instances --region {region} --instance-ids {id}"},
-		leaks:  "IP targets in load balancers, and a dedicated host if one was allocated",
+		leaks:  "IP targets in load balancers, and a dedicated host or an Elastic IP if one was allocated",
 	},
 	{
 		name:       Azure,
 		kinds:      []string{"AzureMachineProviderSpec", "AzureMachine", "Azure"},
 		providerID: regexp.MustCompile(`(?i)^azure://(?P<id>/subscriptions/(?P<subscription>[^/]+)/resourceGroups/(?P<resourceGroup>[^/]+)/providers/.+)$`),
 		paths: map[string][]string{
-			"id": {"status.vmId"}, "state": {"status.vmState"}, "region": {"spec.location"}, "zone": {"spec.zone"},
-			"resourceGroup": {"spec.resourceGroup", "platform.azure.resourceGroupName"}, "environment": {"platform.azure.cloudName"},
+			"id": {"status.vmId"}, "state": {"status.vmState"}, "region": {"spec.location", "cluster.location"}, "zone": {"spec.zone"},
+			"subscription":  {"cluster.subscriptionID"},
+			"resourceGroup": {"spec.resourceGroup", "platform.azure.resourceGroupName", "cluster.resourceGroup"},
+			"environment":   {"platform.azure.cloudName", "cluster.azureEnvironment"},
+			"dataDisks":     {"spec.dataDisks.nameSuffix"},
 		},
-		locators: []string{"resourceGroup"},
-		tags:     map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
-		inspect:  []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
-		delete:   []string{"az vm delete --ids {id}", "az vm delete -g {resourceGroup} -n {name}"},
-		leaks:    "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
+		reusesIDs: true,
+		locators:  []string{"resourceGroup"},
+		tags:      map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
+		inspect:   []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
+		delete:    []string{"az vm delete --ids {id}"},
+		leaks:     "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
 		// The provider does not wait for the VM to go before it tries the disk and the NIC.
 		progress: regexp.MustCompile(`asynchronous operation has not completed|is (being )?attached to VM|NicInUse|NicReservedForAnotherVm`),
 	},
@@ -84,10 +97,14 @@ var table = []row{
 		providerID: regexp.MustCompile(`^gce://(?P<project>[^/]+)/(?P<zone>[^/]+)/(?P<id>[^/]+)$`),
 		paths: map[string][]string{
 			"id": {"status.instanceId"}, "state": {"status.instanceState"}, "zone": {"spec.zone"},
-			"region": {"spec.region", "platform.gcp.region"}, "project": {"spec.projectID", "platform.gcp.projectID"},
+			"region":  {"spec.region", "platform.gcp.region", "cluster.region"},
+			"project": {"spec.projectID", "platform.gcp.projectID", "cluster.project"},
 		},
-		locators: []string{"project", "zone"},
-		tags:     map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
+		qualifiers:   []string{"project", "zone"},
+		regionOfZone: regexp.MustCompile(`^[a-z]+-[a-z]+\d+`),
+		reusesIDs:    true,
+		locators:     []string{"project", "zone"},
+		tags:         map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
 		inspect: []string{
 			"gcloud compute instances describe {id} --project {project} --zone {zone}",
 			"gcloud compute instances list --project {project} --filter name=({name})",
@@ -100,8 +117,10 @@ var table = []row{
 		kinds:      []string{"VSphereMachineProviderSpec", "VSphereMachine", "VSphere"},
 		providerID: regexp.MustCompile(`^vsphere://(?P<id>[^/]+)$`),
 		paths: map[string][]string{
-			"id": {"status.instanceId"}, "state": {"status.instanceState"}, "folder": {"spec.workspace.folder", "spec.folder"},
-			"server": {"spec.workspace.server", "spec.server"}, "datacenter": {"spec.workspace.datacenter", "spec.datacenter"},
+			"id": {"status.instanceId", "vm.spec.biosUUID"}, "state": {"status.instanceState"}, "instanceUUID": {"vm.metadata.uid"},
+			"server":     {"vm.spec.server", "spec.workspace.server", "spec.server", "cluster.server"},
+			"datacenter": {"vm.spec.datacenter", "spec.workspace.datacenter", "spec.datacenter"},
+			"folder":     {"vm.spec.folder", "spec.workspace.folder", "spec.folder"},
 		},
 		tags: map[string]string{"{cluster}": ""},
 		// The server is left to GOVC_URL, since a forged record's would get the password.
@@ -135,6 +154,7 @@ var table = []row{
 		kinds:      []string{"BareMetalMachineProviderSpec", "BareMetal"},
 		providerID: regexp.MustCompile(`^baremetalhost:///(?P<hostNamespace>[^/]+)/(?P<id>[^/]+)(?:/[^/]*)?$`),
 		paths:      map[string][]string{"id": {"host.name"}, "hostNamespace": {"host.namespace"}},
+		qualifiers: []string{"hostNamespace"},
 		inspect: []string{
 			"oc -n {hostNamespace} get baremetalhosts.metal3.io {id}", "oc -n {namespace} get baremetalhosts.metal3.io",
 		},
@@ -145,6 +165,7 @@ var table = []row{
 		kinds:      []string{"Metal3Machine"},
 		providerID: regexp.MustCompile(`^metal3://(?:(?P<hostNamespace>[^/]+)/(?P<id>[^/]+)/)?[^/]+$`),
 		paths:      map[string][]string{"id": {"host.name"}, "hostNamespace": {"host.namespace"}},
+		qualifiers: []string{"hostNamespace"},
 		inspect: []string{
 			"kubectl -n {hostNamespace} get baremetalhosts.metal3.io {id}", "kubectl -n {namespace} get baremetalhosts.metal3.io",
 		},

@@ -7,35 +7,29 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
-	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// approve returns an error unless all that the record leads to may be removed.
+// approve returns an error unless all that the record leads to may be removed, and can be.
 // A record only says what to look for, since anyone who can write a ConfigMap can forge one.
 func (r *Reclaimer) approve(ctx context.Context, c *census, stored model.Record) (answer, error) {
 	if err := r.vouchForCluster(c, stored); err != nil {
 		return answer{}, err
 	}
-	if claimant := c.claimant(cloud.Instance{ID: stored.InstanceID}); claimant != "" {
+	if claimant := c.claimant(idOf(stored)); claimant != "" {
 		return answer{}, ending.Refused("%s claims this instance", claimant)
 	}
 	found, err := r.ask(ctx, c, stored)
 	switch {
 	case errors.Is(err, clouds.ErrUnsupported):
-		return found, ending.Refused("%v; %s", err, byHand(stored))
+		return found, ending.Refused("%v; %s", err, c.byHand(stored))
 	case errors.As(err, &elsewhereError{}):
 		return found, ending.Refused("%v", err)
 	case err != nil:
@@ -43,56 +37,125 @@ func (r *Reclaimer) approve(ctx context.Context, c *census, stored model.Record)
 	case found.state == model.StateUnconfirmed:
 		return found, ending.Pending("%s", found.doubt)
 	}
-	// A search by name also finds the instance of a new Machine with the old one's name.
-	if free := where(found.instances, func(instance cloud.Instance) bool { return c.claimant(instance) == "" }); len(free) > 0 && len(free) < len(found.instances) {
-		found.instances = free
+	c.spareNamesakes(stored, &found)
+	if err := r.approveInstances(ctx, stored, &found); err != nil {
+		return found, err
 	}
-	if c.hasMachineNamed(cloud.NameOf(stored)) {
-		found.parts = where(found.parts, func(part model.Leftover) bool { return part.Kept || part.Attached })
-	}
-	found.proofs = map[string]string{}
-	for _, instance := range where(found.instances, isLive) {
-		if found.proofs[instance.ID] != "" {
-			return found, ending.Refused("several instances have the ID %s, as copies of a VM do; find out which is the cluster's, and remove it by hand", instance.ID)
-		}
-		if found.proofs[instance.ID], err = r.approveInstance(ctx, c, stored, found.place, instance); err != nil {
+	if home := found.account.home; home != nil {
+		if err := home.sparesVolumes(ctx, found); err != nil {
 			return found, err
 		}
 	}
-	if home := c.siteOf(stored); home != nil {
-		return found, home.sparesVolumes(ctx, found)
+	if err := c.foresee(ctx, stored, found); cloud.IsUnseen(err) {
+		found.unchecked = err.Error()
+	} else if err != nil {
+		return found, err
 	}
 	return found, nil
 }
 
-func byHand(stored model.Record) string {
+// spareNamesakes is for a search by name, which also finds what belongs to a new Machine with the old one's name.
+func (c *census) spareNamesakes(stored model.Record, found *answer) {
+	if free := where(found.instances, func(instance cloud.Instance) bool { return !c.isClaimed(instance) }); len(free) > 0 {
+		found.instances = free
+	}
+	if c.hasMachineNamed(provider.Names(stored)) {
+		found.parts = where(found.parts, func(part model.Leftover) bool { return part.Kept || part.Attached })
+	}
+}
+
+func (r *Reclaimer) approveInstances(ctx context.Context, stored model.Record, found *answer) error {
+	found.proofs = map[string]string{}
+	live := found.live()
+	for i, instance := range live {
+		if slices.ContainsFunc(live[:i], func(other cloud.Instance) bool { return other.ProviderID == instance.ProviderID }) {
+			return ending.Refused("several instances have the ID %s, as copies of a VM do; find out which is the cluster's, and remove it by hand", instance.ID)
+		}
+	}
+	for _, instance := range live {
+		proof, err := r.approveInstance(ctx, stored, found.account, instance)
+		if home := found.account.home; err == nil && home != nil {
+			found.findings, err = home.idle(ctx, stored, instance)
+		}
+		if err != nil {
+			return err
+		}
+		found.proofs[instance.Handle] = proof
+	}
+	return nil
+}
+
+// foresee asks for every right before the first is used, so that nothing is left half removed for lack of one.
+func (c *census) foresee(ctx context.Context, stored model.Record, found answer) error {
+	var unseen error
+	if parts := where(found.parts, isProven); len(found.live())+len(parts) > 0 {
+		if unseen = found.account.Foresee(ctx, found.live(), parts); unseen != nil && !cloud.IsUnseen(unseen) {
+			return unseen
+		}
+	}
+	for _, node := range c.strandedNodes(stored, found) {
+		client, err := found.account.home.workloadClient()
+		if err != nil {
+			return err
+		}
+		switch allowed, err := client.May(ctx, "delete", kube.Nodes, node.Name); {
+		case err != nil:
+			unseen = cmp.Or[error](unseen, cloud.Unseen("your right to delete its Node"))
+		case !allowed:
+			return errors.New("you lack the right to delete nodes, and Node " + node.Name + " would be left behind")
+		}
+	}
+	return unseen
+}
+
+func (c *census) byHand(stored model.Record) string {
+	stored.Withheld = c.caution(stored)
 	advice := provider.Advise(stored)
+	if stored.Withheld != "" {
+		return "nor should you delete it yet, since " + stored.Withheld
+	}
 	return "remove it by hand, then forget the record: " + cmp.Or(advice.Delete, advice.Inspect, stored.ProviderID)
 }
 
-// approveInstance returns the proof that an instance is the cluster's.
-func (r *Reclaimer) approveInstance(ctx context.Context, c *census, stored model.Record, place cloud.Cloud, instance cloud.Instance) (string, error) {
-	home, owner := c.siteOf(stored), r.ownerOf(c, stored)
-	proof, err := place.Prove(ctx, instance, stored)
-	if errors.Is(err, cloud.ErrNoMark) {
-		if home == nil || !isNodeOf(home.nodeOf(instance.ID), instance) {
-			return "", ending.Refused("%v, and nothing else shows that %s is one of them; if you know it to be, %s", err, instance.ID, byHand(stored))
-		}
-		proof, err = "the cluster's Node "+home.nodeOf(instance.ID).Name+" runs on it, and its Machine is gone", nil
+// approveInstance returns the proof that an instance is the cluster's, and was a Machine's.
+func (r *Reclaimer) approveInstance(ctx context.Context, stored model.Record, a *account, instance cloud.Instance) (string, error) {
+	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
+		return "", ending.Refused("%s belongs to %s", instance.ID, other)
 	}
+	if claimant := a.census.claimant(instance.Identity()); claimant != "" {
+		return "", ending.Refused("%s claims %s", claimant, instance.ID)
+	}
+	if a.home != nil {
+		if reason := a.home.mayVote(stored, instance); reason != "" {
+			return "", ending.Refused("%s; it stays until etcd is seen to do without it", reason)
+		}
+	}
+	proof, err := a.ownership(ctx, stored, instance)
 	if err != nil {
 		return "", err
 	}
-	if other := keeper(instance, owner.APIGroup, owner.Namespace); other != "" {
-		return "", ending.Refused("%s belongs to %s", instance.ID, other)
+	origin, err := a.originOf(ctx, stored, r.known, instance)
+	if err != nil {
+		return "", err
 	}
-	if claimant := c.claimant(instance); claimant != "" {
-		return "", ending.Refused("%s claims %s", claimant, instance.ID)
+	if origin.doubt != "" {
+		return "", ending.Refused("%s is unexplained: %s", instance.ID, origin.doubt)
 	}
-	if home == nil {
-		return proof, nil
+	return proof + "; " + origin.evidence, nil
+}
+
+// ownership goes by a Node where nothing marks the cluster's instances.
+func (a *account) ownership(ctx context.Context, stored model.Record, instance cloud.Instance) (string, error) {
+	proof, err := a.Prove(ctx, instance, stored)
+	if !errors.Is(err, cloud.ErrNoMark) {
+		return proof, err
 	}
-	return proof, home.idle(ctx, stored, instance.ID)
+	if a.home != nil {
+		if node := a.home.nodeOf(instance.Identity()); isNodeOf(node, instance) {
+			return "the cluster's Node " + node.Name + " runs on it", nil
+		}
+	}
+	return "", ending.Refused("%v, and nothing else shows that %s is one of them; if you know it to be, %s", err, instance.ID, a.census.byHand(stored))
 }
 
 // isNodeOf is true of a Node that has the name of this instance, or whose Machine had. The Node may be nil.
@@ -116,55 +179,4 @@ func (r *Reclaimer) vouchForCluster(c *census, stored model.Record) error {
 		return ending.Refused("its cluster cannot be asked, and an outage looks the same as a destroyed cluster; if it is destroyed, give --cluster-gone with its infraID")
 	}
 	return nil
-}
-
-// idle refuses an instance whose Node, found by providerID and not by the record's word, still does work.
-func (s site) idle(ctx context.Context, stored model.Record, instanceID string) error {
-	if reason := s.Unread(model.EvidenceNodes, ""); reason != "" {
-		return ending.Refused("cannot tell whether its Node runs a workload: %s", reason)
-	}
-	node := s.nodeOf(instanceID)
-	if named := s.Nodes[stored.Node]; node == nil && named != nil && named.Spec.ProviderID == "" {
-		node = named
-	}
-	if node == nil {
-		return nil
-	}
-	working, bare, err := s.workOn(ctx, node)
-	if err != nil {
-		return ending.Refused("cannot tell whether Node %s runs a workload: %v", node.Name, err)
-	}
-	if len(working) == 0 {
-		return nil
-	}
-	words := []string{"drain", node.Name, "--ignore-daemonsets", "--delete-emptydir-data"}
-	loss := ""
-	if len(bare) > 0 {
-		words, loss = append(words, "--force"), ", which loses "+text.List(bare)+" for lack of a controller"
-	}
-	return ending.Refused("Node %s still runs %s; drain it first%s: %s", node.Name, text.List(working), loss, shell.Admin(s.WorkloadCLI, words...))
-}
-
-// workOn names what a drain would have to move off a Node, and the pods among that which nothing would recreate.
-func (s site) workOn(ctx context.Context, node *corev1.Node) (working, bare []string, err error) {
-	client, err := s.workloadClient()
-	if err != nil {
-		return nil, nil, err
-	}
-	pods, err := client.List(ctx, kube.Query{Resource: kube.Pods, Fields: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()})
-	if err != nil {
-		return nil, nil, kube.Explain(err, "list", "pods", "")
-	}
-	for _, object := range pods.Items {
-		if pod, ok := object.(*corev1.Pod); ok && drain.Live(pod) && drain.Action(&model.Machine{}, pod) == model.DrainEvict {
-			working = append(working, pod.Namespace+"/"+pod.Name)
-			if metav1.GetControllerOfNoCopy(pod) == nil {
-				bare = append(bare, pod.Namespace+"/"+pod.Name)
-			}
-		}
-	}
-	if nodes.HoldsEtcd(node) && nodes.Ready(node) && !node.Spec.Unschedulable {
-		working = append(working, "the control plane")
-	}
-	return working, bare, nil
 }

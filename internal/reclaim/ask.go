@@ -1,133 +1,120 @@
 package reclaim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// elsewhereError is a record that the cloud is not asked about, since it lies outside the cluster's scope.
-type elsewhereError struct{ reason string }
-
-func (e elsewhereError) Error() string { return e.reason }
+// settling is how long an instance may take to appear after its Machine has gone: a request may be under way, and clouds lag.
+const settling = 15 * time.Minute
 
 // answer is what the cloud says of a record.
 type answer struct {
-	place cloud.Cloud
-	state model.RecordState
+	account *account
+	state   model.RecordState
 	// doubt says why the state is unconfirmed.
 	doubt string
-	// instances are the record's, terminated or not. proofs holds, by ID, those that are approved.
+	// instances are the record's, terminated or not. proofs holds, by handle, those that are approved.
 	instances []cloud.Instance
 	proofs    map[string]string
 	parts     []model.Leftover
+	// unchecked is what might still stop the removal, and could not be foreseen.
+	unchecked string
+	// findings are those of the drain that has to come first.
+	findings []model.Finding
 }
 
 func isLive(instance cloud.Instance) bool { return !instance.Terminated }
 func isProven(part model.Leftover) bool   { return part.Proof != "" }
 
-// ownerOf is the cluster that a record is about: as the census shows it, or else by name only.
-func (r *Reclaimer) ownerOf(c *census, stored model.Record) cloud.Owner {
-	if home := c.siteOf(stored); home != nil {
-		owner := r.ownerAt(c, *home, stored.Provider)
-		owner.APIGroup, owner.InfraID = cmp.Or(owner.APIGroup, stored.Machine.APIGroup), cmp.Or(owner.InfraID, stored.InfraID)
-		return owner
-	}
-	return cloud.Owner{APIGroup: stored.Machine.APIGroup, Namespace: stored.Machine.Namespace, InfraID: stored.InfraID, Profile: r.Options.Profile}
-}
+func (found answer) live() []cloud.Instance { return where(found.instances, isLive) }
 
-// ownerAt has the instances of both of OpenShift's APIs, which share one cluster.
-func (r *Reclaimer) ownerAt(c *census, home site, providerName string) cloud.Owner {
-	owner := cloud.Owner{
-		APIGroup: home.apiGroup(), Namespace: home.Namespace, InfraID: home.Cluster.InfraID,
-		Live: true, Region: home.Cluster.Region, Profile: r.Options.Profile,
-	}
-	for _, s := range c.sites {
-		sameCluster := s.Snapshot == home.Snapshot || s.Cluster.InfraID == owner.InfraID && strings.HasPrefix(s.Namespace, "openshift-")
-		for _, m := range s.Machines {
-			if sameCluster && m.Instance.Provider == providerName {
-				owner.Instances = append(owner.Instances, m.Instance)
-			}
-		}
-	}
-	return owner
-}
-
-func (r *Reclaimer) open(ctx context.Context, c *census, stored model.Record) (cloud.Cloud, error) {
-	owner := r.ownerOf(c, stored)
-	if home := c.siteOf(stored); home != nil && len(owner.Instances) == 0 && !slices.Contains([]string{"", stored.Provider}, home.provider()) {
-		return nil, fmt.Errorf("%w, since this cluster is on %s", clouds.ErrUnsupported, home.provider())
-	}
-	place, err := clouds.Open(ctx, stored.Provider, owner, stored.Region)
-	if err != nil {
-		return nil, err
-	}
-	if reason := place.Outside(stored); reason != "" {
-		return nil, elsewhereError{reason}
-	}
-	return place, nil
-}
-
-// ask finds a record's instances and what they leave. Finding nothing proves something only if the same credentials see the cluster.
+// ask finds a record's instances and what they leave. Whatever the cloud cannot show leaves the state unconfirmed.
 func (r *Reclaimer) ask(ctx context.Context, c *census, stored model.Record) (answer, error) {
-	place, err := r.open(ctx, c, stored)
+	a, err := r.accountOf(ctx, c, stored)
 	if err != nil {
 		return answer{}, err
 	}
 	if stored.InstanceID == "" && cloud.NameOf(stored) == "" {
 		return answer{}, errors.New("the record has neither an instance ID nor a name to search for")
 	}
-	matches, err := place.Find(ctx, stored)
-	if err != nil {
-		return answer{}, err
+	found, err := r.look(ctx, a, stored)
+	if cloud.IsUnseen(err) {
+		return answer{account: a, state: model.StateUnconfirmed, doubt: err.Error()}, nil
 	}
-	found := answer{place: place}
-	r.sift(c, stored, matches, &found)
-	live := where(found.instances, isLive)
+	return found, err
+}
+
+func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (answer, error) {
+	found := answer{account: a}
+	matches, errFind := a.Find(ctx, stored)
+	if errFind != nil && !cloud.IsUnseen(errFind) {
+		return found, errFind
+	}
+	later := r.sift(a.census, stored, matches, &found)
+	if errFind != nil && len(found.live()) == 0 {
+		return found, errFind
+	}
 	// Parts go by name, and a Machine of that name is using them, or is about to.
-	if found.doubt == "" && !c.hasMachineNamed(cloud.NameOf(stored)) || len(live) > 0 {
-		if found.parts, err = place.Parts(ctx, stored, live); err != nil {
+	if later == nil && !a.census.hasMachineNamed(provider.Names(stored)) || len(found.live()) > 0 {
+		var err error
+		if found.parts, err = a.Parts(ctx, stored, found.live()); err != nil {
 			return found, err
 		}
 	}
-	found.state = r.stateOf(ctx, c, stored, &found)
+	if err := r.vouchForAccount(ctx, stored, found); err != nil {
+		return found, err
+	}
+	switch {
+	case len(found.live()) > 0:
+		found.state = model.StateRunning
+	case later != nil:
+		return found, cloud.Unseen(later.ID + ` was created after this record, so it is not the record's, and no Machine claims it; see "orphans scan"`)
+	case len(found.instances) > 0 && stored.InstanceID != "":
+		found.state = model.StateTerminated
+	default:
+		found.state = model.StateGone
+		return found, r.doubtAbsence(a.census, stored, found)
+	}
 	return found, nil
 }
 
-// sift leaves out the namesakes: names are reused, and clusters share them.
-func (r *Reclaimer) sift(c *census, stored model.Record, matches []cloud.Instance, found *answer) {
-	byName := stored.InstanceID == ""
+// sift leaves out the namesakes: names are reused, and clusters share them. It returns one that came later and has no Machine.
+func (r *Reclaimer) sift(c *census, stored model.Record, matches []cloud.Instance, found *answer) (later *cloud.Instance) {
+	named := searchFor(stored) == byName
 	marked := func(instance cloud.Instance) bool { return bearsRecordedTags(instance, stored) }
 	for _, instance := range matches {
 		instance.Terminated = instance.Terminated || slices.Contains(r.terminated, instance.Handle)
-		claimed := c.claimant(instance) != ""
+		isLater := (named || instance.Reusable) && cameAfter(instance, stored, 0)
 		switch {
-		case byName && !marked(instance) && (instance.Foreign || instance.Terminated || slices.ContainsFunc(matches, marked)):
-		case (byName || instance.Reusable) && isLater(instance, stored):
-			// A provider's last request may have been under way when its Machine was forced.
-			if !claimed && isLive(instance) && !instance.Foreign {
-				found.doubt = fmt.Sprintf(`%s was created after this record, so it is not the record's, and no Machine claims it; "orphans scan --record" gives it one of its own`, instance.ID)
+		case named && !marked(instance) && (instance.Foreign || instance.Terminated || slices.ContainsFunc(matches, marked)):
+		case isLater && (c.isClaimed(instance) || instance.Foreign):
+		case isLater && (!named || cameAfter(instance, stored, settling)):
+			if isLive(instance) {
+				later = &instance
 			}
 		default:
 			found.instances = append(found.instances, instance)
 		}
 	}
+	return later
 }
 
-func isLater(instance cloud.Instance, stored model.Record) bool {
-	return !stored.RecordedAt.IsZero() && instance.Created.After(stored.RecordedAt.Add(time.Second)) // which has whole seconds
+func cameAfter(instance cloud.Instance, stored model.Record, allowance time.Duration) bool {
+	const rounding = time.Second // of a record's time
+	return !stored.RecordedAt.IsZero() && instance.Created.After(stored.RecordedAt.Add(allowance+rounding))
 }
 
 // bearsRecordedTags is true also of the instance of a Machine that was labelled for another cluster.
@@ -140,32 +127,35 @@ func bearsRecordedTags(instance cloud.Instance, stored model.Record) bool {
 	return len(stored.Lookup.Tags) > 0
 }
 
-func (r *Reclaimer) stateOf(ctx context.Context, c *census, stored model.Record, found *answer) model.RecordState {
-	alive := where(c.strandedNodes(stored, *found), nodes.Ready)
-	switch {
-	case slices.ContainsFunc(found.instances, isLive):
-		return model.StateRunning
-	case found.doubt != "":
-		return model.StateUnconfirmed
-	case len(found.instances) > 0:
-		return model.StateTerminated
-	case r.emptied[record.Name(stored)]:
-		return model.StateGone
-	case len(alive) > 0:
-		found.doubt = "not found, yet its Node " + alive[0].Name + " is Ready, so these credentials may not see it"
-		return model.StateUnconfirmed
-	case slices.ContainsFunc(found.parts, isProven):
-		return model.StateGone
+// vouchForAccount comes before any verdict. Once a cluster has no instance left to show, what the record itself leads to has to do.
+func (r *Reclaimer) vouchForAccount(ctx context.Context, stored model.Record, found answer) error {
+	a, how := found.account, searchFor(stored)
+	if err := a.witness(ctx, how); !errors.Is(err, errNoWitness) {
+		return err
 	}
-	seesCluster, err := found.place.Sees(ctx)
-	if err != nil {
-		r.Report.Warn("%v", err)
+	foundByID := how == byID && len(found.instances) > 0 && (record.OfMachine(stored) || len(found.live()) == 0)
+	leftUniqueParts := a.hasUniqueName() && slices.ContainsFunc(found.parts, isProven)
+	if foundByID || leftUniqueParts || r.emptied[record.Name(stored)] {
+		return nil
 	}
-	if seesCluster {
-		return model.StateGone
+	return a.seesCluster(ctx, how)
+}
+
+// doubtAbsence returns cloud.Unseen where an instance that was not found may exist all the same.
+func (r *Reclaimer) doubtAbsence(c *census, stored model.Record, found answer) error {
+	if r.emptied[record.Name(stored)] {
+		return nil
 	}
-	found.doubt = "not found, but these credentials see nothing else of " + stored.InfraID + " there either, so they may be for another account"
-	return model.StateUnconfirmed
+	if alive := where(c.strandedNodes(stored, found), nodes.Ready); len(alive) > 0 {
+		return cloud.Unseen("not found, yet its Node " + alive[0].Name + " is Ready, so these credentials may not see it")
+	}
+	// An instance that has joined is past its creation. EC2 would still show it, had it just been terminated.
+	pastCreation := stored.InstanceID != "" && stored.Node != "" && stored.Provider != provider.AWS
+	seenBefore := stored.State.Closed() || stored.State == model.StateLeftovers
+	if left := settling - c.now().Sub(stored.RecordedAt); left > 0 && !pastCreation && !seenBefore {
+		return cloud.Unseen(fmt.Sprintf("not found, but a new instance can take a while to show; ask again in %s", text.Duration(left)))
+	}
+	return nil
 }
 
 // strandedNodes returns the Nodes of a record's instances, by the providerID and not by the record's word.
@@ -174,9 +164,13 @@ func (c *census) strandedNodes(stored model.Record, found answer) []*corev1.Node
 	if home == nil {
 		return nil
 	}
+	identities := []model.Instance{idOf(stored)}
+	for _, instance := range found.instances {
+		identities = append(identities, instance.Identity())
+	}
 	var stranded []*corev1.Node
-	for _, instance := range append([]cloud.Instance{{ID: stored.InstanceID}}, found.instances...) {
-		if node := home.nodeOf(instance.ID); node != nil && c.claimant(instance) == "" && !slices.Contains(stranded, node) {
+	for _, identity := range identities {
+		if node := home.nodeOf(identity); node != nil && c.claimant(identity) == "" && !slices.Contains(stranded, node) {
 			stranded = append(stranded, node)
 		}
 	}

@@ -35,10 +35,10 @@ func TestWhatClaimsAnInstance(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}, Spec: corev1.NodeSpec{ProviderID: "aws:///zone/i-1"}}
 		all := census{
-			sites:  []site{{Snapshot: &model.Snapshot{Machines: []*model.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}}}},
+			sites:  []site{newSite(&model.Snapshot{Machines: []*model.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
 			covers: func(group, namespace string) bool { return group == api.OpenShiftGroup && namespace == home },
 		}
-		if claimant := all.claimant(cloud.Instance{ID: "i-1", Name: "worker"}); (claimant != "") != c.claimed {
+		if claimant := all.claimant(cloud.Instance{ID: "i-1", Name: "worker"}.Identity()); (claimant != "") != c.claimed {
 			t.Errorf("%s: got %q", name, claimant)
 		}
 	}

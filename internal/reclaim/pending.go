@@ -29,7 +29,7 @@ func (r *Reclaimer) review(ctx context.Context, c *census, records []model.Recor
 // closeLogged stores what the controller's log has proven, since the log does not last.
 func (r *Reclaimer) closeLogged(ctx context.Context, c *census) {
 	for _, stored := range r.logged {
-		if err := r.setState(ctx, c, &stored, model.StateTerminated, nil); err != nil {
+		if err := r.setState(ctx, c, &stored, standing{state: model.StateTerminated}); err != nil {
 			r.Report.Warn("%s: %v", record.Title(stored), err)
 		}
 	}

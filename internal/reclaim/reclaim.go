@@ -39,6 +39,8 @@ type Reclaimer struct {
 	Confirm          func(context.Context, model.Plan) error
 	Report           *progress.Reporter
 
+	// known holds every record that was read.
+	known []model.Record
 	// terminated holds the handles of the instances that this run has ended, which a cloud may go on showing for a moment.
 	terminated []string
 	// logged holds the pending records whose termination the controller's log proves.
@@ -59,7 +61,8 @@ func (r *Reclaimer) List(ctx context.Context) ([]model.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.chosen(ctx, c)
+	records, err := r.chosen(ctx, c)
+	return c.withhold(records), err
 }
 
 // Forget deletes records. Confirm is asked about those that are still open.

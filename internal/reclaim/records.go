@@ -38,6 +38,7 @@ func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, err
 		r.unread(problem.Error(), problem)
 	}
 	all = r.review(ctx, c, all)
+	r.known = all
 	switch {
 	case gone != "":
 		return where(all, func(stored model.Record) bool { return stored.InfraID == gone }), nil
@@ -97,21 +98,54 @@ func (r *Reclaimer) unnamed(records []model.Record) []model.Record {
 
 func isNamed(stored model.Record, word string) bool {
 	name := word[strings.LastIndex(word, "/")+1:]
-	return name != "" && (name == stored.Machine.Name || name == stored.Machine.UID || strings.EqualFold(word, stored.InstanceID) || stored.Machine.Name == "" && word == stored.Lookup.Name)
+	return name != "" && (name == stored.Machine.Name || name == stored.Machine.UID || strings.EqualFold(word, stored.InstanceID) || word == stored.Lookup.Name)
 }
 
 func openAmong(records []model.Record) []model.Record {
 	return where(records, func(stored model.Record) bool { return !stored.State.Closed() })
 }
 
+// standing is the part of a record that changes.
+type standing struct {
+	state     model.RecordState
+	leftovers []model.Leftover
+	// origin is empty where it was not judged.
+	origin origin
+}
+
+// given adds what shows whether an instance was a Machine's, for a record that was not made of one.
+func (s standing) given(stored model.Record, judged origin) standing {
+	if stored.Reason != record.ScanReason && stored.Machine.Name != "" {
+		return s
+	}
+	s.origin = judged
+	if judged.doubt != "" {
+		s.state = model.StateUnexplained
+	}
+	return s
+}
+
+func (s standing) applyTo(stored *model.Record) {
+	if s.origin != (origin{}) {
+		stored.Evidence, stored.Doubt = s.origin.evidence, s.origin.doubt
+	}
+	stored.State, stored.Leftovers = s.state, s.leftovers
+}
+
+func (s standing) isThatOf(stored model.Record) bool {
+	sameOrigin := s.origin == origin{} || s.origin == origin{stored.Evidence, stored.Doubt}
+	sameLeftovers := slices.EqualFunc(stored.Leftovers, s.leftovers, func(a, b model.Leftover) bool { return a.ID == b.ID })
+	return stored.State == s.state && sameOrigin && sameLeftovers
+}
+
 // setState leaves the ConfigMaps out of it for another cluster's record.
-func (r *Reclaimer) setState(ctx context.Context, c *census, stored *model.Record, state model.RecordState, left []model.Leftover) error {
-	if stored.State == state && slices.EqualFunc(stored.Leftovers, left, func(a, b model.Leftover) bool { return a.ID == b.ID }) {
+func (r *Reclaimer) setState(ctx context.Context, c *census, stored *model.Record, now standing) error {
+	if now.isThatOf(*stored) {
 		return nil
 	}
+	now.applyTo(stored)
 	// The change has to win over the other copy, whatever this computer's clock says.
 	stored.UpdatedAt = slices.MaxFunc([]time.Time{time.Now().UTC(), stored.UpdatedAt.Add(time.Millisecond)}, time.Time.Compare)
-	stored.State, stored.Leftovers = state, left
 	stored.UpdatedBy, stored.UpdatedWhy = r.user(ctx, c), r.Options.Reason
 	store := r.store(c)
 	if !c.owns(*stored) {

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -27,7 +30,10 @@ type removal struct {
 // terminate returns the result's message.
 func (r *Reclaimer) terminate(ctx context.Context, gate *write.Gate, stored model.Record) (string, error) {
 	work := &removal{Reclaimer: r, gate: gate, stored: stored, notes: r.Report.About(stored.Machine)}
-	err := write.Retry(ctx, func() error { return work.attempt(ctx) })
+	// A cloud's "not found" proves nothing, so it leads to a fresh look.
+	err := cloud.Insist(ctx, func() error {
+		return write.Retry(ctx, func() error { return work.attempt(ctx) })
+	})
 	work.notes.Emit(model.Event{Kind: model.EventEnd})
 	if !work.ended {
 		return work.notes.Summary("it was already gone"), err
@@ -55,16 +61,17 @@ func (w *removal) attempt(ctx context.Context) error {
 	if err := w.removeLeftovers(ctx, c, found); err != nil {
 		return err
 	}
-	return w.setState(ctx, c, &w.stored, found.state, nil)
+	return w.setState(ctx, c, &w.stored, standing{state: found.state})
 }
 
 func (w *removal) endInstances(ctx context.Context, c *census, found answer) error {
-	for _, instance := range where(found.instances, isLive) {
+	for _, instance := range found.live() {
 		if w.stored.InstanceID == "" && len(found.instances) == 1 { // so that its Node is still found once it is gone
 			w.stored.InstanceID, w.stored.ProviderID = instance.ID, cmp.Or(w.stored.ProviderID, instance.ProviderID)
+			w.stored.RecordedAt = slices.MaxFunc([]time.Time{w.stored.RecordedAt, instance.Created}, time.Time.Compare) // or it would pass for a later namesake
 		}
 		w.notes.Step("Terminating %s", cmp.Or(instance.Name, instance.ID))
-		if err := w.gate.Terminate(ctx, c.evidence(), found.place, instance); err != nil {
+		if err := w.gate.Terminate(ctx, c.evidence(), found.account, instance); err != nil {
 			return err
 		}
 		w.ended, w.terminated = true, append(w.terminated, instance.Handle)
@@ -96,7 +103,7 @@ func (w *removal) removeLeftovers(ctx context.Context, c *census, found answer) 
 			w.notes.Remark("%s %s left alone, for lack of proof", part.Kind, part.Name)
 		default:
 			w.notes.Step("Deleting %s %s", part.Kind, part.Name)
-			if err := w.gate.Remove(ctx, c.evidence(), found.place, part); err != nil {
+			if err := w.gate.Remove(ctx, c.evidence(), found.account, part); err != nil {
 				return w.leave(ctx, c, found, fmt.Errorf("the instance is gone, but %s %s is not: %w", part.Kind, part.Name, err))
 			}
 			w.noteRemoval(ctx, c)

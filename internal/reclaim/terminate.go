@@ -37,7 +37,8 @@ func (r *Reclaimer) Terminate(ctx context.Context, report *model.Report) error {
 	if len(records) == 0 {
 		r.Report.Note("Found no open record. Nothing to do.")
 	}
-	plan, errs := r.plan(ctx, c, records)
+	plan, verdicts := r.plan(ctx, c, records)
+	errs := make([]error, len(records))
 	if len(plan.Instances) > 0 {
 		report.Plan = &plan
 	}
@@ -46,7 +47,8 @@ func (r *Reclaimer) Terminate(ctx context.Context, report *model.Report) error {
 		gate, err = write.Confirm(ctx, plan, r.Confirm)
 	}
 	for i, stored := range records {
-		result := model.Result{Machine: stored.Machine, InstanceID: stored.InstanceID, Outcome: model.DryRun, Message: "nothing stands in the way"}
+		errs[i], report.Findings = verdicts[i].err, append(report.Findings, verdicts[i].findings...)
+		result := model.Result{Machine: stored.Machine, InstanceID: stored.InstanceID, Outcome: model.DryRun, Message: verdicts[i].forecast()}
 		if err != nil {
 			result.Outcome, result.Message = model.Skipped, "not started"
 		} else if errs[i] == nil && !r.Options.DryRun {
@@ -68,22 +70,35 @@ func ofSeveralClusters(records []model.Record) bool {
 	return slices.ContainsFunc(identified, func(stored model.Record) bool { return stored.ClusterID != identified[0].ClusterID })
 }
 
-// plan lists each instance that is to be terminated, or that has left something. errs has a place for each record.
-func (r *Reclaimer) plan(ctx context.Context, c *census, records []model.Record) (plan model.Plan, errs []error) {
+// verdict is what approve has said of one record.
+type verdict struct {
+	answer
+	err error
+}
+
+func (v verdict) forecast() string {
+	if v.unchecked == "" {
+		return "nothing stands in the way"
+	}
+	return "nothing stands in the way, as far as can be seen. Not checked: " + v.unchecked
+}
+
+// plan lists each instance that is to be terminated, or that has left something. Each record has a verdict.
+func (r *Reclaimer) plan(ctx context.Context, c *census, records []model.Record) (plan model.Plan, verdicts []verdict) {
 	plan.Cluster, plan.Intent = c.identity(), r.intent()
 	for _, stored := range records {
 		found, err := r.approve(ctx, c, stored)
-		errs = append(errs, err)
+		verdicts = append(verdicts, verdict{found, err})
 		if err != nil {
 			continue
 		}
 		stored.Leftovers = c.leftovers(stored, found)
-		live := where(found.instances, isLive)
-		if len(live) == 0 && slices.ContainsFunc(stored.Leftovers, isProven) {
+		if len(found.live()) == 0 && slices.ContainsFunc(stored.Leftovers, isProven) {
 			plan.Instances = append(plan.Instances, stored)
 		}
-		for _, instance := range live {
-			stored.InstanceID, stored.Lookup.Name, stored.Proof = instance.ID, cmp.Or(instance.Name, stored.Lookup.Name), found.proofs[instance.ID]
+		for _, instance := range found.live() {
+			stored.InstanceID, stored.Zone, stored.Lookup.Name = instance.ID, instance.Zone, cmp.Or(instance.Name, stored.Lookup.Name)
+			stored.Proof = found.proofs[instance.Handle]
 			if len(instance.Doomed) > 0 {
 				stored.Proof += ". These disks go with it: " + strings.Join(instance.Doomed, ", ")
 			}
@@ -91,5 +106,5 @@ func (r *Reclaimer) plan(ctx context.Context, c *census, records []model.Record)
 			stored.Leftovers = nil
 		}
 	}
-	return plan, errs
+	return plan, verdicts
 }

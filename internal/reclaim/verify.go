@@ -46,24 +46,32 @@ func (r *Reclaimer) Verify(ctx context.Context) ([]model.Record, error) {
 			r.Report.Note("%s: %s.", title, found.doubt)
 		}
 	}
-	return records, err
+	return c.withhold(records), err
 }
 
 // settle stores an answer. The record stays open for as long as anything of its instance is left.
 func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record, found answer) error {
-	left := where(c.leftovers(*stored, found), isProven)
 	for _, part := range found.parts {
 		if found.state.Closed() && !isProven(part) && !part.Kept {
 			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
 		}
 	}
-	gone := slices.ContainsFunc(c.sites, func(s site) bool { return record.Unsettled(*stored, s.Snapshot) })
-	if stored.State == model.StatePending && !gone && !found.state.Closed() {
-		stored.State = found.state // not stored, since its Machine may still be there
+	now := standing{state: found.state}
+	switch left := where(c.leftovers(*stored, found), isProven); {
+	case found.state.Closed() && len(left) > 0:
+		now = standing{state: model.StateLeftovers, leftovers: left}
+	case found.state.Closed():
+	case stored.State == model.StatePending && !c.showsGone(*stored):
+		stored.Withheld, stored.State = c.caution(*stored), found.state // not stored, since its Machine may still be there
 		return nil
+	case found.state == model.StateUnconfirmed && !stored.State.Orphaned():
+		return nil // no news makes no orphan, and reopens none
+	case found.state == model.StateRunning && !record.OfMachine(*stored):
+		origin, err := found.account.originOf(ctx, *stored, r.known, found.live()[0])
+		if err != nil {
+			return err
+		}
+		now = now.given(*stored, origin)
 	}
-	if !found.state.Closed() || len(left) == 0 {
-		return r.setState(ctx, c, stored, found.state, nil)
-	}
-	return r.setState(ctx, c, stored, model.StateLeftovers, left)
+	return r.setState(ctx, c, stored, now)
 }

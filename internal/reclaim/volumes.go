@@ -14,7 +14,7 @@ import (
 // sparesVolumes refuses if any disk that would be deleted backs one of the cluster's PersistentVolumes.
 func (s site) sparesVolumes(ctx context.Context, found answer) error {
 	var doomed []string
-	for _, instance := range where(found.instances, isLive) {
+	for _, instance := range found.live() {
 		doomed = append(doomed, instance.Doomed...)
 	}
 	for _, part := range where(found.parts, isProven) {

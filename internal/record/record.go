@@ -59,6 +59,14 @@ func Name(r model.Record) string {
 // Title is what a person calls the record.
 func Title(r model.Record) string { return cmp.Or(r.Machine.Name, r.InstanceID, r.ProviderID) }
 
+// OfMachine is true of a record that was made of a Machine, or by a scan that had evidence of one.
+func OfMachine(r model.Record) bool {
+	if r.Reason == ScanReason {
+		return r.Evidence != ""
+	}
+	return r.Machine.Name != ""
+}
+
 // Encode writes the current format.
 func Encode(r model.Record) ([]byte, error) {
 	r.FormatVersion = Format
@@ -109,7 +117,7 @@ func Merge(copies ...[]model.Record) []model.Record {
 		} else if supersedes(r, merged[i]) {
 			merged[i].Doubt, merged[i].Astray = doubtAfter(r, merged[i]), cmp.Or(merged[i].Astray, r.Astray)
 			merged[i].State, merged[i].Leftovers, merged[i].UpdatedAt = r.State, r.Leftovers, r.UpdatedAt
-			merged[i].UpdatedBy, merged[i].UpdatedWhy = r.UpdatedBy, r.UpdatedWhy
+			merged[i].UpdatedBy, merged[i].UpdatedWhy, merged[i].Evidence = r.UpdatedBy, r.UpdatedWhy, r.Evidence
 		} else {
 			merged[i].Doubt = doubtAfter(merged[i], r)
 		}

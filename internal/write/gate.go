@@ -107,7 +107,7 @@ func (g *Gate) Terminate(ctx context.Context, evidence observe.Evidence, place R
 	if err := g.admit(evidence); err != nil {
 		return err
 	}
-	if !g.covers(terminates(instance.ID)) {
+	if !g.covers(terminates(instance.ID, instance.Zone)) {
 		return ending.Refused("%s was not in the plan that was confirmed", instance.ID)
 	}
 	return place.Terminate(ctx, instance)

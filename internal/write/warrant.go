@@ -47,11 +47,10 @@ func restarts(deployment model.Ref) warrant {
 	return func(plan model.Plan) bool { return plan.Intent.MoveFirst && slices.Contains(plan.Touches, deployment) }
 }
 
-// terminates covers a plan that names an instance, with a proof.
-func terminates(instanceID string) warrant {
-	return func(plan model.Plan) bool {
-		return slices.ContainsFunc(plan.Instances, func(r model.Record) bool { return r.InstanceID == instanceID && r.Proof != "" })
-	}
+// terminates covers a plan that names an instance, with a proof. On GCP an ID is unique only within its zone.
+func terminates(instanceID, zone string) warrant {
+	isIt := func(r model.Record) bool { return r.InstanceID == instanceID && r.Zone == zone && r.Proof != "" }
+	return func(plan model.Plan) bool { return slices.ContainsFunc(plan.Instances, isIt) }
 }
 
 // clears covers a plan that names a leftover, with a proof.

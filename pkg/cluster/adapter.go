@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -86,9 +87,7 @@ func noteProgress(d *model.Deletion, times ...metav1.Time) {
 
 func addresses(own []string, node *corev1.Node) []string {
 	if len(own) == 0 && node != nil {
-		for _, address := range node.Status.Addresses {
-			own = append(own, address.Address)
-		}
+		own = nodes.Addresses(node)
 	}
 	slices.Sort(own)
 	return slices.Compact(own)

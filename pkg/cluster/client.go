@@ -158,8 +158,8 @@ func (c *Client) serves(r kube.Resource) bool {
 	return c.live == nil || r.Group == "" || slices.Contains(c.versions(r.Group), r.Version)
 }
 
-// providerKind matches InfraMachines, InfraClusters and control planes, which may be of any API group.
-var providerKind = regexp.MustCompile(`.(Machine|Cluster|ControlPlane)$`)
+// providerKind matches InfraMachines, InfraClusters, control planes and VSphereVMs, which may be of any API group.
+var providerKind = regexp.MustCompile(`.(Machine|Cluster|ControlPlane)$|^VSphereVM$`)
 
 func catalog(config Config) dump.Catalog {
 	resources := []kube.Resource{

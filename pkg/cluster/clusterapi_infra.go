@@ -96,10 +96,11 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 		}
 		tried[key] = true
 		excused := evidence != model.EvidenceReferences
+		essential := evidence != model.EvidencePlacement
 		r, err := v.site.infraResource(ctx, ref.APIGroup, ref.Kind)
 		if err == nil {
 			query := kube.Query{Resource: r, Namespace: v.site.namespace}
-			feeds = append(feeds, &feed{source: v.site.client.source, evidence: evidence, query: query, essential: true, excused: excused})
+			feeds = append(feeds, &feed{source: v.site.client.source, evidence: evidence, query: query, essential: essential, excused: excused})
 		} else if !errors.Is(err, errNotServed) {
 			v.extraGaps = append(v.extraGaps, model.Gap{Evidence: evidence, Reason: err.Error(), Excused: excused})
 		}
@@ -107,6 +108,9 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 	for _, object := range a.own(v) {
 		ref := latest(object).Spec.InfrastructureRef
 		want(model.EvidenceReferences, model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind})
+		if ref.Kind == kindVSphereMachine {
+			want(model.EvidencePlacement, model.Ref{APIGroup: ref.APIGroup, Kind: kindVSphereVM})
+		}
 		if owner := ownerOf(object); ownsPlane(owner) {
 			want(model.EvidenceControlPlane, owner)
 		}
@@ -115,6 +119,8 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 		want(model.EvidenceInfraCluster, cluster.Spec.InfrastructureRef.in(cluster.Namespace))
 		if plane := distribution.OfKind(cluster.Spec.ControlPlaneRef.Kind); plane == nil || !plane.Hosted {
 			want(model.EvidenceControlPlane, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
+		} else if cluster.Spec.ControlPlaneRef.Kind == kindEKSControlPlane {
+			want(model.EvidencePlacement, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		}
 	}
 	return feeds

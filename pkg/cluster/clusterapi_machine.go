@@ -21,6 +21,7 @@ type references struct {
 	owners     map[string]*owner          // by kind/name
 	infra      map[string]*providerObject // by kind/name
 	nodes      map[string]*corev1.Node    // by providerID
+	placement  placement
 	rules      []*clusterv1.MachineDrainRule
 	namespaces []*corev1.Namespace
 }
@@ -40,6 +41,7 @@ func newReferences(v *View, s *model.Snapshot) *references {
 			r.infra[object.Kind+"/"+object.Name] = object
 		}
 	}
+	r.placement = r.readPlacement()
 	for _, node := range s.Nodes {
 		if node.Spec.ProviderID != "" {
 			r.nodes[node.Spec.ProviderID] = node
@@ -79,6 +81,7 @@ func (r *references) addInstance(m *model.Machine, object metav1.Object, machine
 	clues := provider.Clues{
 		ProviderID: machine.Spec.ProviderID, Kind: ref.Kind, Name: cmp.Or(ref.Name, m.Name), Namespace: m.Namespace, Cluster: m.Cluster,
 		Zone: machine.Spec.FailureDomain, OwnershipTag: provider.OwnershipTag(clusterAPIGroup, m.Cluster),
+		MachineName: m.Name, ClusterSpec: r.placement.clusterSpec, VM: r.placement.vms[ref.Name],
 	}
 	for _, address := range machine.Status.Addresses {
 		clues.Addresses = append(clues.Addresses, address.Address)

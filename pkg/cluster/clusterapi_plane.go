@@ -141,6 +141,9 @@ func (r *references) addControlPlane() {
 		return
 	}
 	plane.Replicas, plane.Message, plane.Since = state.replicas, state.etcdTrouble, state.since
+	// The owner overlooks a stranger among the members while a Machine has no Node, and its word is old unless it counts these Machines.
+	joining := slices.ContainsFunc(members, func(m *model.Machine) bool { return m.Node == "" })
+	plane.MembersMatch = state.etcdHealthy && state.counted == len(members) && !joining && plane.Idle == ""
 	if slices.ContainsFunc(members, func(m *model.Machine) bool { return m.Nodeless && m.Node == "" }) {
 		r.countByOwner(members, state)
 	}
@@ -171,7 +174,8 @@ func (r *references) countByOwner(members []*model.Machine, state planeState) {
 
 // planeState is what the providers of control planes spell alike.
 type planeState struct {
-	replicas             int
+	replicas, counted    int
+	etcdHealthy          bool
 	ready                *int
 	whole                bool
 	failure, etcdTrouble string
@@ -181,6 +185,7 @@ type planeState struct {
 func (o *providerObject) planeState() planeState {
 	var spec struct{ Replicas int }
 	var status struct {
+		Replicas       int
 		ReadyReplicas  *int
 		Ready          bool
 		FailureMessage string
@@ -189,7 +194,11 @@ func (o *providerObject) planeState() planeState {
 	_ = json.Unmarshal(o.Spec, &spec) // providers differ; take what fits
 	_ = json.Unmarshal(o.Status, &status)
 	state := planeState{replicas: spec.Replicas, ready: status.ReadyReplicas, whole: status.Ready, failure: status.FailureMessage}
+	state.counted = status.Replicas
 	for _, c := range status.Conditions {
+		if strings.HasPrefix(c.Type, "EtcdClusterHealthy") && c.Status == metav1.ConditionTrue {
+			state.etcdHealthy = true
+		}
 		if strings.HasPrefix(c.Type, "EtcdClusterHealthy") && c.Status != metav1.ConditionTrue {
 			state.etcdTrouble, state.since = cmp.Or(c.Message, c.Reason), c.LastTransitionTime.Time
 		}

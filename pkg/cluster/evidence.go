@@ -74,11 +74,12 @@ func deleting(s *model.Snapshot, intent model.Intent) []*model.Machine {
 	return machines
 }
 
-// subjects returns the targets and the Machines that are deleting.
+// subjects returns the targets, the Machines that are deleting, and what stands for Nodes without a Machine.
 func (v *View) subjects(s *model.Snapshot) []*model.Machine {
-	return slices.DeleteFunc(slices.Clone(s.Machines), func(m *model.Machine) bool {
+	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *model.Machine) bool {
 		return m.Deletion == nil && !slices.Contains(v.intent.Targets, m.Ref)
 	})
+	return append(leaving, s.Machineless...)
 }
 
 func (v *View) commonWants(s *model.Snapshot, intent model.Intent) []*feed {
@@ -123,7 +124,7 @@ func (v *View) commonWants(s *model.Snapshot, intent model.Intent) []*feed {
 func predictionNeeds(s *model.Snapshot, intent model.Intent) []model.PodQuery {
 	needs := drain.Needs(s, intent)
 	if intent.Diagnose && len(intent.Targets) == 0 {
-		needs = append(needs, drain.OverlapQueries(s)...)
+		needs = slices.Concat(needs, drain.OverlapQueries(s), machinelessNeeds(s))
 		for _, pdb := range s.Budgets {
 			if drain.NeverAllows(pdb) {
 				needs = append(needs, drain.MembersQuery(pdb))

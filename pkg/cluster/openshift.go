@@ -11,6 +11,7 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1"
 	machinev1beta1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -118,6 +119,8 @@ func (a openShift) assemble(v *View, s *model.Snapshot) {
 	for _, object := range objects[*machinev1beta1.MachineSet](v, model.EvidenceSets) {
 		s.Sets = append(s.Sets, machineSet(a.api.Group, object))
 		templates.add(object)
+		template := provider.Clues{Spec: rawOf(object.Spec.Template.Spec.ProviderSpec.Value), Platform: platform}
+		s.Places = append(s.Places, v.identify(object, nil, template))
 	}
 	for _, object := range objects[*machinev1beta1.Machine](v, model.EvidenceMachines) {
 		m := a.machine(v, s, object, platform)
@@ -148,6 +151,11 @@ func identity(v *View, s *model.Snapshot) (platform json.RawMessage) {
 		if status := infra.Status.PlatformStatus; status != nil {
 			platform, _ = json.Marshal(status)
 			s.Cluster.Platform, s.Cluster.Region = cmp.Or(string(status.Type), s.Cluster.Platform), provider.Region(platform)
+			s.Places = append(s.Places, v.identify(infra, nil, provider.Clues{Platform: platform}))
+		}
+		for _, vCenter := range ptr.Deref(infra.Spec.PlatformSpec.VSphere, configv1.VSpherePlatformSpec{}).VCenters {
+			scope := map[string]string{"server": vCenter.Server}
+			s.Places = append(s.Places, model.Instance{Provider: provider.VSphere, Lookup: model.Lookup{Scope: scope}})
 		}
 	}
 	for _, version := range objects[*configv1.ClusterVersion](v, model.EvidenceIdentity) {

@@ -75,6 +75,7 @@ func (v *View) Snapshot() *model.Snapshot {
 	sets.Complete(s)
 	shareRegion(s)
 	v.site.addKeepers(s)
+	v.addMachineless(s)
 	v.addRecords(s)
 	v.addLog(s)
 	doubtLeadership(v, s)
@@ -144,9 +145,14 @@ func (v *View) addPods(s *model.Snapshot) {
 }
 
 type knownInstance struct {
-	infra                metav1.Object
-	providerID, platform string
-	instance             model.Instance
+	basis
+	instance model.Instance
+}
+
+// basis is what an instance's identity rests on, besides its Machine.
+type basis struct {
+	infra                             metav1.Object
+	providerID, platform, cluster, vm string
 }
 
 // identify remembers its answers, since every change makes a new snapshot of the whole fleet.
@@ -155,8 +161,9 @@ func (v *View) identify(machine, infra metav1.Object, clues provider.Clues) mode
 		return model.Instance{ProviderID: clues.ProviderID}
 	}
 	known, ok := v.instances[machine]
-	if !ok || known.infra != infra || known.providerID != clues.ProviderID || known.platform != string(clues.Platform) {
-		known = knownInstance{infra, clues.ProviderID, string(clues.Platform), provider.Identify(clues)}
+	now := basis{infra, clues.ProviderID, string(clues.Platform), string(clues.ClusterSpec), string(clues.VM)}
+	if !ok || known.basis != now {
+		known = knownInstance{now, provider.Identify(clues)}
 		if v.instances == nil {
 			v.instances = map[metav1.Object]knownInstance{}
 		}

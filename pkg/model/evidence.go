@@ -26,6 +26,7 @@ const (
 	EvidenceHosts           Evidence = "hosts"
 	EvidenceReferences      Evidence = "references"
 	EvidenceInfraCluster    Evidence = "infrastructure cluster"
+	EvidencePlacement       Evidence = "placement"
 	EvidenceVoters          Evidence = "voters"
 	EvidenceDrainRules      Evidence = "drain rules"
 	EvidenceController      Evidence = "controller"

@@ -27,6 +27,12 @@ func (r Ref) Path() string {
 	return r.Namespace + "/" + r.Name
 }
 
+// NodeRef names a Node.
+func NodeRef(name string) Ref { return Ref{Kind: "Node", Name: name} }
+
+// IsNode is true of a Node.
+func (r Ref) IsNode() bool { return r.Kind == "Node" }
+
 // API holds the traits in which the Machine APIs differ, so that checks need not ask which one it is.
 type API struct {
 	Group, Version      string

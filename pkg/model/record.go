@@ -13,16 +13,20 @@ const (
 	StateRunning     RecordState = "running"
 	StateUnconfirmed RecordState = "unconfirmed"
 	// StateLeftovers is of an instance that is gone, while its Node, disk or ports are not.
-	StateLeftovers  RecordState = "leftovers"
-	StateGone       RecordState = "gone"
-	StateTerminated RecordState = "terminated"
+	StateLeftovers RecordState = "leftovers"
+	// StateUnexplained is of an instance that bears the cluster's mark, while nothing shows that it ever was a Machine's.
+	StateUnexplained RecordState = "unexplained"
+	StateGone        RecordState = "gone"
+	StateTerminated  RecordState = "terminated"
 )
 
 // Closed is true once the instance, and all that it left, is known not to exist.
 func (s RecordState) Closed() bool { return s == StateGone || s == StateTerminated }
 
 // Orphaned is true of an open record with some sign that its instance has outlived its Machine.
-func (s RecordState) Orphaned() bool { return !s.Closed() && s != StatePending }
+func (s RecordState) Orphaned() bool {
+	return !s.Closed() && s != StatePending && s != StateUnexplained
+}
 
 // Lookup finds an instance that has no ID.
 type Lookup struct {
@@ -53,7 +57,9 @@ type Record struct {
 	// Why is the user's own reason, where Reason is the plugin's.
 	Why   string      `json:"why,omitempty"`
 	State RecordState `json:"state"`
-	// Doubt is the trouble that a pending record's deletion was in when it was last seen.
+	// Evidence is what showed a scan that the instance was a Machine's.
+	Evidence string `json:"evidence,omitempty"`
+	// Doubt is the trouble that a pending record's deletion was in when it was last seen, or why an instance is unexplained.
 	Doubt string `json:"doubt,omitempty"`
 	// Astray says why its controller may look in the wrong place, and so take a running instance for gone.
 	Astray string `json:"astray,omitempty"`
@@ -68,6 +74,8 @@ type Record struct {
 	Leftovers []Leftover `json:"leftovers,omitempty"`
 	// Proof says, in a Plan, what shows that the instance is the cluster's. It is empty for one that is gone.
 	Proof string `json:"-"`
+	// Withheld says why nobody is to be given a command that deletes the instance.
+	Withheld string `json:"-"`
 }
 
 // Leftover is something that outlasts an instance's termination.
@@ -79,6 +87,6 @@ type Leftover struct {
 	Proof string `json:"-"`
 	// Attached is true while it is seen to serve the instance.
 	Attached bool `json:"-"`
-	// Kept is true of a disk that is detached, so that it survives.
+	// Kept is true of a disk that is meant to survive.
 	Kept bool `json:"-"`
 }

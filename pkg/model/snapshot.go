@@ -34,7 +34,12 @@ type Snapshot struct {
 	// SavedSuccessors are on this computer.
 	SavedSuccessors []SavedSuccessor
 
+	// Places are where the cluster's own configuration puts instances, whether or not it has any there now.
+	Places []Instance
+
 	Nodes map[string]*corev1.Node
+	// Machineless stand for the Nodes without a Machine whose drain is in question. Each has its Node's Ref.
+	Machineless []*Machine
 	// Keepers names, by Node, what manages it in place of any of these Machines.
 	Keepers map[string]Keeper
 	// Pods holds the pods that PodQueries select, which is seldom all of them.
@@ -78,9 +83,13 @@ type JoinRequest struct {
 	Node string
 }
 
-// Machine returns the Machine with this name and UID, or nil.
+// Machine returns the Machine with this name and UID, or what stands for this Node, or nil.
 func (s *Snapshot) Machine(ref Ref) *Machine {
-	for _, m := range s.Machines {
+	among := s.Machines
+	if ref.IsNode() {
+		among = s.Machineless
+	}
+	for _, m := range among {
 		if m.UID == ref.UID && m.Name == ref.Name {
 			return m
 		}
@@ -173,6 +182,8 @@ type ControlPlane struct {
 	Learners []string
 	// Voters holds each voter's address by its member ID, where an operator publishes that.
 	Voters map[string]string
+	// MembersMatch is true if Manager reports that each member belongs to one of the Machines that are there now.
+	MembersMatch bool
 	// Complaints are the operator's conditions that tell of a fault or of work under way.
 	Complaints []string
 	// GuardOff is true while OpenShift's quorum guard is overridden.

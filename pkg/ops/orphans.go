@@ -36,7 +36,7 @@ func (o *Operator) VerifyOrphans(ctx context.Context, options OrphanOptions) ([]
 	return o.listing(ctx, options, (*reclaim.Reclaimer).Verify)
 }
 
-// ScanOrphans returns this cluster's instances that no Machine claims.
+// ScanOrphans returns this cluster's instances that no Machine claims. Those in the state unexplained are not known to be leaks.
 func (o *Operator) ScanOrphans(ctx context.Context, options OrphanOptions) ([]model.Record, error) {
 	return o.listing(ctx, options, (*reclaim.Reclaimer).Scan)
 }

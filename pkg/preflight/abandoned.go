@@ -146,14 +146,14 @@ func reportSteering(s *scope) {
 		}
 		mark, steps := "taint", []string{}
 		if i := slices.IndexFunc(node.Spec.Taints, nodes.IsLeavingTaint); i >= 0 {
-			steps = append(steps, s.workload("patch", nodeRef(node.Name), removeItem("/spec/taints", i, "/key", nodes.LeavingTaint.Key)...))
+			steps = append(steps, s.workload("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", nodes.LeavingTaint.Key)...))
 		}
 		if nodes.SteeringOf(node).Cordoned {
 			mark, steps = "cordon", append(steps, s.setCordon(node.Name, false))
 		}
-		steps = append(steps, s.workload("annotate", nodeRef(node.Name), nodes.SteeringKey+"-"))
+		steps = append(steps, s.workload("annotate", model.NodeRef(node.Name), nodes.SteeringKey+"-"))
 		s.report(model.Warning, m.Ref, "Its node keeps the %s of a run that has died, so pods avoid it.", mark).
-			about(nodeRef(node.Name)).fix("Take it back, as the next delete or replace would", steps...)
+			about(model.NodeRef(node.Name)).fix("Take it back, as the next delete or replace would", steps...)
 	}
 }
 

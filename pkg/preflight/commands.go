@@ -24,8 +24,6 @@ func budgetRef(pdb *policyv1.PodDisruptionBudget) model.Ref {
 	return model.Ref{APIGroup: policyv1.GroupName, Kind: "PodDisruptionBudget", Namespace: pdb.Namespace, Name: pdb.Name}
 }
 
-func nodeRef(name string) model.Ref { return model.Ref{Kind: "Node", Name: name} }
-
 func hookRef(hook model.Hook) model.Ref {
 	if hook.Stage == model.StagePreDrainHook {
 		return model.Ref{Kind: "PreDrainHook", Name: hook.Name}
@@ -113,7 +111,7 @@ func (s *scope) unannotate(option remedy.Option, object model.Ref, values map[st
 }
 
 func (s *scope) setCordon(node string, cordoned bool) string {
-	return s.workload("patch", nodeRef(node), "-p", fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, cordoned))
+	return s.workload("patch", model.NodeRef(node), "-p", fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, cordoned))
 }
 
 // nudge updates a Machine, since after failures its controller may sleep for a quarter of an hour.

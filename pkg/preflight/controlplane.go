@@ -116,10 +116,10 @@ var controlPlaneCordoned = &check{
 			switch {
 			case goesFirst:
 			case s.current().Leaving(other):
-				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).about(nodeRef(other))
+				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).about(model.NodeRef(other))
 			default:
 				s.report(model.Error, m.Ref, "Control-plane node %s is cordoned, and the controller will not start this drain while it is.", other).
-					about(nodeRef(other)).offer(s.uncordon(other))
+					about(model.NodeRef(other)).offer(s.uncordon(other))
 			}
 		}
 	},

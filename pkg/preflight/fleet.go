@@ -2,20 +2,11 @@ package preflight
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -44,65 +35,11 @@ var nodeMissing = &check{
 		if m.Node == "" || m.Deletion != nil || s.Nodes[m.Node] != nil || !s.can(m, model.EvidenceNodes) {
 			return
 		}
-		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s", s.ifDeleting(m, " The deletion has nothing to drain.")).about(nodeRef(m.Node))
+		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s", s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
 		if !s.judging() {
 			finding.offer(remedy.Disruptive("Restart the instance, so that its kubelet registers again"), s.deleteOption("Delete the Machine", m.Ref))
 		}
 	},
-}
-
-var nodeWithoutMachine = &check{
-	id:      "node-without-machine",
-	summary: "A Node has no Machine, so nothing will ever terminate its instance",
-	explanation: "A warning once its Machine is known to be gone or the Node is 20 minutes old, and info before. " +
-		"It applies only where Machines manage the other Nodes of the same role, and not to those of Karpenter, EKS, a MachinePool or a twin in another API.",
-	fleet: func(s *scope) {
-		if s.judging() || len(s.Machines) == 0 || !s.can(nil, model.EvidenceMachines, model.EvidenceNodes) {
-			return
-		}
-		claimed, managedRole := map[string]bool{}, map[bool]bool{}
-		for _, m := range s.Machines {
-			claimed[m.Node], claimed[m.Instance.ProviderID], claimed[m.Name], claimed[m.Path()] = true, true, true, true
-			managedRole[m.ControlPlane] = managedRole[m.ControlPlane] || m.Node != ""
-		}
-		delete(claimed, "")
-		annotation := s.Machines[0].API.NodeAnnotation
-		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-			node := s.Nodes[name]
-			former := node.Annotations[annotation]
-			managed := former != "" || node.Spec.ProviderID != "" && managedRole[nodes.ControlPlane(node)]
-			if !managed || claimed[name] || claimed[node.Spec.ProviderID] || claimed[former] || node.DeletionTimestamp != nil {
-				continue
-			}
-			if keeper, kept := s.Keepers[name]; kept {
-				if keeper.Unseen && former != "" {
-					s.report(model.Unknown, nodeRef(name), "This Node has no Machine here, and names %s, which was not read.", keeper.Name)
-				}
-				continue
-			}
-			if former == "" && s.Time.Sub(node.CreationTimestamp.Time) < 20*time.Minute {
-				s.report(model.Info, nodeRef(name), "This Node has no Machine yet.")
-				continue
-			}
-			s.report(model.Warning, nodeRef(name), "This Node has no Machine, so nothing will ever terminate its instance. That is what a stripped finalizer leaves behind.").
-				offer(s.clearNode(node)...)
-		}
-	},
-}
-
-// clearNode offers to delete only a Node that does not report, since a running kubelet proves that its instance is there.
-func (s *scope) clearNode(node *corev1.Node) []remedy.Option {
-	i := provider.Identify(provider.Clues{ProviderID: node.Spec.ProviderID})
-	inspect := provider.Advise(model.Record{Provider: i.Provider, InstanceID: i.ID, Region: cmp.Or(i.Region, s.Cluster.Region), Zone: i.Zone, Lookup: i.Lookup}).Inspect
-	options := one(remedy.Safe("Find the instance, so that you can drain the Node and terminate it", inspect))
-	if provider.Scannable(i.Provider, s.Machines[0].APIGroup) {
-		options = one(remedy.Safe("Find and record the instance, so that \"orphans terminate\" can take it", shell.Plugin(s.CLI, "orphans", "scan", "--record")))
-	}
-	if nodes.Unreachable(node) {
-		const remove = "If the instance is gone, delete the Node; its labels and taints are lost, and its pods are started elsewhere"
-		options = append(options, remedy.Destructive(remove, s.workload("delete", nodeRef(node.Name))))
-	}
-	return options
 }
 
 var duplicateInstance = &check{
@@ -168,47 +105,6 @@ var foreignCluster = &check{
 		if m.Instance.Misplaced != "" {
 			s.report(model.Warning, m.Ref, "This Machine's spec names %s, where its instance is. %s", m.Instance.Misplaced, consequence).
 				fix("Correct the spec", s.own("edit", m.Ref))
-		}
-	},
-}
-
-var openOrphan = &check{
-	id:      "open-orphan",
-	summary: "A recorded instance may still be running",
-	explanation: "A warning for each orphan record of this cluster that has not been closed or forgotten. " +
-		"Info for the [pending records](orphans.md#pending-records) of deletions whose end nothing shows. Unknown for each store or record that cannot be read.",
-	fleet: func(s *scope) {
-		if s.judging() || s.Offline && len(s.Machines) == 0 && len(s.Records) == 0 {
-			return
-		}
-		for _, gap := range s.Gaps {
-			if gap.Evidence == model.EvidenceRecords {
-				s.reportUnread(s.namespaceRef(), gap.Reason)
-			}
-		}
-		var unsettled []model.Ref
-		for _, r := range s.Records {
-			r = record.Review(r, s.Snapshot)
-			if record.Unsettled(r, s.Snapshot) {
-				unsettled = append(unsettled, r.Machine)
-			}
-			if !r.State.Orphaned() || !record.Of(r, s.Cluster) {
-				continue
-			}
-			object := r.Machine
-			if object.Name == "" {
-				object = model.Ref{Kind: "Instance", Name: record.Title(r)}
-			}
-			what := "An instance was left behind, and may still be running and costing money."
-			if r.State == model.StateLeftovers {
-				what = "An instance is gone, but has left " + text.Count(len(r.Leftovers), "thing") + " behind."
-			}
-			s.report(model.Warning, object, "%s", handover.Signature{By: r.RecordedBy, Why: r.Why}.After(what, "Recorded")).
-				fix("Check on it, then terminate it or forget the record", shell.Plugin(s.CLI, "orphans", "verify"))
-		}
-		if len(unsettled) > 0 {
-			s.report(model.Info, s.namespaceRef(), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.", paths(unsettled)).
-				about(unsettled...).fix("Ask the cloud", shell.Plugin(s.CLI, "orphans", "verify"))
 		}
 	},
 }

@@ -17,3 +17,6 @@ var groups = []struct {
 	{"Sets", []*check{machineOutdated, willBeReplaced, scaleDownAmbiguous, autoscalerConflict}},
 	{"The operation", []*check{deletionStuck, forceUnsafe, operationAbandoned, unchecked}},
 }
+
+// drainChecks are those that also hold for a Node without a Machine.
+var drainChecks = []*check{pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, localVolume, unmanagedPod, emptyDirData}

@@ -33,7 +33,7 @@ var moveFirst = &check{
 
 // moveInstead applies where --move-first would take some of these pods off the node.
 func (s *scope) moveInstead(m *model.Machine, pods ...*drain.Displaced) remedy.Option {
-	if s.intent.MoveFirst {
+	if s.intent.MoveFirst || m.IsNode() {
 		return remedy.Option{}
 	}
 	moved := move.Moved(s.movesFirst())

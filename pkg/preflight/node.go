@@ -50,7 +50,7 @@ var nodeUnhealthy = &check{
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 			if node := s.Nodes[name]; !nodes.Ready(node) && s.machineOn(name) == nil && !s.diagnosedElsewhere(node) {
-				s.report(s.ailment(s.passing(nil, node)), nodeRef(name), "This Node %s.", s.describeUnready(node)).fix("Look at the Node", s.workload("describe", nodeRef(name)))
+				s.report(s.ailment(s.passing(nil, node)), model.NodeRef(name), "This Node %s.", s.describeUnready(node)).fix("Look at the Node", s.workload("describe", model.NodeRef(name)))
 			}
 		}
 	},
@@ -101,7 +101,7 @@ func reportUnready(s *scope, m *model.Machine, node *corev1.Node) {
 		message += " Its instance is " + m.Instance.State + "."
 	}
 	severity := s.ailment(s.passing(m, node))
-	finding := s.report(severity, m.Ref, "%s %s", message, s.remediation(m, node)).about(nodeRef(node.Name))
+	finding := s.report(severity, m.Ref, "%s %s", message, s.remediation(m, node)).about(model.NodeRef(node.Name))
 	if severity == model.Info {
 		return
 	}
@@ -109,7 +109,7 @@ func reportUnready(s *scope, m *model.Machine, node *corev1.Node) {
 	if m.HoldsEtcd() {
 		giveUp = s.replaceMember(m)
 	}
-	finding.offer(remedy.Safe("Look at the Node", s.workload("describe", nodeRef(node.Name))), s.inspectInstance(m), giveUp)
+	finding.offer(remedy.Safe("Look at the Node", s.workload("describe", model.NodeRef(node.Name))), s.inspectInstance(m), giveUp)
 }
 
 // remediation says whether a health check will act on a Machine, as a sentence.

@@ -34,10 +34,10 @@ var forceUnsafe = &check{
 		case !s.drainAtStake(m):
 		case m.Deletion == nil || m.Deletion.Stage < model.StageDrain:
 			s.report(model.Error, m.Ref, "The node has yet to be drained, and forcing would leave the instance running with its pods.").
-				about(nodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), s.skipDrain(m))
+				about(model.NodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), s.skipDrain(m))
 		default:
 			s.report(model.Error, m.Ref, "Forcing would cut short a drain that the controller is working on, and leave the instance running with its pods.").
-				about(nodeRef(m.Node)).offer(remedy.Safe("Mend what holds the drain", s.plugin("doctor", m.Ref)), s.skipDrain(m))
+				about(model.NodeRef(m.Node)).offer(remedy.Safe("Mend what holds the drain", s.plugin("doctor", m.Ref)), s.skipDrain(m))
 		}
 	},
 }

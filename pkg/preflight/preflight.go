@@ -58,6 +58,9 @@ func (s *scope) run() []model.Finding {
 		}
 		return s.findings
 	}
+	if s.judging() && s.intent.Targets[0].IsNode() {
+		return s.runOnNodes()
+	}
 	for _, group := range groups {
 		for _, s.check = range group.checks {
 			for _, m := range s.subjects() {
@@ -74,6 +77,16 @@ func (s *scope) run() []model.Finding {
 			if s.check.whole != nil {
 				s.check.whole(s)
 			}
+		}
+	}
+	return s.findings
+}
+
+// runOnNodes judges the drain of Nodes that have no Machine.
+func (s *scope) runOnNodes() []model.Finding {
+	for _, s.check = range drainChecks {
+		for _, m := range s.targets {
+			s.check.target(s, m)
 		}
 	}
 	return s.findings

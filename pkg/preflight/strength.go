@@ -114,7 +114,7 @@ func (s *scope) etcdObject(down []string) model.Ref {
 	if m := s.machineOn(down[0]); m != nil {
 		return m.Ref
 	}
-	return nodeRef(down[0])
+	return model.NodeRef(down[0])
 }
 
 var setShort = &check{

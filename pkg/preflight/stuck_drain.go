@@ -57,7 +57,7 @@ func (s *scope) cordonWait(m *model.Machine) *cause {
 	if len(peers) == 0 || !drain.Drains(m, model.Intent{}) {
 		return nil
 	}
-	c := &cause{message: fmt.Sprintf("The controller will not drain a control-plane node while another, %s, is cordoned.", peers[0]), related: []model.Ref{nodeRef(peers[0])}}
+	c := &cause{message: fmt.Sprintf("The controller will not drain a control-plane node while another, %s, is cordoned.", peers[0]), related: []model.Ref{model.NodeRef(peers[0])}}
 	if !s.current().Leaving(peers[0]) {
 		c.lasting, c.options = true, s.retried(m, one(s.uncordon(peers[0])))
 	}

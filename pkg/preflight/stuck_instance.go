@@ -18,7 +18,7 @@ import (
 func (s *scope) volumeWait(m *model.Machine) *cause {
 	c := &cause{
 		message: "It waits for volumes to detach: " + cmp.Or(s.attached(m), text.Clip(m.Deletion.Message)) + ".",
-		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.workload("describe", nodeRef(m.Node)))),
+		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.workload("describe", model.NodeRef(m.Node)))),
 	}
 	onlyDaemons := true
 	for _, pod := range s.Pods {

@@ -129,7 +129,7 @@ func (s *scope) removalWait(pair succession.Pair) *cause {
 		c = s.othersDownWait(pair)
 	case pair.Old == nil && s.Nodes[pair.Node] != nil && s.machineOn(pair.Node) == nil:
 		c.message += " It does not while that Node, which has lost its Machine, exists."
-		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost", s.workload("delete", nodeRef(pair.Node))))
+		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost", s.workload("delete", model.NodeRef(pair.Node))))
 	default:
 		c.options = s.removeMemberOptions(pair)
 	}

@@ -17,8 +17,10 @@ import (
 
 type orphanList struct {
 	header
-	Items  []orphanItem `json:"items"`
-	Unread []string     `json:"unread,omitempty"`
+	Items []orphanItem `json:"items"`
+	// Unexplained bear the cluster's mark, and are not known to be leaks.
+	Unexplained []orphanItem `json:"unexplained,omitempty"`
+	Unread      []string     `json:"unread,omitempty"`
 }
 
 type orphanItem struct {
@@ -31,11 +33,29 @@ func (p *Printer) Orphans(records []model.Record) { p.OrphanList(records, nil) }
 
 // OrphanList is Orphans for a list that may be incomplete. A program also gets unread, which names what could not be read.
 func (p *Printer) OrphanList(records []model.Record, unread []string) {
+	isUnexplained := func(r model.Record) bool { return r.State == model.StateUnexplained }
+	explained := slices.DeleteFunc(slices.Clone(records), isUnexplained)
+	unexplained := slices.DeleteFunc(slices.Clone(records), func(r model.Record) bool { return !isUnexplained(r) })
+	if p.document(orphanList{kind("OrphanList"), advised(explained), advised(unexplained), unread}) {
+		return
+	}
+	p.records(explained)
+	if len(explained) > 0 && len(unexplained) > 0 {
+		p.write("\n")
+	}
+	p.unexplained(unexplained)
+}
+
+func advised(records []model.Record) []orphanItem {
 	items := []orphanItem{}
 	for _, r := range records {
 		items = append(items, orphanItem{r, provider.Advise(r)})
 	}
-	if p.document(orphanList{kind("OrphanList"), items, unread}) || len(records) == 0 {
+	return items
+}
+
+func (p *Printer) records(records []model.Record) {
+	if len(records) == 0 {
 		return
 	}
 	p.recordTable(records)
@@ -51,6 +71,18 @@ func (p *Printer) OrphanList(records []model.Record, unread []string) {
 	}
 }
 
+func (p *Printer) unexplained(records []model.Record) {
+	if len(records) == 0 {
+		return
+	}
+	p.paragraph(0, `Unexplained: these bear the cluster's mark, and are not known to be leaks. "orphans terminate" refuses them.`)
+	rows := [][]string{{"NAME", "INSTANCE", "LOCATION", "NODE", "WHY"}}
+	for _, r := range records {
+		rows = append(rows, []string{r.Lookup.Name, shortID(r.InstanceID), cmp.Or(r.Zone, r.Region), r.Node, r.Doubt})
+	}
+	p.table(rows, "LOCATION", "NODE")
+}
+
 func (p *Printer) recordTable(records []model.Record) {
 	rows := [][]string{{"MACHINE", "INSTANCE", "CLUSTER", "PROVIDER", "LOCATION", "STATE", "AGE"}}
 	for _, r := range records {
@@ -59,11 +91,27 @@ func (p *Printer) recordTable(records []model.Record) {
 			cmp.Or(r.Machine.Name, r.Lookup.Name), instance, r.InfraID, r.Provider, cmp.Or(r.Zone, r.Region), string(r.State), text.Duration(time.Since(r.RecordedAt)),
 		})
 	}
+	if p.Wide {
+		rows[0] = append(rows[0], "NODE", "BY", "WHY", "CAUSE")
+		for i, r := range records {
+			rows[i+1] = append(rows[i+1], r.Node, r.RecordedBy, r.Why, causeOf(r))
+		}
+		p.table(rows)
+		return
+	}
 	expendable := []string{"CLUSTER", "PROVIDER", "LOCATION", "AGE"}
 	if slices.ContainsFunc(records, func(r model.Record) bool { return r.InfraID != records[0].InfraID }) {
 		expendable = expendable[1:]
 	}
 	p.table(rows, expendable...)
+}
+
+// causeOf is the plugin's own reason for a record.
+func causeOf(r model.Record) string {
+	if r.Evidence != "" {
+		return r.Reason + ": " + r.Evidence
+	}
+	return r.Reason
 }
 
 // removals lists what goes with a plan's instance, each with its proof.
@@ -97,6 +145,9 @@ func (p *Printer) advice(r model.Record) {
 		return
 	}
 	advice := provider.Advise(r)
+	if r.Evidence != "" {
+		p.paragraph(2, "It was a Machine's: "+r.Evidence+".")
+	}
 	if r.InstanceID == "" {
 		clues := append([]string{"name " + cmp.Or(r.Lookup.Name, r.Machine.Name)}, r.Lookup.Addresses...)
 		p.paragraph(2, "It has no known ID, which does not prove that there is no instance. Look for "+strings.Join(clues, ", ")+".")
@@ -106,6 +157,9 @@ func (p *Printer) advice(r model.Record) {
 			p.write("  " + step[0])
 			p.command(0, step[1])
 		}
+	}
+	if advice.Withheld != "" {
+		p.paragraph(2, "No command to delete it is given, since "+advice.Withheld+".")
 	}
 	if advice.Leaks != "" {
 		p.paragraph(2, "Also left behind: "+advice.Leaks+".")

@@ -28,6 +28,9 @@ const (
 
 // Printer writes to one stream.
 type Printer struct {
+	// Wide adds who and why to a table of records.
+	Wide bool
+
 	out    io.Writer
 	format Format
 	// terminal is nil unless out is one that can move its cursor.

@@ -19,7 +19,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -42,7 +41,7 @@ type region struct {
 	mark  cloud.Mark
 
 	describeInstances  call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
-	describeTags       call[ec2.DescribeTagsInput, ec2.DescribeTagsOutput]
+	describeAttribute  call[ec2.DescribeInstanceAttributeInput, ec2.DescribeInstanceAttributeOutput]
 	terminateInstances call[ec2.TerminateInstancesInput, ec2.TerminateInstancesOutput]
 }
 
@@ -58,14 +57,15 @@ func Open(ctx context.Context, owner cloud.Owner, recordedRegion string) (cloud.
 		return nil, fmt.Errorf("cannot load the AWS configuration: %w", err)
 	}
 	client := ec2.NewFromConfig(settings)
+	markedAs := cmp.Or(owner.Only("eksCluster"), owner.InfraID)
 	return &region{
-		name: name, owner: owner, mark: cloud.Mark{Prefix: provider.OwnershipTag(owner.APIGroup, ""), InfraID: owner.InfraID},
-		describeInstances: client.DescribeInstances, describeTags: client.DescribeTags, terminateInstances: client.TerminateInstances,
+		name: name, owner: owner, mark: cloud.NewMark(markedAs, provider.OwnershipTag(owner.APIGroup, "")),
+		describeInstances: client.DescribeInstances, describeAttribute: client.DescribeInstanceAttribute, terminateInstances: client.TerminateInstances,
 	}, nil
 }
 
 func (r *region) Outside(record model.Record) string {
-	if record.Region != r.name {
+	if record.Region != "" && record.Region != r.name {
 		return fmt.Sprintf("the record is for region %s, but this cluster is in %s", record.Region, r.name)
 	}
 	return ""
@@ -115,77 +115,12 @@ func (r *region) describe(ctx context.Context, by types.Filter) ([]cloud.Instanc
 	}
 }
 
-func (r *region) instance(from types.Instance) cloud.Instance {
-	instance := cloud.Instance{ID: aws.ToString(from.InstanceId), Tags: map[string]string{}, Addresses: []string{}}
-	for _, tag := range from.Tags {
-		instance.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	if from.Placement != nil {
-		instance.Zone = aws.ToString(from.Placement.AvailabilityZone)
-	}
-	if address := aws.ToString(from.PrivateIpAddress); address != "" {
-		instance.Addresses = append(instance.Addresses, address)
-	}
-	instance.Name, instance.ProviderID = instance.Tags["Name"], "aws:///"+instance.Zone+"/"+instance.ID
-	if group := instance.Tags["aws:autoscaling:groupName"]; group != "" {
-		instance.Keeper = "Auto Scaling group " + group
-	} else if pool := cmp.Or(instance.Tags["karpenter.sh/nodepool"], instance.Tags["karpenter.sh/provisioner-name"], instance.Tags["eks:kubernetes-node-pool-name"]); pool != "" {
-		instance.Keeper = "Karpenter's node pool " + pool
-	} else if instance.Tags["sigs.k8s.io/cluster-api-provider-aws/role"] == "bastion" {
-		instance.Keeper = "the cluster's AWSCluster, as its bastion"
-	}
-	if namespace, _, found := strings.Cut(instance.Tags["MachineName"], "/"); found {
-		instance.Namespace = namespace
-	}
-	instance.Terminated = from.State != nil && (from.State.Name == types.InstanceStateNameTerminated || from.State.Name == types.InstanceStateNameShuttingDown)
-	instance.Handle, instance.Foreign = instance.ID, r.mark.Foreign(instance.Tags)
-	instance.Created = aws.ToTime(from.LaunchTime) // of its latest start; the root disk tells of its first
-	for _, disk := range from.BlockDeviceMappings {
-		switch isRoot := aws.ToString(disk.DeviceName) == aws.ToString(from.RootDeviceName); {
-		case disk.Ebs == nil:
-		case isRoot && disk.Ebs.AttachTime != nil:
-			instance.Created = *disk.Ebs.AttachTime
-		case !isRoot && aws.ToBool(disk.Ebs.DeleteOnTermination):
-			instance.Doomed = append(instance.Doomed, aws.ToString(disk.Ebs.VolumeId))
-		}
-	}
-	return instance
-}
-
-func (r *region) Sees(ctx context.Context) (bool, error) {
-	if instances, err := r.List(ctx); err != nil || len(instances) > 0 {
-		return err == nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, cloud.RequestTimeout)
-	defer cancel()
-	tags, err := r.describeTags(ctx, &ec2.DescribeTagsInput{Filters: []types.Filter{filter("key", r.mark.Key()), filter("value", "owned")}})
-	if err != nil {
-		return false, r.explain(err, "DescribeTags")
-	}
-	return len(tags.Tags) > 0, nil
-}
-
 // Parts has none: disks and interfaces go with the instance.
 func (*region) Parts(context.Context, model.Record, []cloud.Instance) ([]model.Leftover, error) {
 	return nil, nil
 }
 
 func (*region) Remove(context.Context, model.Leftover) error { return errors.ErrUnsupported }
-
-func (r *region) Terminate(ctx context.Context, instance cloud.Instance) error {
-	id := instance.ID
-	ctx, cancel := context.WithTimeout(ctx, cloud.RequestTimeout)
-	defer cancel()
-	_, err := r.terminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
-	switch code := errorCode(err); {
-	case err == nil || code == "InvalidInstanceID.NotFound":
-		return nil
-	case code == "OperationNotPermitted":
-		return fmt.Errorf("%s has termination protection. If it really is to go, lift that first: %s", id,
-			shell.Command([]string{"aws", "ec2", "modify-instance-attribute"}, "--region", r.name, "--instance-id", id, "--no-disable-api-termination"))
-	}
-	return r.explain(err, "TerminateInstances")
-}
 
 func errorCode(err error) string {
 	var failure smithy.APIError

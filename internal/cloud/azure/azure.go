@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -15,50 +17,75 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
+const (
+	groupVariable = "AZURE_DEFAULTS_GROUP"
+	// roleTag is Cluster API's, which it gives only to a Machine's VM.
+	roleTag = "sigs.k8s.io_cluster-api-provider-azure_role"
+)
+
 // groups is the resource groups that hold a cluster's VMs.
 type groups struct {
+	owner        cloud.Owner
 	subscription string
 	names        []string
 	mark         cloud.Mark
 	clients
 }
 
-// Open takes the scope from the cluster's Machines, or else from the variables that az reads.
+// Open takes the scope from the cluster, or else from the variables that az reads.
 func Open(owner cloud.Owner) (cloud.Cloud, error) {
-	subscriptions, names := owner.Scope("subscription", "AZURE_SUBSCRIPTION_ID"), owner.Scope("resourceGroup", "AZURE_DEFAULTS_GROUP")
-	if len(subscriptions) != 1 || len(names) == 0 {
-		return nil, errors.New("no Machine shows the cluster's one subscription and its resource group; set AZURE_SUBSCRIPTION_ID and AZURE_DEFAULTS_GROUP")
+	g := &groups{owner: owner, subscription: owner.Only("subscription", "AZURE_SUBSCRIPTION_ID"), names: owner.Scope("resourceGroup", groupVariable)}
+	g.mark = cloud.NewMark(owner.InfraID, "sigs.k8s.io_cluster-api-provider-azure_cluster_")
+	if !owner.OnClusterAPI() {
+		g.mark = cloud.NewMark(owner.InfraID, "kubernetes.io_cluster.", "kubernetes.io-cluster-") // the second until 4.12
+		// This mark is unique, so a wider search finds nothing of another cluster.
+		if more := os.Getenv(groupVariable); more != "" && !cloud.HasFold(g.names, more) {
+			g.names = append(g.names, more)
+		}
 	}
-	g := &groups{subscription: subscriptions[0], names: names, mark: cloud.Mark{Prefix: "kubernetes.io_cluster.", InfraID: owner.InfraID}}
-	if owner.OnClusterAPI() {
-		g.mark.Prefix = "sigs.k8s.io_cluster-api-provider-azure_cluster_"
+	if g.subscription == "" || len(g.names) == 0 {
+		return nil, errors.New("no Machine shows the cluster's one subscription and its resource group; set AZURE_SUBSCRIPTION_ID and " + groupVariable)
 	}
 	var err error
-	g.clients, err = connect(g.subscription, owner.Scope("environment", "AZURE_ENVIRONMENT"))
+	g.clients, err = connect(g.subscription, owner.Only("environment", "AZURE_ENVIRONMENT"))
 	return g, err
 }
 
-// place returns the resource group and the name of a record's VM.
-func (g *groups) place(record model.Record) (subscription, group, name string) {
+// address is where a VM is.
+type address struct{ subscription, group, name string }
+
+// addressesOf returns each one that a record's VM may have.
+func (g *groups) addressesOf(record model.Record) []address {
 	if id, err := arm.ParseResourceID(record.InstanceID); err == nil {
-		return id.SubscriptionID, id.ResourceGroupName, id.Name
+		return []address{{id.SubscriptionID, id.ResourceGroupName, id.Name}}
 	}
-	return g.subscription, cmp.Or(record.Lookup.Scope["resourceGroup"], g.names[0]), cloud.NameOf(record)
+	subscription, within := cmp.Or(record.Lookup.Scope["subscription"], g.subscription), g.names
+	if group := record.Lookup.Scope["resourceGroup"]; group != "" {
+		within = []string{group}
+	}
+	var all []address
+	for _, group := range within {
+		for _, name := range provider.Names(record) {
+			all = append(all, address{subscription, group, name})
+		}
+	}
+	return all
 }
 
 func (g *groups) Outside(record model.Record) string {
-	subscription, group, _ := g.place(record)
+	at := g.addressesOf(record)[0]
 	switch {
 	case record.InstanceID != "" && !isVM(record.InstanceID):
 		return record.InstanceID + " is not the ID of a virtual machine"
-	case !strings.EqualFold(subscription, g.subscription):
-		return fmt.Sprintf("the record is for subscription %s, but this cluster is in %s", subscription, g.subscription)
-	case !cloud.HasFold(g.names, group):
-		return fmt.Sprintf("the record is for resource group %s, but this cluster is in %s", group, text.List(g.names))
+	case !strings.EqualFold(at.subscription, g.subscription):
+		return fmt.Sprintf("the record is for subscription %s, but this cluster is in %s", at.subscription, g.subscription)
+	case !cloud.HasFold(g.names, at.group):
+		return fmt.Sprintf("the record is for resource group %s, but this cluster is in %s", at.group, text.List(g.names))
 	}
 	return ""
 }
@@ -73,22 +100,31 @@ func (g *groups) Prove(_ context.Context, instance cloud.Instance, _ model.Recor
 }
 
 func (g *groups) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
-	_, group, name := g.place(record)
-	vm, err := g.getVM(ctx, group, name, nil)
-	if err != nil {
-		return nil, explain(err, "virtualMachines/read")
+	var found []cloud.Instance
+	for _, at := range g.addressesOf(record) {
+		vm, err := g.getVM(ctx, at.group, at.name, nil)
+		if isAbsent(err) {
+			continue
+		}
+		if err != nil {
+			return nil, explain(err, "virtualMachines/read")
+		}
+		found = append(found, g.instance(at.group, &vm.VirtualMachine))
 	}
-	return []cloud.Instance{g.instance(group, &vm.VirtualMachine)}, nil
+	return found, nil
 }
 
 func (g *groups) List(ctx context.Context) ([]cloud.Instance, error) {
 	var marked []cloud.Instance
+	var unseen error
 	for _, group := range g.names {
-		for pages := g.listVMs(group, nil); pages.More(); {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, explain(err, "virtualMachines/read") // a group that is not there shows nothing
-			}
+		pages, err := allPages(ctx, g.listVMs(group, nil))
+		if status(err) == http.StatusForbidden && len(g.names) > 1 {
+			unseen = cloud.Unseen("resource group " + group + " cannot be read")
+		} else if err != nil {
+			return nil, explain(err, "virtualMachines/read")
+		}
+		for _, page := range pages {
 			for _, vm := range page.Value {
 				if instance := g.instance(group, vm); g.mark.On(instance.Tags) {
 					marked = append(marked, instance)
@@ -96,12 +132,7 @@ func (g *groups) List(ctx context.Context) ([]cloud.Instance, error) {
 			}
 		}
 	}
-	return marked, nil
-}
-
-func (g *groups) Sees(ctx context.Context) (bool, error) {
-	marked, err := g.List(ctx)
-	return len(marked) > 0, err
+	return marked, unseen
 }
 
 func plain(tags map[string]*string) map[string]string {
@@ -120,6 +151,9 @@ func (g *groups) instance(group string, vm *armcompute.VirtualMachine) cloud.Ins
 		Scope: map[string]string{"subscription": g.subscription, "resourceGroup": group},
 	}
 	instance.Foreign = g.mark.Foreign(instance.Tags)
+	if role := instance.Tags[roleTag]; role != "" && instance.Tags["Name"] == instance.Name {
+		instance.Origin, instance.ControlPlane = "its provider has tagged it with a Machine's name and role", role == "control-plane"
+	}
 	if len(vm.Zones) > 0 {
 		instance.Zone = ptr.Deref(vm.Zones[0], "")
 	}
@@ -137,18 +171,22 @@ func (g *groups) instance(group string, vm *armcompute.VirtualMachine) cloud.Ins
 // Terminate looks once more, since Azure deletes by name and takes no precondition.
 func (g *groups) Terminate(ctx context.Context, instance cloud.Instance) error {
 	record := model.Record{InstanceID: instance.ID}
-	now, err := g.Find(ctx, record)
-	if err != nil || len(now) == 0 {
+	switch now, err := g.Find(ctx, record); {
+	case err != nil:
 		return err
-	}
-	if now[0].Handle != instance.Handle {
+	case len(now) == 0:
+		return cloud.ErrNotFound
+	case now[0].Handle != instance.Handle:
 		return ending.Refused("another VM has just taken the name %s", instance.Name)
 	}
-	_, group, name := g.place(record)
-	if err := explain(await(ctx, g.deleteVM, group, name), "virtualMachines/delete"); err != nil {
-		return err
+	at := g.addressesOf(record)[0]
+	switch err := await(ctx, g.deleteVM, at.group, at.name); {
+	case isAbsent(err):
+		return cloud.ErrNotFound
+	case err != nil:
+		return explain(err, "virtualMachines/delete")
 	}
-	return cloud.AwaitGone(ctx, instance.Name, func(ctx context.Context) (bool, error) { // what was not found may have been the operation
+	return cloud.AwaitGone(ctx, instance.Name, func(ctx context.Context) (bool, error) {
 		now, err := g.Find(ctx, record)
 		return len(now) == 0 || now[0].Handle != instance.Handle, err
 	})

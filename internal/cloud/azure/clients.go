@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -34,7 +32,7 @@ type clients struct {
 	listVMs  lister[armcompute.VirtualMachinesClientListOptions, armcompute.VirtualMachinesClientListResponse]
 	deleteVM deleter[armcompute.VirtualMachinesClientBeginDeleteOptions, armcompute.VirtualMachinesClientDeleteResponse]
 
-	getDisk    getter[armcompute.DisksClientGetOptions, armcompute.DisksClientGetResponse]
+	listDisks  lister[armcompute.DisksClientListByResourceGroupOptions, armcompute.DisksClientListByResourceGroupResponse]
 	deleteDisk deleter[armcompute.DisksClientBeginDeleteOptions, armcompute.DisksClientDeleteResponse]
 
 	listNICs  lister[armnetwork.InterfacesClientListOptions, armnetwork.InterfacesClientListResponse]
@@ -42,14 +40,17 @@ type clients struct {
 
 	getAddress    getter[armnetwork.PublicIPAddressesClientGetOptions, armnetwork.PublicIPAddressesClientGetResponse]
 	deleteAddress deleter[armnetwork.PublicIPAddressesClientBeginDeleteOptions, armnetwork.PublicIPAddressesClientDeleteResponse]
+
+	// manager is for locks and permissions.
+	manager *arm.Client
 }
 
 var environments = map[string]azcloud.Configuration{
 	"AzurePublicCloud": azcloud.AzurePublic, "AzureUSGovernmentCloud": azcloud.AzureGovernment, "AzureChinaCloud": azcloud.AzureChina,
 }
 
-func connect(subscription string, environment []string) (clients, error) {
-	name := append(environment, "AzurePublicCloud")[0]
+func connect(subscription, environment string) (clients, error) {
+	name := cmp.Or(environment, "AzurePublicCloud")
 	configuration, known := environments[name]
 	if !known {
 		return clients{}, fmt.Errorf("the plugin cannot ask %s", name)
@@ -60,7 +61,7 @@ func connect(subscription string, environment []string) (clients, error) {
 	}
 	options := &arm.ClientOptions{DisableRPRegistration: true}
 	options.Cloud, options.Retry = configuration, policy.RetryOptions{MaxRetries: cloud.Attempts - 1, TryTimeout: cloud.RequestTimeout}
-	login, err := credential(options.ClientOptions)
+	login, err := credential(subscription, options.ClientOptions)
 	if err != nil {
 		return clients{}, err
 	}
@@ -68,23 +69,26 @@ func connect(subscription string, environment []string) (clients, error) {
 	disks, errDisks := armcompute.NewDisksClient(subscription, login, options)
 	nics, errNICs := armnetwork.NewInterfacesClient(subscription, login, options)
 	addresses, errAddresses := armnetwork.NewPublicIPAddressesClient(subscription, login, options)
-	if err := cmp.Or(errVMs, errDisks, errNICs, errAddresses); err != nil {
+	manager, errManager := arm.NewClient("kubectl-machine", "v1.0.0", login, options)
+	if err := cmp.Or(errVMs, errDisks, errNICs, errAddresses, errManager); err != nil {
 		return clients{}, err
 	}
 	return clients{
 		getVM: vms.Get, listVMs: vms.NewListPager, deleteVM: vms.BeginDelete,
-		getDisk: disks.Get, deleteDisk: disks.BeginDelete,
+		listDisks: disks.NewListByResourceGroupPager, deleteDisk: disks.BeginDelete,
 		listNICs: nics.NewListPager, deleteNIC: nics.BeginDelete,
 		getAddress: addresses.Get, deleteAddress: addresses.BeginDelete,
+		manager: manager,
 	}, nil
 }
 
 // credential leaves out the managed identity, which the SDK's default chain would prefer to the user's own login.
-func credential(options azcore.ClientOptions) (azcore.TokenCredential, error) {
+// az is told the subscription, from which it takes the tenant.
+func credential(subscription string, options azcore.ClientOptions) (azcore.TokenCredential, error) {
 	if principal, err := azidentity.NewEnvironmentCredential(&azidentity.EnvironmentCredentialOptions{ClientOptions: options}); err == nil {
 		return explained{principal}, nil
 	}
-	login, err := azidentity.NewAzureCLICredential(nil)
+	login, err := azidentity.NewAzureCLICredential(&azidentity.AzureCLICredentialOptions{Subscription: subscription})
 	return explained{login}, err
 }
 
@@ -111,20 +115,18 @@ func await[Options, Reply any](ctx context.Context, begin deleter[Options, Reply
 	return err
 }
 
-// explain returns nil for something that is not there.
-func explain(err error, action string) error {
-	var reply *azcore.ResponseError
-	switch {
-	case err == nil || errors.Is(err, errNoCredentials) || errors.Is(err, context.Canceled):
-		return err
-	case !errors.As(err, &reply):
-		return errors.New("Azure: " + cloud.OneLine(err))
-	case reply.StatusCode == http.StatusNotFound && strings.HasSuffix(reply.ErrorCode, "NotFound"):
-		return nil
-	case reply.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("your Azure credentials lack the right %s", action)
-	case reply.ErrorCode == "ScopeLocked":
-		return errors.New("a resource lock gives it deletion protection. If it really is to go, lift that first; az lock list shows it")
+// allPages finds none in a resource group that is not there.
+func allPages[Page any](ctx context.Context, pager *runtime.Pager[Page]) ([]Page, error) {
+	var pages []Page
+	for pager.More() {
+		page, err := pager.NextPage(ctx)
+		if isAbsent(err) && len(pages) == 0 {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, page)
 	}
-	return fmt.Errorf("a request for %s failed, says Azure: %d %s", action, reply.StatusCode, reply.ErrorCode)
+	return pages, nil
 }

@@ -18,88 +18,115 @@ import (
 
 const (
 	kindDisk    = "OS disk"
+	kindData    = "data disk"
 	kindNIC     = "NIC"
 	kindAddress = "public IP"
 )
 
-// vm is the virtual machine whose parts are looked for. It may be gone.
+// vm is the virtual machine whose parts are looked for.
 type vm struct {
-	group, name string
-	// id is empty if it is.
+	address
+	// id is empty if it is gone.
 	id string
+	// doomed are the disks that go with it by themselves. dataDisks are the suffixes of those that a Machine's spec names.
+	doomed, dataDisks []string
 }
 
 // Parts are in the order in which they can go. Each has the name that the provider gives it, and serves this VM or nothing.
 func (g *groups) Parts(ctx context.Context, record model.Record, live []cloud.Instance) ([]model.Leftover, error) {
-	var of vm
-	_, of.group, of.name = g.place(record)
 	if len(live) > 0 {
-		of.id = live[0].ID
+		record.InstanceID = live[0].ID
 	}
-	disk, errDisk := g.osDisk(ctx, of)
-	nics, errNICs := g.nics(ctx, of)
-	addresses, errAddresses := g.addresses(ctx, of, nics)
-	return slices.Concat(disk, nics, addresses), cmp.Or(errDisk, errNICs, errAddresses)
+	suffixes := append(g.owner.Scope("dataDisks"), record.Lookup.Scope["dataDisks"])
+	var parts []model.Leftover
+	for _, at := range g.addressesOf(record) {
+		of := vm{address: at, dataDisks: strings.Split(strings.Join(suffixes, ","), ",")}
+		if len(live) > 0 {
+			of.id, of.doomed = live[0].ID, live[0].Doomed
+		}
+		disks, errDisks := g.disks(ctx, of)
+		nics, errNICs := g.nics(ctx, of)
+		addresses, errAddresses := g.addresses(ctx, of, nics)
+		if err := cmp.Or(errDisks, errNICs, errAddresses); err != nil {
+			return nil, err
+		}
+		parts = slices.Concat(parts, disks, nics, addresses)
+	}
+	return parts, nil
 }
 
 func (v vm) mayUse(user *string) bool { return user == nil || strings.EqualFold(*user, v.id) }
 
-func (g *groups) leftover(kind string, id, name *string, tags map[string]*string) model.Leftover {
+// leftover goes by the name alone where that holds the cluster's: no provider tags a disk, and OpenShift tagged no NIC until 4.13.
+func (g *groups) leftover(kind string, of vm, id, name *string, tags map[string]*string) model.Leftover {
 	part := model.Leftover{Kind: kind, ID: ptr.Deref(id, ""), Name: ptr.Deref(name, "")}
-	if g.mark.On(plain(tags)) {
-		part.Proof = "its name, and " + g.mark.Proof()
+	if proof := g.mark.Proof(plain(tags)); proof != "" {
+		part.Proof = "its name, and " + proof
+	} else if strings.HasPrefix(of.name, g.mark.InfraID+"-") {
+		part.Proof = "the provider's name for it, after the Machine and its cluster"
 	}
 	return part
 }
 
-// osDisk needs more than a tag, which the provider does not give it.
-func (g *groups) osDisk(ctx context.Context, of vm) ([]model.Leftover, error) {
-	disk, err := g.getDisk(ctx, of.group, of.name+"_OSDisk", nil)
-	if err != nil {
-		return nil, explain(err, "disks/read")
+func (g *groups) disks(ctx context.Context, of vm) ([]model.Leftover, error) {
+	pages, err := allPages(ctx, g.listDisks(of.group, nil))
+	var parts []model.Leftover
+	for _, page := range pages {
+		for _, disk := range page.Value {
+			suffix, named := strings.CutPrefix(ptr.Deref(disk.Name, ""), of.name+"_")
+			goesAnyway := cloud.HasFold(of.doomed, ptr.Deref(disk.ID, ""))
+			if named && !goesAnyway && of.mayUse(disk.ManagedBy) && !g.mark.Foreign(plain(disk.Tags)) {
+				parts = append(parts, g.disk(of, disk, suffix))
+			}
+		}
 	}
-	properties := ptr.Deref(disk.Properties, armcompute.DiskProperties{})
-	if !of.mayUse(disk.ManagedBy) || properties.OSType == nil || g.mark.Foreign(plain(disk.Tags)) {
-		return nil, nil
+	return parts, explain(err, "disks/read")
+}
+
+func (g *groups) disk(of vm, disk *armcompute.Disk, suffix string) model.Leftover {
+	if suffix == "OSDisk" && ptr.Deref(disk.Properties, armcompute.DiskProperties{}).OSType != nil {
+		return g.leftover(kindDisk, of, disk.ID, disk.Name, disk.Tags)
 	}
-	part := g.leftover(kindDisk, disk.ID, disk.Name, disk.Tags)
-	if part.Proof == "" && strings.HasPrefix(of.name, g.mark.InfraID+"-") {
-		part.Proof = "it holds an OS, and is named after the Machine and its cluster"
+	part := g.leftover(kindData, of, disk.ID, disk.Name, disk.Tags)
+	// Cluster API deletes the data disks of a Machine's spec. OpenShift sets those that are to go to go with the VM.
+	if !g.owner.OnClusterAPI() || !slices.Contains(of.dataDisks, suffix) {
+		part.Proof, part.Kept = "", !g.owner.OnClusterAPI()
 	}
-	return []model.Leftover{part}, nil
+	return part
 }
 
 func (g *groups) nics(ctx context.Context, of vm) ([]model.Leftover, error) {
 	named := regexp.MustCompile(`^` + regexp.QuoteMeta(of.name) + `-nic(-\d+)?$`)
+	pages, err := allPages(ctx, g.listNICs(of.group, nil))
 	var parts []model.Leftover
-	for pages := g.listNICs(of.group, nil); pages.More(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, explain(err, "networkInterfaces/read")
-		}
+	for _, page := range pages {
 		for _, nic := range page.Value {
 			properties := ptr.Deref(nic.Properties, armnetwork.InterfacePropertiesFormat{})
 			user := ptr.Deref(properties.VirtualMachine, armnetwork.SubResource{})
 			if named.MatchString(ptr.Deref(nic.Name, "")) && of.mayUse(user.ID) && !g.mark.Foreign(plain(nic.Tags)) {
-				parts = append(parts, g.leftover(kindNIC, nic.ID, nic.Name, nic.Tags))
+				parts = append(parts, g.leftover(kindNIC, of, nic.ID, nic.Name, nic.Tags))
 			}
 		}
 	}
-	return parts, nil
+	return parts, explain(err, "networkInterfaces/read")
 }
 
 func (g *groups) addresses(ctx context.Context, of vm, nics []model.Leftover) ([]model.Leftover, error) {
 	var parts []model.Leftover
 	for _, name := range []string{g.mark.InfraID + "-" + of.name, "pip-" + of.name} { // OpenShift's, and Cluster API's
 		address, err := g.getAddress(ctx, of.group, name, nil)
-		if failure := explain(err, "publicIPAddresses/read"); failure != nil {
-			return nil, failure
+		if isAbsent(err) {
+			continue
+		}
+		if err != nil {
+			return nil, explain(err, "publicIPAddresses/read")
 		}
 		properties := ptr.Deref(address.Properties, armnetwork.PublicIPAddressPropertiesFormat{})
 		user := strings.ToLower(ptr.Deref(ptr.Deref(properties.IPConfiguration, armnetwork.IPConfiguration{}).ID, ""))
 		ofOurNIC := slices.ContainsFunc(nics, func(nic model.Leftover) bool { return strings.HasPrefix(user, strings.ToLower(nic.ID)+"/") })
-		if err == nil && (user == "" || ofOurNIC) && properties.NatGateway == nil && !g.mark.Foreign(plain(address.Tags)) {
-			parts = append(parts, g.leftover(kindAddress, address.ID, address.Name, address.Tags))
+		free := user == "" && properties.NatGateway == nil
+		if (free || ofOurNIC) && !g.mark.Foreign(plain(address.Tags)) {
+			parts = append(parts, g.leftover(kindAddress, of, address.ID, address.Name, address.Tags))
 		}
 	}
 	return parts, nil
@@ -112,11 +139,15 @@ func (g *groups) Remove(ctx context.Context, part model.Leftover) error {
 		return err
 	}
 	switch group := id.ResourceGroupName; part.Kind {
-	case kindDisk:
-		return explain(await(ctx, g.deleteDisk, group, id.Name), "disks/delete")
+	case kindDisk, kindData:
+		err = await(ctx, g.deleteDisk, group, id.Name)
 	case kindNIC:
-		return explain(await(ctx, g.deleteNIC, group, id.Name), "networkInterfaces/delete")
+		err = await(ctx, g.deleteNIC, group, id.Name)
 	default:
-		return explain(await(ctx, g.deleteAddress, group, id.Name), "publicIPAddresses/delete")
+		err = await(ctx, g.deleteAddress, group, id.Name)
 	}
+	if isAbsent(err) {
+		return nil
+	}
+	return explain(err, id.ResourceType.Type+"/delete")
 }

@@ -10,7 +10,9 @@ import (
 type calls struct {
 	list   func(ctx context.Context, filter string, each func(*compute.InstanceAggregatedList) error) error
 	delete func(ctx context.Context, zone, instance, requestID string) (*compute.Operation, error)
-	wait   func(ctx context.Context, zone, operation string) (*compute.Operation, error)
+	// allowed returns those of the permissions that the user has on an instance.
+	allowed func(ctx context.Context, zone, instance string, permissions ...string) (*compute.TestPermissionsResponse, error)
+	wait    func(ctx context.Context, zone, operation string) (*compute.Operation, error)
 }
 
 func bind(service *compute.Service, project string) calls {
@@ -20,6 +22,9 @@ func bind(service *compute.Service, project string) calls {
 		},
 		delete: func(ctx context.Context, zone, instance, requestID string) (*compute.Operation, error) {
 			return service.Instances.Delete(project, zone, instance).RequestId(requestID).Context(ctx).Do()
+		},
+		allowed: func(ctx context.Context, zone, instance string, permissions ...string) (*compute.TestPermissionsResponse, error) {
+			return service.Instances.TestIamPermissions(project, zone, instance, &compute.TestPermissionsRequest{Permissions: permissions}).Context(ctx).Do()
 		},
 		wait: func(ctx context.Context, zone, operation string) (*compute.Operation, error) {
 			return service.ZoneOperations.Wait(project, zone, operation).Context(ctx).Do()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
 	"google.golang.org/api/compute/v1"
@@ -26,7 +24,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -46,9 +43,12 @@ type project struct {
 
 // Open takes the project from the cluster's Machines, or else from the variables that gcloud and Google's libraries read.
 func Open(ctx context.Context, owner cloud.Owner) (cloud.Cloud, error) {
-	names := owner.Scope("project", "CLOUDSDK_CORE_PROJECT", "GOOGLE_CLOUD_PROJECT")
-	if len(names) != 1 {
+	name := owner.Only("project", "CLOUDSDK_CORE_PROJECT", "GOOGLE_CLOUD_PROJECT")
+	if name == "" {
 		return nil, errors.New("no Machine shows the cluster's one project; set CLOUDSDK_CORE_PROJECT")
+	}
+	if owner.Live && owner.OnClusterAPI() && owner.Region == "" {
+		return nil, errors.New("nothing shows the cluster's one region, and a cluster of the same name in another would bear the same label")
 	}
 	tokens, err := google.DefaultTokenSource(ctx, compute.ComputeScope)
 	if err != nil {
@@ -64,9 +64,9 @@ func Open(ctx context.Context, owner cloud.Owner) (cloud.Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &project{name: names[0], region: owner.Region, mark: cloud.Mark{Prefix: "kubernetes-io-cluster-", InfraID: owner.InfraID}}
+	p := &project{name: name, region: owner.Region, mark: cloud.NewMark(owner.InfraID, "kubernetes-io-cluster-")}
 	if owner.OnClusterAPI() {
-		p.mark.Prefix = "capg-cluster-"
+		p.mark = cloud.NewMark(owner.InfraID, "capg-cluster-")
 	}
 	p.calls = bind(service, p.name)
 	return p, nil
@@ -95,7 +95,7 @@ func (p *project) Outside(record model.Record) string {
 		return fmt.Sprintf("the record is for project %s, but this cluster is in %s", recorded, p.name)
 	case record.Zone != "" && !p.covers(record.Zone):
 		return fmt.Sprintf("the record is for zone %s, but this cluster is in %s", record.Zone, p.region)
-	case !resourceName.MatchString(nameOf(record)):
+	case nameOf(record) != "" && !resourceName.MatchString(nameOf(record)):
 		return fmt.Sprintf("%q is not the name of an instance", nameOf(record))
 	}
 	return ""
@@ -103,43 +103,6 @@ func (p *project) Outside(record model.Record) string {
 
 func (p *project) Prove(_ context.Context, instance cloud.Instance, _ model.Record) (string, error) {
 	return p.mark.Prove(instance)
-}
-
-func (p *project) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
-	return p.search(ctx, fmt.Sprintf("name = %q", nameOf(record)), func(instance cloud.Instance) bool {
-		return instance.Name == nameOf(record) && (record.Zone == "" || record.Zone == instance.Zone)
-	})
-}
-
-func (p *project) List(ctx context.Context) ([]cloud.Instance, error) {
-	return p.search(ctx, fmt.Sprintf(`labels.%s = "owned"`, p.mark.Key()), func(instance cloud.Instance) bool { return p.mark.On(instance.Tags) })
-}
-
-func (p *project) Sees(ctx context.Context) (bool, error) {
-	marked, err := p.List(ctx)
-	return len(marked) > 0, err
-}
-
-// search does not trust the server's filter, whose matching is not exact.
-func (p *project) search(ctx context.Context, filter string, wanted func(cloud.Instance) bool) ([]cloud.Instance, error) {
-	var found []cloud.Instance
-	err := cloud.Persist(ctx, status, func() error {
-		found = nil
-		return p.list(ctx, filter, func(page *compute.InstanceAggregatedList) error {
-			if i := slices.IndexFunc(page.Unreachables, func(zone string) bool { return p.covers(path.Base(zone)) }); i >= 0 {
-				return fmt.Errorf("%s cannot be reached", page.Unreachables[i])
-			}
-			for _, zone := range slices.Sorted(maps.Keys(page.Items)) {
-				for _, listed := range page.Items[zone].Instances {
-					if instance := p.instance(listed); p.covers(instance.Zone) && wanted(instance) {
-						found = append(found, instance)
-					}
-				}
-			}
-			return nil
-		})
-	})
-	return found, p.explain(err, "compute.instances.list")
 }
 
 func (p *project) instance(from *compute.Instance) cloud.Instance {
@@ -150,8 +113,12 @@ func (p *project) instance(from *compute.Instance) cloud.Instance {
 		Tags: from.Labels, Foreign: p.mark.Foreign(from.Labels), Scope: map[string]string{"project": p.name},
 	}
 	instance.Created, _ = time.Parse(time.RFC3339, from.CreationTimestamp) // zero stands for unknown
+	instance.ControlPlane = from.Labels["capg-role"] == "control-plane"
+	if from.DeletionProtection {
+		instance.Protection = p.protection(instance)
+	}
 	for _, nic := range from.NetworkInterfaces {
-		instance.Addresses = append(instance.Addresses, nic.NetworkIP)
+		instance.Addresses, instance.Network = append(instance.Addresses, nic.NetworkIP), cmp.Or(instance.Network, nic.Network)
 	}
 	for _, item := range ptr.Deref(from.Metadata, compute.Metadata{}).Items {
 		if item.Key == "created-by" {
@@ -173,51 +140,25 @@ func (*project) Parts(context.Context, model.Record, []cloud.Instance) ([]model.
 
 func (*project) Remove(context.Context, model.Leftover) error { return errors.ErrUnsupported }
 
-// Terminate goes by the instance's number, which a namesake does not share.
-func (p *project) Terminate(ctx context.Context, instance cloud.Instance) error {
-	request := uuid.NewString() // with it, a second try returns the first one's operation
-	var operation *compute.Operation
-	err := cloud.Persist(ctx, status, func() (err error) {
-		operation, err = p.delete(ctx, instance.Zone, instance.Handle, request)
-		return err
-	})
-	switch {
-	case status(err) == http.StatusNotFound:
-		return nil
-	case status(err) == http.StatusBadRequest && strings.Contains(err.Error(), "protected against deletion"):
-		return fmt.Errorf("%s has deletion protection. If it really is to go, lift that first: %s", instance.Name,
-			shell.Command([]string{"gcloud", "compute", "instances", "update"}, instance.Name, "--project", p.name, "--zone", instance.Zone, "--no-deletion-protection"))
-	case err != nil:
-		return p.explain(err, "compute.instances.delete")
-	}
-	return cloud.AwaitGone(ctx, instance.Name, func(ctx context.Context) (bool, error) { return p.finished(ctx, instance.Zone, operation.Name) })
-}
-
-func (p *project) finished(ctx context.Context, zone, name string) (bool, error) {
-	var operation *compute.Operation
-	err := cloud.Persist(ctx, status, func() (err error) {
-		operation, err = p.wait(ctx, zone, name)
-		return err
-	})
-	switch {
-	case err != nil:
-		return false, p.explain(err, "compute.zoneOperations.get")
-	case operation.Error != nil && operation.HttpErrorStatusCode != http.StatusNotFound:
-		return false, fmt.Errorf("the deletion failed, says Compute Engine: %s", operation.HttpErrorMessage)
-	}
-	return operation.Status == "DONE", nil
-}
-
 // status reports a rate limit as one, although Compute Engine answers it with 403.
 func status(err error) int {
 	var reply *googleapi.Error
-	if !errors.As(err, &reply) {
+	switch {
+	case !errors.As(err, &reply):
 		return 0
-	}
-	if slices.ContainsFunc(reply.Errors, func(item googleapi.ErrorItem) bool { return strings.HasSuffix(item.Reason, "ateLimitExceeded") }) {
+	case hasReason(err, "rateLimitExceeded", "userRateLimitExceeded"):
 		return http.StatusTooManyRequests
 	}
 	return reply.Code
+}
+
+func hasReason(err error, reasons ...string) bool {
+	var reply *googleapi.Error
+	return errors.As(err, &reply) && slices.ContainsFunc(reply.Errors, func(item googleapi.ErrorItem) bool { return slices.Contains(reasons, item.Reason) })
+}
+
+func (p *project) lacks(permission string) error {
+	return fmt.Errorf("your Google credentials lack the right %s in %s", permission, p.name)
 }
 
 func (p *project) explain(err error, permission string) error {
@@ -227,8 +168,8 @@ func (p *project) explain(err error, permission string) error {
 		return err
 	case errors.Is(err, errNoCredentials) && errors.As(err, &failure):
 		return failure.Err
-	case status(err) == http.StatusForbidden:
-		return fmt.Errorf("your Google credentials lack the right %s in %s", permission, p.name)
+	case status(err) == http.StatusForbidden && hasReason(err, "forbidden"): // a disabled API or a policy gives another reason
+		return p.lacks(permission)
 	}
 	return fmt.Errorf("GCP project %s: %s", p.name, cloud.OneLine(err))
 }

@@ -34,9 +34,7 @@ func readLogin(owner cloud.Owner) (*login, error) {
 	if name == "" && os.Getenv("OS_AUTH_URL") != "" {
 		return readOpenRC()
 	}
-	if names := owner.Scope("cloud"); name == "" && len(names) == 1 {
-		name = names[0]
-	}
+	name = cmp.Or(name, owner.Only("cloud"))
 	options := []clouds.ParseOption{clouds.WithCloudName(name)}
 	if password := os.Getenv("OS_PASSWORD"); password != "" { // a downloaded clouds.yaml has none
 		options = append(options, clouds.WithPassword(password))
@@ -80,12 +78,13 @@ func noCredentials(cause error) error {
 // service is one of OpenStack's APIs.
 type service struct {
 	open func(*gophercloud.ProviderClient, gophercloud.EndpointOpts) (*gophercloud.ServiceClient, error)
-	// version is the microversion to ask for.
-	version string
+	// version is the microversion to ask for, and fallback the one for a cloud that is too old for that.
+	version, fallback string
 }
 
 var (
-	nova    = service{open: openstack.NewComputeV2, version: "2.26"} // the first with tags
+	// 2.69 is the first to tell of a cell that is down, and 2.26 the first with tags.
+	nova    = service{open: openstack.NewComputeV2, version: "2.69", fallback: "2.26"}
 	neutron = service{open: openstack.NewNetworkV2}
 	cinder  = service{open: openstack.NewBlockStorageV3}
 )
@@ -101,6 +100,10 @@ func (l *login) ask(ctx context.Context, of service, request func(*gophercloud.S
 			return err
 		}
 		client.Microversion = of.version
+		if err := request(client); status(err) != http.StatusNotAcceptable || of.fallback == "" {
+			return err
+		}
+		client.Microversion = of.fallback
 		return request(client)
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"net/http"
 	"strings"
 	"time"
 
@@ -55,11 +55,14 @@ func Open(owner cloud.Owner) (cloud.Cloud, error) {
 // clusterName is how the provider names the cluster, in tags and descriptions.
 func (p *project) clusterName() string { return p.owner.Namespace + "-" + p.owner.InfraID }
 
-func (p *project) description() string {
-	return "Created by " + providerTag + " cluster " + p.clusterName()
+const descriptionPrefix = "Created by " + providerTag + " cluster "
+
+// describes is true of the provider's description of this cluster's ports. Cluster API's has had no namespace since v0.11.
+func (p *project) describes(description string) bool {
+	return description == descriptionPrefix+p.clusterName() || p.owner.OnClusterAPI() && description == descriptionPrefix+p.owner.InfraID
 }
 
-// Outside has only the region to go by. That the project is the cluster's is shown by Sees.
+// Outside has only the region to go by. Only the cluster's own servers can show that the project is the right one.
 func (p *project) Outside(record model.Record) string {
 	switch region := cmp.Or(p.owner.Region, p.endpoint.Region); {
 	case region != "" && record.Region != "" && record.Region != region:
@@ -94,63 +97,11 @@ func (p *project) Prove(ctx context.Context, instance cloud.Instance, _ model.Re
 	}
 	attached, err := p.ports(ctx, ports.ListOpts{DeviceID: instance.ID})
 	for _, port := range attached {
-		if port.Description == p.description() {
+		if p.describes(port.Description) {
 			return fmt.Sprintf("its port's description, %q", port.Description), nil
 		}
 	}
 	return "", cmp.Or(err, cloud.ErrNoMark)
-}
-
-func (p *project) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
-	if record.InstanceID == "" {
-		name := cloud.NameOf(record)
-		found, err := p.search(ctx, servers.ListOpts{Name: name}) // which Nova takes for a pattern
-		return slices.DeleteFunc(found, func(instance cloud.Instance) bool { return instance.Name != name }), err
-	}
-	server, err := p.show(ctx, record.InstanceID)
-	if server == nil {
-		return nil, err
-	}
-	return []cloud.Instance{p.instance(server)}, nil
-}
-
-// show returns nil if there is no such server.
-func (p *project) show(ctx context.Context, id string) (*server, error) {
-	var shown server
-	err := p.ask(ctx, nova, func(client *gophercloud.ServiceClient) error { return servers.Get(ctx, client, id).ExtractInto(&shown) })
-	if err != nil {
-		return nil, explain(ignoreGone(err), "show a server")
-	}
-	return &shown, nil
-}
-
-func (p *project) search(ctx context.Context, options servers.ListOpts) ([]cloud.Instance, error) {
-	var listed []server
-	err := p.ask(ctx, nova, func(client *gophercloud.ServiceClient) error {
-		pages, err := servers.List(client, options).AllPages(ctx)
-		if err == nil {
-			err = servers.ExtractServersInto(pages, &listed)
-		}
-		return err
-	})
-	var found []cloud.Instance
-	for _, server := range listed {
-		found = append(found, p.instance(&server))
-	}
-	return found, explain(err, "list servers")
-}
-
-func (p *project) List(ctx context.Context) ([]cloud.Instance, error) {
-	if p.owner.OnClusterAPI() {
-		return nil, cloud.ErrNoMark
-	}
-	all, err := p.search(ctx, servers.ListOpts{})
-	return slices.DeleteFunc(all, func(instance cloud.Instance) bool { return p.markOn(instance.Tags) == "" }), err
-}
-
-func (p *project) Sees(ctx context.Context) (bool, error) {
-	all, err := p.search(ctx, servers.ListOpts{})
-	return slices.ContainsFunc(all, func(instance cloud.Instance) bool { return p.markOn(instance.Tags) != "" || p.owner.Runs(instance.ID) }), err
 }
 
 func (p *project) instance(server *server) cloud.Instance {
@@ -167,6 +118,12 @@ func (p *project) instance(server *server) cloud.Instance {
 	}
 	_, ofProvider := instance.Tags[providerTag]
 	instance.Foreign = (ofProvider || instance.Tags[installerKey] != "") && p.markOn(instance.Tags) == ""
+	if _, ofCluster := instance.Tags[p.clusterName()]; ofProvider && ofCluster {
+		instance.Origin = "it has the tags that only the Machine controller gives"
+	}
+	if server.Locked { // Nova lets an administrator pass a lock
+		instance.Protection = fmt.Sprintf("a lock gives %s deletion protection. If it really is to go, lift that first: openstack server unlock %[1]s", server.ID)
+	}
 	if p.owner.OnClusterAPI() && strings.HasSuffix(server.Name, "-bastion") {
 		instance.Keeper = "the cluster's OpenStackCluster, as its bastion"
 	}
@@ -178,18 +135,16 @@ func (p *project) instance(server *server) cloud.Instance {
 	return instance
 }
 
-// Terminate looks for a lock itself, since Nova lets an administrator pass one.
+func (*project) Foresee(_ context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+	return cmp.Or[error](cloud.Protected(instances), cloud.Unseen("your right to delete it, which OpenStack has no way to tell"))
+}
+
 func (p *project) Terminate(ctx context.Context, instance cloud.Instance) error {
-	server, err := p.show(ctx, instance.ID)
-	if server == nil {
-		return err
-	}
-	if server.Locked {
-		return fmt.Errorf("a lock gives %s deletion protection. If it really is to go, lift that first: openstack server unlock %[1]s", server.ID)
-	}
-	err = p.ask(ctx, nova, func(client *gophercloud.ServiceClient) error { return servers.Delete(ctx, client, instance.ID).Err })
-	if err != nil {
-		return explain(ignoreGone(err), "delete a server")
+	switch err := p.ask(ctx, nova, func(client *gophercloud.ServiceClient) error { return servers.Delete(ctx, client, instance.ID).Err }); {
+	case status(err) == http.StatusNotFound:
+		return cloud.ErrNotFound
+	case err != nil:
+		return explain(err, "delete a server")
 	}
 	return cloud.AwaitGone(ctx, "server "+instance.ID, func(ctx context.Context) (bool, error) {
 		server, err := p.show(ctx, instance.ID)

@@ -20,6 +20,7 @@ const (
 	kindTrunk  = "trunk"
 	kindPort   = "port"
 	kindVolume = "root volume"
+	kindExtra  = "volume"
 )
 
 // Parts are in the order in which they can go. Each has the name that the provider gives it, and serves this server or nothing.
@@ -35,8 +36,15 @@ func (p *project) Parts(ctx context.Context, record model.Record, live []cloud.I
 	var parts []model.Leftover
 	for _, port := range all {
 		proof := p.proofOf(port.Description, port.Tags)
-		if proof == "" || !p.isNamedAfter(port.Name, name) || !mayUse(port.DeviceID) || port.DeviceOwner == "trunk:subport" {
+		foreign := proof == "" && port.DeviceID == "" && strings.HasPrefix(port.Description, descriptionPrefix)
+		if foreign || !mayUse(port.DeviceID) || port.DeviceOwner == "trunk:subport" {
 			continue
+		}
+		if !p.isNamedAfter(port.Name, name) {
+			if port.DeviceID == "" || port.Name == "" { // one without a name is Nova's own, and goes with the server
+				continue
+			}
+			proof = ""
 		}
 		onPort, err := p.trunksOn(ctx, port.ID)
 		if err != nil {
@@ -47,15 +55,17 @@ func (p *project) Parts(ctx context.Context, record model.Record, live []cloud.I
 			parts = append(parts, part)
 		}
 	}
-	roots, err := p.rootVolumes(ctx, name, mayUse)
-	return append(parts, roots...), err
+	disks, err := p.volumes(ctx, name, mayUse)
+	return append(parts, disks...), err
 }
 
 func (p *project) proofOf(description string, tags []string) string {
 	switch {
 	case slices.Contains(tags, p.clusterName()):
 		return "its name, and tag " + p.clusterName()
-	case description == p.description():
+	case slices.Contains(tags, installerKey+"="+p.owner.InfraID):
+		return "its name, and tag " + installerKey + "=" + p.owner.InfraID
+	case p.describes(description):
 		return "its name, and a description that names the cluster"
 	}
 	return ""
@@ -95,10 +105,10 @@ func (p *project) trunksOn(ctx context.Context, port string) ([]model.Leftover, 
 	return parts, explain(ignoreGone(err), "list trunks") // a cloud need not have them
 }
 
-func (p *project) rootVolumes(ctx context.Context, server string, mayUse func(string) bool) ([]model.Leftover, error) {
+func (p *project) volumes(ctx context.Context, server string, mayUse func(string) bool) ([]model.Leftover, error) {
 	var found []volumes.Volume
 	err := p.ask(ctx, cinder, func(client *gophercloud.ServiceClient) error {
-		pages, err := volumes.List(client, volumes.ListOpts{Name: server + "-root"}).AllPages(ctx)
+		pages, err := volumes.List(client, volumes.ListOpts{}).AllPages(ctx)
 		if err == nil {
 			found, err = volumes.ExtractVolumes(pages)
 		}
@@ -110,11 +120,16 @@ func (p *project) rootVolumes(ctx context.Context, server string, mayUse func(st
 	var parts []model.Leftover
 	for _, volume := range found {
 		inUse := slices.ContainsFunc(volume.Attachments, func(a volumes.Attachment) bool { return !mayUse(a.ServerID) })
-		if volume.Name != server+"-root" || inUse {
+		isExtra := strings.HasPrefix(volume.Name, server+"-") && volume.Description == "Additional block device for "+server
+		if inUse || volume.Name != server+"-root" && !isExtra {
 			continue
 		}
 		part := model.Leftover{Kind: kindVolume, ID: volume.ID, Name: volume.Name}
-		if volume.Description == "Root volume for "+server && strings.HasPrefix(server, p.owner.InfraID+"-") {
+		if isExtra {
+			part.Kind = kindExtra
+		}
+		described := isExtra || volume.Description == "Root volume for "+server
+		if described && strings.HasPrefix(server, p.owner.InfraID+"-") {
 			part.Proof = "its name and description, which name the Machine and its cluster"
 		}
 		parts = append(parts, part)
@@ -123,7 +138,7 @@ func (p *project) rootVolumes(ctx context.Context, server string, mayUse func(st
 }
 
 func (p *project) Remove(ctx context.Context, part model.Leftover) error {
-	if part.Kind == kindVolume {
+	if part.Kind == kindVolume || part.Kind == kindExtra {
 		return p.removeVolume(ctx, part.ID)
 	}
 	err := p.ask(ctx, neutron, func(client *gophercloud.ServiceClient) error {

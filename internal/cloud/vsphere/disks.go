@@ -27,7 +27,7 @@ func reference(instance cloud.Instance) types.ManagedObjectReference {
 }
 
 func read(ctx context.Context, client *vim25.Client, instance cloud.Instance) (vm mo.VirtualMachine, err error) {
-	properties := []string{"name", "runtime.powerState", "snapshot", "config.files", "config.hardware.device"}
+	properties := []string{"name", "runtime.powerState", "snapshot", "disabledMethod", "config.files", "config.hardware.device"}
 	err = property.DefaultCollector(client).RetrieveOne(ctx, reference(instance), properties, &vm)
 	if err == nil && vm.Config == nil {
 		err = ending.Refused("vCenter cannot show the disks of %s, and destroying it would delete them all", instance.Name)
@@ -85,39 +85,46 @@ func (*vCenter) Remove(context.Context, model.Leftover) error { return errors.Er
 
 // Terminate reads the VM before each step, so that it is destroyed only once it is seen to be off and to hold no other disk.
 func (v *vCenter) Terminate(ctx context.Context, instance cloud.Instance) error {
-	return cloud.AwaitGone(ctx, instance.Name, func(ctx context.Context) (gone bool, err error) {
+	return cloud.AwaitGone(ctx, instance.Name, func(ctx context.Context) (destroyed bool, err error) {
+		missing := false
 		err = v.ask(ctx, "power off, reconfigure and destroy a VM", func(client *vim25.Client) error {
 			vm, err := read(ctx, client, instance)
-			if err != nil {
-				gone = isNotFound(err)
-			} else {
-				err = dismantle(ctx, client, vm)
+			if err == nil {
+				destroyed, err = dismantle(ctx, client, vm)
 			}
-			if isNotFound(err) { // of a task, it proves nothing: the next read tells
-				return nil
-			}
+			missing = isNotFound(err)
 			return err
 		})
-		return gone, err
+		if missing { // it may only have been registered anew, or moved out of sight
+			return false, cloud.ErrNotFound
+		}
+		return destroyed, err
 	})
 }
 
 func isNotFound(err error) bool { return err != nil && fault.Is(err, &types.ManagedObjectNotFound{}) }
 
 // dismantle takes the next step.
-func dismantle(ctx context.Context, client *vim25.Client, vm mo.VirtualMachine) error {
-	if vm.Snapshot != nil {
-		return ending.Refused("%s has snapshots, which may hold on to a volume's disk and would take it along; remove them first", vm.Name)
+func dismantle(ctx context.Context, client *vim25.Client, vm mo.VirtualMachine) (destroyed bool, err error) {
+	if err := refuseSnapshots(vm); err != nil {
+		return false, err
 	}
 	task, err := beginStep(ctx, client, vm)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return object.NewTask(client, task).Wait(ctx)
+	if err := object.NewTask(client, task).Wait(ctx); err != nil {
+		return false, err
+	}
+	return isOff(vm) && len(foreignDisks(vm)) == 0, nil
+}
+
+func isOff(vm mo.VirtualMachine) bool {
+	return vm.Runtime.PowerState == types.VirtualMachinePowerStatePoweredOff
 }
 
 func beginStep(ctx context.Context, client *vim25.Client, vm mo.VirtualMachine) (types.ManagedObjectReference, error) {
-	if vm.Runtime.PowerState != types.VirtualMachinePowerStatePoweredOff {
+	if !isOff(vm) {
 		reply, err := methods.PowerOffVM_Task(ctx, client, &types.PowerOffVM_Task{This: vm.Self})
 		return ptr.Deref(reply, types.PowerOffVM_TaskResponse{}).Returnval, err
 	}

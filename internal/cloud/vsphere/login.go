@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/session"
 	"github.com/vmware/govmomi/session/cache"
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vim25"
@@ -30,6 +31,8 @@ type login struct {
 	rest *rest.Client
 }
 
+var errDisabled = ending.Refused("a disabled method gives the VM deletion protection, as backup software sets; whatever disabled it has to enable it again")
+
 func noCredentials(cause string) error {
 	return fmt.Errorf("found no usable vSphere credentials; set GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD (%s)", cause)
 }
@@ -39,8 +42,14 @@ func readLogin() (*login, error) {
 	if err != nil || address == nil {
 		return nil, noCredentials("GOVC_URL names no server") // the error would repeat a password
 	}
-	password, _ := address.User.Password()
-	address.User = url.UserPassword(cmp.Or(os.Getenv("GOVC_USERNAME"), address.User.Username()), cmp.Or(os.Getenv("GOVC_PASSWORD"), password))
+	// As for govc, either may be the path of a file.
+	user, errUser := session.Secret(os.Getenv("GOVC_USERNAME"))
+	password, errPassword := session.Secret(os.Getenv("GOVC_PASSWORD"))
+	if err := cmp.Or(errUser, errPassword); err != nil {
+		return nil, noCredentials(err.Error())
+	}
+	inURL, _ := address.User.Password()
+	address.User = url.UserPassword(cmp.Or(user, address.User.Username()), cmp.Or(password, inURL))
 	insecure, _ := strconv.ParseBool(os.Getenv("GOVC_INSECURE")) // anything else verifies
 	persist, err := strconv.ParseBool(os.Getenv("GOVC_PERSIST_SESSION"))
 	return &login{session: cache.Session{URL: address, Insecure: insecure, Passthrough: err == nil && !persist}}, nil
@@ -99,14 +108,14 @@ func status(err error) int {
 func (l *login) explain(action string, err error) error {
 	var ended *ending.Error
 	switch {
-	case err == nil || errors.Is(err, context.Canceled) || errors.As(err, &ended):
+	case err == nil || errors.Is(err, context.Canceled) || errors.As(err, &ended) || cloud.IsUnseen(err):
 		return err
 	case fault.Is(err, &types.InvalidLogin{}):
 		return noCredentials(l.server() + " rejects the login")
 	case fault.Is(err, &types.NoPermission{}):
 		return fmt.Errorf("your vSphere credentials lack the right to %s", action)
 	case fault.Is(err, &types.MethodDisabled{}):
-		return errors.New("a disabled method gives the VM deletion protection, as backup software sets; whatever disabled it has to enable it again")
+		return errDisabled
 	}
 	return fmt.Errorf("vCenter %s fails to %s: %s", l.server(), action, cloud.OneLine(err))
 }

@@ -11,28 +11,39 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 )
 
-// tagIDs is by server and name. Finding one takes a request for every tag of the vCenter.
+// tagIDs is by server and name. Finding one takes a request for every category of the vCenter.
 var tagIDs sync.Map
+
+// categoryOf is the only one in which OpenShift looks for a cluster's tag.
+func categoryOf(infraID string) string { return "openshift-" + infraID }
+
+// tagID is empty if the cluster has no tag.
+func (v *vCenter) tagID(ctx context.Context, manager *tags.Manager) (string, error) {
+	key := v.session.URL.Host + "/" + v.owner.InfraID
+	if id, known := tagIDs.Load(key); known {
+		return id.(string), nil
+	}
+	categories, err := manager.GetCategories(ctx)
+	i := slices.IndexFunc(categories, func(category tags.Category) bool { return category.Name == categoryOf(v.owner.InfraID) })
+	if i < 0 {
+		return "", err
+	}
+	defined, err := manager.GetTagsForCategory(ctx, categories[i].ID)
+	i = slices.IndexFunc(defined, func(tag tags.Tag) bool { return tag.Name == v.owner.InfraID })
+	if i < 0 {
+		return "", err
+	}
+	tagIDs.Store(key, defined[i].ID)
+	return defined[i].ID, nil
+}
 
 // tagged returns the objects with the cluster's tag; nil if there is no such tag.
 func (v *vCenter) tagged(ctx context.Context, manager *tags.Manager) (map[string]bool, error) {
-	key := v.session.URL.Host + "/" + v.owner.InfraID
-	id, known := tagIDs.Load(key)
-	if !known {
-		defined, err := manager.GetTags(ctx)
-		if err != nil {
-			return nil, err
-		}
-		id = ""
-		if i := slices.IndexFunc(defined, func(tag tags.Tag) bool { return tag.Name == v.owner.InfraID }); i >= 0 {
-			id = defined[i].ID
-		}
-		tagIDs.Store(key, id)
-	}
+	id, err := v.tagID(ctx, manager)
 	if id == "" {
-		return nil, nil
+		return nil, err
 	}
-	objects, err := manager.ListAttachedObjects(ctx, id.(string))
+	objects, err := manager.ListAttachedObjects(ctx, id)
 	tagged := map[string]bool{}
 	for _, object := range objects {
 		tagged[object.Reference().Value] = true
@@ -53,7 +64,7 @@ func (v *vCenter) isForeign(ctx context.Context, instance cloud.Instance) (forei
 			if err != nil {
 				return err
 			}
-			foreign = foreign || tag.Name != v.owner.InfraID && category.Name == "openshift-"+tag.Name
+			foreign = foreign || tag.Name != v.owner.InfraID && category.Name == categoryOf(tag.Name)
 		}
 		return err
 	})

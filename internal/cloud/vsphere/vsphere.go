@@ -2,8 +2,8 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +18,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -34,19 +34,6 @@ type vCenter struct {
 func Open(owner cloud.Owner) (cloud.Cloud, error) {
 	login, err := readLogin()
 	return &vCenter{login, owner}, err
-}
-
-func (v *vCenter) Outside(record model.Record) string {
-	recorded, servers := record.Lookup.Scope["server"], v.owner.Scope("server")
-	switch {
-	case recorded != "" && len(servers) > 0 && !cloud.HasFold(servers, recorded):
-		return fmt.Sprintf("the record is for vCenter %s, but this cluster is in %s", recorded, text.List(servers))
-	case recorded != "" && !strings.EqualFold(recorded, v.server()):
-		return fmt.Sprintf("the record is for vCenter %s, but GOVC_URL names %s", recorded, v.server())
-	case recorded == "" && len(servers) > 1:
-		return "the record does not say in which of the cluster's vCenters to look"
-	}
-	return ""
 }
 
 // inventory is every VM that the user may see.
@@ -66,7 +53,7 @@ func (v *vCenter) inventory(ctx context.Context) (inventory, error) {
 		}
 		defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
 		all.vms = nil
-		return container.Retrieve(ctx, []string{vmKind}, []string{"name", "parent", "summary.config", "config.createDate"}, &all.vms)
+		return container.Retrieve(ctx, []string{vmKind}, []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate"}, &all.vms)
 	})
 	if err != nil || v.owner.OnClusterAPI() {
 		return all, err
@@ -98,6 +85,12 @@ func (v *vCenter) instance(vm mo.VirtualMachine, tagged bool) cloud.Instance {
 	if vm.Config != nil {
 		instance.Created = ptr.Deref(vm.Config.CreateDate, time.Time{})
 	}
+	if guest := vm.Summary.Guest; guest != nil && guest.IpAddress != "" {
+		instance.Addresses = []string{guest.IpAddress}
+	}
+	if namesItself(vm) {
+		instance.Origin = "its annotation is its Machine's name, as the Machine controller writes it"
+	}
 	if tagged {
 		instance.Tags[v.owner.InfraID] = ""
 	}
@@ -107,42 +100,74 @@ func (v *vCenter) instance(vm mo.VirtualMachine, tagged bool) cloud.Instance {
 	return instance
 }
 
-// madeFor is true of a VM that OpenShift's provider has cloned for this very Machine.
+// namesItself is true of a clone that OpenShift's provider has made. A copy of one has another name.
+func namesItself(vm mo.VirtualMachine) bool { return vm.Summary.Config.Annotation == vm.Name }
+
+// madeFor is true of a VM whose instance UUID is the UID of the record's Machine, or on Cluster API of its VSphereVM.
 func madeFor(vm mo.VirtualMachine, record model.Record) bool {
-	return record.Machine.UID != "" && strings.EqualFold(vm.Summary.Config.InstanceUuid, record.Machine.UID)
+	uid := cmp.Or(record.Lookup.Scope[instanceUUID], record.Machine.UID)
+	return uid != "" && strings.EqualFold(vm.Summary.Config.InstanceUuid, uid)
 }
 
 func (v *vCenter) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
 	all, err := v.inventory(ctx)
+	if err != nil {
+		return nil, err
+	}
 	found := v.where(all, func(vm mo.VirtualMachine) bool {
 		id := vm.Summary.Config.Uuid
 		if record.InstanceID != "" && id != "" {
 			return strings.EqualFold(id, record.InstanceID)
 		}
-		return madeFor(vm, record) || vm.Name == cloud.NameOf(record)
+		return madeFor(vm, record) || slices.Contains(provider.Names(record), vm.Name)
 	})
-	for i := 0; err == nil && i < len(found); i++ {
-		found[i].Foreign, err = v.isForeign(ctx, found[i])
+	for i := range found {
+		if found[i].Foreign, err = v.isForeign(ctx, found[i]); err != nil {
+			return nil, err
+		}
 	}
-	return found, err
+	if !slices.ContainsFunc(found, func(instance cloud.Instance) bool { return !instance.Foreign }) {
+		return found, v.seesPlaceOf(ctx, record)
+	}
+	return found, nil
 }
 
+// List has the clones that were never powered on, too, which is when they would have got their tag.
 func (v *vCenter) List(ctx context.Context) ([]cloud.Instance, error) {
 	all, err := v.inventory(ctx)
-	if err == nil && all.tagged == nil {
+	if err != nil {
+		return nil, err
+	}
+	folders := v.folders(all)
+	found := v.where(all, func(vm mo.VirtualMachine) bool { return all.tagged[vm.Self.Value] || v.isUntaggedClone(vm, folders) })
+	if len(found) == 0 && all.tagged == nil {
 		return nil, cloud.ErrNoMark
 	}
-	return v.where(all, func(vm mo.VirtualMachine) bool { return all.tagged[vm.Self.Value] }), err
+	return found, v.seesAllPlaces(ctx)
 }
 
-func (v *vCenter) Sees(ctx context.Context) (bool, error) {
-	all, err := v.inventory(ctx)
-	return slices.ContainsFunc(all.vms, func(vm mo.VirtualMachine) bool {
-		return all.tagged[vm.Self.Value] || v.owner.Runs(vm.Summary.Config.Uuid)
-	}), err
+// folders returns those that hold a VM of the cluster.
+func (v *vCenter) folders(all inventory) []types.ManagedObjectReference {
+	var folders []types.ManagedObjectReference
+	for _, vm := range all.vms {
+		ours := all.tagged[vm.Self.Value] || v.owner.Runs(vm.Summary.Config.Uuid)
+		if ours && vm.Parent != nil {
+			folders = append(folders, *vm.Parent)
+		}
+	}
+	return folders
 }
 
-// Prove takes a Machine's UID only in a folder of the cluster, since a forged record could name any VM's.
+func isIn(folders []types.ManagedObjectReference, vm mo.VirtualMachine) bool {
+	return vm.Parent != nil && slices.Contains(folders, *vm.Parent)
+}
+
+// isUntaggedClone wants the infraID in the name, since clusters can share a folder.
+func (v *vCenter) isUntaggedClone(vm mo.VirtualMachine, folders []types.ManagedObjectReference) bool {
+	return !v.owner.OnClusterAPI() && namesItself(vm) && strings.HasPrefix(vm.Name, v.owner.InfraID+"-") && isIn(folders, vm)
+}
+
+// Prove takes a UID only in a folder of the cluster, since a forged record could name any VM's.
 func (v *vCenter) Prove(ctx context.Context, instance cloud.Instance, record model.Record) (string, error) {
 	if _, tagged := instance.Tags[v.owner.InfraID]; tagged {
 		return "tag " + v.owner.InfraID, nil
@@ -151,22 +176,28 @@ func (v *vCenter) Prove(ctx context.Context, instance cloud.Instance, record mod
 	if err != nil {
 		return "", err
 	}
-	var folders []types.ManagedObjectReference
-	for _, vm := range all.vms {
-		if v.owner.Runs(vm.Summary.Config.Uuid) && vm.Parent != nil {
-			folders = append(folders, *vm.Parent)
-		}
+	i := slices.IndexFunc(all.vms, func(vm mo.VirtualMachine) bool { return vm.Self.Value == instance.Handle })
+	if i < 0 {
+		return "", cloud.ErrNotFound
 	}
-	proven := slices.ContainsFunc(all.vms, func(vm mo.VirtualMachine) bool {
-		atHome := vm.Parent != nil && slices.Contains(folders, *vm.Parent) || !v.owner.Live && strings.HasPrefix(vm.Name, v.owner.InfraID+"-")
-		return vm.Self.Value == instance.Handle && madeFor(vm, record) && vm.Name == cloud.NameOf(record) && atHome
-	})
+	vm, folders := all.vms[i], v.folders(all)
+	namedAfterCluster := !v.owner.Live && strings.HasPrefix(vm.Name, v.owner.InfraID+"-")
+	atHome := isIn(folders, vm) || namedAfterCluster
 	switch {
 	case instance.Foreign:
-	case proven:
-		return "its instance UUID, which is the Machine's UID", nil
+	case atHome && madeFor(vm, record) && slices.Contains(provider.Names(record), vm.Name):
+		return "its instance UUID, which is " + v.uidOwner() + " UID", nil
+	case v.isUntaggedClone(vm, folders):
+		return "its folder, and the cluster's infraID in its name", nil
 	case all.tagged == nil:
 		return "", cloud.ErrNoMark
 	}
 	return "", ending.Refused("%s does not carry the tag %s, so it is not this cluster's", instance.ID, v.owner.InfraID)
+}
+
+func (v *vCenter) uidOwner() string {
+	if v.owner.OnClusterAPI() {
+		return "the VSphereVM's"
+	}
+	return "the Machine's"
 }

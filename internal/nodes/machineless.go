@@ -1,0 +1,62 @@
+package nodes
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// StandIn is what the rules of a drain take for a Node's Machine, where it has none.
+func StandIn(node *corev1.Node) *model.Machine {
+	return &model.Machine{Ref: model.NodeRef(node.Name), Node: node.Name, Created: node.CreationTimestamp.Time}
+}
+
+// Former is the Machine that a Node says it belongs to, as this API writes it; empty if it names none.
+func Former(s *model.Snapshot, node *corev1.Node) string {
+	if len(s.Machines) == 0 {
+		return ""
+	}
+	return node.Annotations[s.Machines[0].API.NodeAnnotation]
+}
+
+// Strays returns the Nodes that should have one of these Machines, and have none. Something else may keep them.
+func Strays(s *model.Snapshot) []*corev1.Node {
+	claimed, managedRole := map[string]bool{}, map[bool]bool{}
+	named := map[string]*model.Machine{}
+	for _, m := range s.Machines {
+		claimed[m.Node], claimed[m.Instance.ProviderID] = true, true
+		named[m.Name], named[m.Path()] = m, m
+		managedRole[m.ControlPlane] = managedRole[m.ControlPlane] || m.Node != ""
+	}
+	delete(claimed, "")
+	var strays []*corev1.Node
+	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+		node := s.Nodes[name]
+		former := Former(s, node)
+		likeManagedOnes := node.Spec.ProviderID != "" && managedRole[ControlPlane(node)]
+		switch {
+		case former == "" && !likeManagedOnes, node.DeletionTimestamp != nil:
+		case claimed[name], claimed[node.Spec.ProviderID], mayRunOn(named[name], node), mayRunOn(named[former], node):
+		default:
+			strays = append(strays, node)
+		}
+	}
+	return strays
+}
+
+// mayRunOn is false of nil, and of a Machine that is seen to have another instance than the Node.
+func mayRunOn(m *model.Machine, node *corev1.Node) bool {
+	return m != nil && (m.Node == "" || m.Instance.ProviderID == "" || node.Spec.ProviderID == "")
+}
+
+// Addresses returns all that a Node reports.
+func Addresses(node *corev1.Node) []string {
+	var all []string
+	for _, address := range node.Status.Addresses {
+		all = append(all, address.Address)
+	}
+	return all
+}

@@ -1,0 +1,33 @@
+package cluster
+
+import (
+	"github.com/kubectl-machine/kubectl-machine/internal/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// addMachineless stands in for the Machines of the Nodes that are targets and, in a diagnosis of the fleet, of those that have lost theirs.
+func (v *View) addMachineless(s *model.Snapshot) {
+	for _, target := range v.intent.Targets {
+		if node := s.Nodes[target.Name]; target.IsNode() && node != nil {
+			s.Machineless = append(s.Machineless, nodes.StandIn(node))
+		}
+	}
+	if !v.intent.Diagnose || len(v.intent.Targets) > 0 {
+		return
+	}
+	for _, node := range nodes.Strays(s) {
+		if _, kept := s.Keepers[node.Name]; !kept {
+			s.Machineless = append(s.Machineless, nodes.StandIn(node))
+		}
+	}
+}
+
+// machinelessNeeds are those of each Node's drain, taken alone.
+func machinelessNeeds(s *model.Snapshot) []model.PodQuery {
+	var needs []model.PodQuery
+	for _, m := range s.Machineless {
+		needs = append(needs, drain.Needs(s, model.Intent{Targets: []model.Ref{m.Ref}})...)
+	}
+	return needs
+}
