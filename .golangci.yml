@@ -35,7 +35,7 @@ linters:
             - pkg: github.com/vmware
             - pkg: google.golang.org/api
         only-cmd-acts-and-prints:
-          files: ["!**/cmd/kubectl-machine/**", "!**/example_test.go"]
+          files: ["!**/cmd/kubectl-machine/**", "!**/example_test.go", "!**/test/contract/**"]
           deny:
             - pkg: github.com/kubectl-machine/kubectl-machine/pkg/ops
             - pkg: github.com/kubectl-machine/kubectl-machine/pkg/print

@@ -8,6 +8,9 @@ export GOFLAGS := -trimpath -buildvcs=false
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 E2E := hack/e2e.sh
+TEST_MODULES := test test/cloudsim test/contract
+# Each cloud's tests take turns, and mostly wait for that.
+CONTRACT := go test -C test/contract . -count=1 -parallel=64
 # The race detector needs cgo, and so a C compiler.
 RACE := CGO_ENABLED=1
 
@@ -55,9 +58,8 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint:
 	hack/tools.sh golangci-lint actionlint
 	go vet ./...
-	go vet -C test -tags aws,nova ./...
 	golangci-lint run ./...
-	cd test && golangci-lint run ./...
+	for module in $(TEST_MODULES); do (cd $$module && go vet -tags aws,nova ./... && golangci-lint run ./...) || exit; done
 	actionlint .github/workflows/*.yaml
 
 apidiff:
@@ -67,10 +69,12 @@ apidiff:
 test: sandbox-programs
 	hack/tools.sh krew
 	$(RACE) go test -race ./...
+	$(CONTRACT)
 	$(RACE) go build -race -ldflags '-s -w' -o bin/race/ ./cmd/kubectl-machine
 	$(E2E) -timeout=20m
 
 test-long: sandbox-programs
+	$(CONTRACT) -timeout=60m -run OnlyLeaks -long
 	$(E2E) -timeout=90m -v -run Long -long
 
 test-aws: sandbox-programs

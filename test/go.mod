@@ -143,3 +143,7 @@ require (
 	sigs.k8s.io/randfill v1.0.0 // indirect
 	sigs.k8s.io/structured-merge-diff/v6 v6.3.0 // indirect
 )
+
+require github.com/kubectl-machine/kubectl-machine/test/cloudsim v0.0.0
+
+replace github.com/kubectl-machine/kubectl-machine/test/cloudsim => ./cloudsim

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
 	"github.com/kubectl-machine/kubectl-machine/internal/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
@@ -67,11 +68,26 @@ func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record,
 	case found.state == model.StateUnconfirmed && !stored.State.Orphaned():
 		return nil // no news makes no orphan, and reopens none
 	case found.state == model.StateRunning && !record.OfMachine(*stored):
-		origin, err := found.account.originOf(ctx, *stored, r.known, found.live()[0])
+		origin, err := r.reconsider(ctx, *stored, found.account, found.live()[0])
 		if err != nil {
 			return err
 		}
 		now = now.given(*stored, origin)
+	case slices.ContainsFunc(found.live(), func(instance cloud.Instance) bool { return instance.Foreign }):
+		stored.Withheld = "it bears another cluster's mark"
 	}
 	return r.setState(ctx, c, stored, now)
+}
+
+// reconsider judges the instance of a record that has no evidence of a Machine, as a scan would.
+func (r *Reclaimer) reconsider(ctx context.Context, stored model.Record, a *account, instance cloud.Instance) (origin, error) {
+	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
+		return origin{doubt: "it belongs to " + other}, nil
+	}
+	if _, err := a.ownership(ctx, stored, instance); errors.Is(err, ending.ErrRefused) {
+		return origin{doubt: "nothing shows that it is this cluster's"}, nil
+	} else if err != nil {
+		return origin{}, err
+	}
+	return a.originOf(ctx, stored, r.known, instance)
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/sets"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -16,6 +17,19 @@ func (f *fixture) strayNode() *corev1.Node {
 	f.add(name)
 	f.Machines = slices.DeleteFunc(f.Machines, func(m *model.Machine) bool { return m.Name == name })
 	return f.Nodes[name]
+}
+
+// lostMachine is a Node whose Machine was stripped of its finalizer, with a pod that a budget holds.
+func (f *fixture) lostMachine() {
+	node := f.strayNode()
+	node.Spec.ProviderID = "aws:///a/i-1"
+	node.Annotations = map[string]string{f.Machines[0].API.NodeAnnotation: f.Namespace + "/lost"}
+	f.Machineless = []*model.Machine{nodes.StandIn(node)}
+	f.protect("db", 1, f.app("db", node.Name)...)
+}
+
+func (f *fixture) recordStray(state model.RecordState) {
+	f.Records = []model.Record{{Machine: f.ref("Machine", "lost"), InfraID: "shop", Provider: "aws", InstanceID: "i-1", State: state}}
 }
 
 var fleetPairs = []pair{
@@ -34,6 +48,20 @@ var fleetPairs = []pair{
 		build: func(f *fixture, bad bool) { f.strayNode().CreationTimestamp.Time = either(bad, yesterday, now) }},
 	{check: "node-without-machine", name: "not managed", fires: model.Warning,
 		build: func(f *fixture, bad bool) { f.strayNode().Spec.ProviderID = either(bad, "aws:///a/i-1", "") }},
+	{check: "node-without-machine", name: "until recorded", fires: model.Warning, says: "instance i-1. Its Machine lost is gone", offers: "drain stray",
+		build: func(f *fixture, bad bool) {
+			f.lostMachine()
+			f.recordStray(either(bad, model.StateGone, model.StateRunning))
+		}},
+	{check: "node-without-machine", name: "with work", fires: model.Warning, says: "Its drain would meet pdb-blocks-drain", build: only((*fixture).lostMachine)},
+	{check: "node-without-machine", name: "of a name that is taken again", fires: model.Warning, build: func(f *fixture, bad bool) {
+		f.lostMachine()
+		f.add("lost").Node = either(bad, "lost", "")
+	}},
+	{check: "open-orphan", name: "with work", fires: model.Warning, says: "Node stray still runs", offers: "orphans terminate lost", build: func(f *fixture, bad bool) {
+		f.lostMachine()
+		f.recordStray(either(bad, model.StateRunning, model.StateUnexplained))
+	}},
 	{check: "duplicate-instance", targets: "w0", fires: model.Error, says: "also belongs to w1", build: func(f *fixture, bad bool) {
 		f.m("w1").Instance = f.m("w0").Instance
 		f.m("w1").Instance.ProviderID, f.m("w1").Instance.Zone = "", either(bad, "", "another")

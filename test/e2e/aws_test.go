@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -80,7 +79,7 @@ func TestAWSInstanceWithoutAnIDIsSearchedForByItsOwnTag(t *testing.T) {
 	w.Plugin(terminate("a")...).Exits(2).Says("does not carry the tag")
 }
 
-func TestAWSTerminationThatCannotGoAhead(t *testing.T) {
+func TestAWSTerminationWaitsForTheDrainThatItAdvises(t *testing.T) {
 	w := newAWSWorld(t)
 	id := w.worker("busy")
 	w.AddWorkers("spare")
@@ -93,49 +92,8 @@ func TestAWSTerminationThatCannotGoAhead(t *testing.T) {
 	}
 	w.Paste(drain)
 
-	w.ec2.Inject(onAction("TerminateInstances", ec2Error(http.StatusForbidden, "UnauthorizedOperation")))
-	w.Plugin(terminate("busy")...).Exits(1).Says("lack the right ec2:TerminateInstances")
-	attempts := 0
-	w.ec2.Inject(onAction("TerminateInstances", func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
-		attempts++
-		ec2Error(http.StatusServiceUnavailable, "Unavailable")(rw, r, next)
-	}))
-	w.Plugin(terminate("busy")...).Exits(1).Says("Unavailable")
-	expect(t, attempts == 3, "retries must be bounded, got %d attempts", attempts)
-
-	w.ec2.Inject(nil)
-	w.call(standin.Region, "ModifyInstanceAttribute", "InstanceId", id, "DisableApiTermination.Value", "true")
-	w.Plugin(terminate("busy")...).Exits(1).Says("termination protection", "--no-disable-api-termination")
-	equal(t, w.states("list"), "busy recorded")
-	w.ec2.Inject(onAction("TerminateInstances", ec2Error(http.StatusBadRequest, "InvalidInstanceID.NotFound")))
 	w.Plugin(terminate("busy")...).Exits(0)
-}
-
-func TestAWSScanFindsLeaksButNotMachinesThatAreProvisioning(t *testing.T) {
-	w := newAWSWorld(t)
-	w.worker("claimed")
-	provisioning := sandbox.NewMachine("provisioning")
-	provisioning.Annotations[standin.NeverJoins] = "true"
-	w.Launch(provisioning)
-	w.launch(standin.Region, ownershipTag(sandbox.InfraID), provisioning.Name)
-	w.launch(standin.Region, ownershipTag("shop-q4m9d"), "theirs")
-	var leaks, ids []string
-	for i := range 8 {
-		leaks, ids = append(leaks, fmt.Sprintf("leak-%d running", i)), append(ids, w.launch(standin.Region, ownershipTag(sandbox.InfraID), fmt.Sprint("leak-", i)))
-	}
-	w.ec2.Inject(onAction("DescribeInstances", smallPages))
-	equal(t, w.states("scan"), leaks...)
-	expect(t, len(w.ec2.Requests(anyRequest)) > 1, "the scan must have paged")
-	w.ec2.Inject(nil)
-	equal(t, w.states("list"))
-	w.Plugin(terminate(ids[0])...).Exits(1).Says("orphans scan --record")
-	for range 2 {
-		w.states("scan", "--record")
-		equal(t, w.states("list"), leaks...)
-	}
-	w.Plugin(terminate("--all")...).Exits(0).Says("--all leaves out 8 instances", ids[0], "Nothing to do")
-	w.Plugin(terminate(ids[0])...).Exits(0)
-	equal(t, w.states("scan"), leaks[1:]...)
+	expect(t, w.state(standin.Region, id) == "terminated", "the instance must be terminated")
 }
 
 func TestAWSAfterTheClusterIsGone(t *testing.T) {
@@ -211,7 +169,9 @@ func TestAWSNarrowRightsNeverMakeALiveInstanceALeak(t *testing.T) {
 	useEC2(t, onCall, w.moto)
 	onCall.Plugin(terminate(live, "-n", sandbox.AppNamespace)...).Exits(2).Says("Machine openshift-machine-api/live claims")
 	leak := w.launch(standin.Region, ownershipTag(sandbox.InfraID), "leak")
+	w.call(standin.Region, "CreateTags", "ResourceId.1", leak, "Tag.1.Key", "MachineName", "Tag.1.Value", "openshift-cluster-api-guests/leak")
 	onCall.Plugin("orphans", "scan", "--record").Exits(0).Says(leak).Never(live)
+	onCall.Plugin(terminate("--all")...).Says("--all leaves out 1 instance", leak)
 	onCall.Plugin(terminate(leak)...).Exits(0)
 
 	unseen := w.launch(standin.Region, ownershipTag(sandbox.InfraID), "unseen")
@@ -223,14 +183,4 @@ func TestAWSNarrowRightsNeverMakeALiveInstanceALeak(t *testing.T) {
 	onCall.Plugin(terminate(unseen)...).Exits(2).Says("another-team/unseen", "not known to be gone")
 	expect(t, w.state(standin.Region, live) == "running" && w.state(standin.Region, unseen) == "running", "a claimed instance was terminated")
 	w.Plugin(terminate(unseen)...).Exits(0)
-}
-
-func TestAWSMasterThatTheInstallerMadeIsThisClusters(t *testing.T) {
-	w := newAWSWorld(t)
-	w.worker("witness")
-	master := w.launch(standin.Region, ownershipTag(sandbox.InfraID), "master")
-	w.call(standin.Region, "CreateTags", "ResourceId.1", master, "Tag.1.Key", "MachineName", "Tag.1.Value", "openshift-cluster-api-guests/master")
-	equal(t, w.states("scan", "--record"), "master running")
-	w.Plugin(terminate(master)...).Exits(0)
-	expect(t, w.state(standin.Region, master) == "terminated", "the instance must be terminated")
 }

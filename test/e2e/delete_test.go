@@ -194,10 +194,9 @@ func TestMachineWithoutFinalizerIsRecordedFirst(t *testing.T) {
 	expect(t, w.Running("a") && onlyRecord(t, w.Shell).Machine.Name == "a", "the instance must be on record")
 
 	found := decode[report](t, w.Plugin(asJSON("doctor")...).Exits(2))
-	found.has(t, "node-without-machine", "warning")
 	found.has(t, "open-orphan", "warning")
 	w.Paste(found.has(t, "missing-finalizer", "warning").Remedy.Commands[0])
-	w.Plugin("doctor").Exits(2).Never("missing-finalizer")
+	w.Plugin("doctor").Exits(2).Says("orphans terminate a").Never("missing-finalizer", "node-without-machine")
 }
 
 func TestNamesakeIsNeverTouched(t *testing.T) {

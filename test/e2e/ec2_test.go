@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-machine/kubectl-machine/test/cloudsim"
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
@@ -99,7 +100,7 @@ func inOtherRegion(r *http.Request) bool {
 
 // form reads a request's parameters, and leaves it readable.
 func form(r *http.Request) url.Values {
-	values, _ := url.ParseQuery(bodyOf(r))
+	values, _ := url.ParseQuery(cloudsim.BodyOf(r))
 	return values
 }
 
@@ -122,29 +123,32 @@ func smallPages(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	next.ServeHTTP(w, r)
 }
 
-// ec2Cloud is AWS for the contract.
+// ec2Cloud is moto as a testCloud.
 type ec2Cloud struct{ awsWorld }
 
-func TestAWSContract(t *testing.T) {
+func TestAWSEndToEnd(t *testing.T) {
 	w := newAWSWorld(t)
-	holdToContract(w.world, ec2Cloud{w}, cloudTraits{
+	endToEnd(w.world, ec2Cloud{w}, cloudTraits{
 		provider: "aws", spec: `{"kind":"AWSMachineProviderConfig"}`, platform: `{}`,
 		api: w.ec2, loggedOut: []string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="},
-		deletes:  func(r *http.Request) bool { return form(r).Get("Action") == "TerminateInstances" },
+		deletes: func(r *http.Request) bool {
+			return form(r).Get("Action") == "TerminateInstances" && !form(r).Has("DryRun")
+		},
 		throttle: ec2Error(http.StatusServiceUnavailable, "RequestLimitExceeded"), deny: ec2Error(http.StatusForbidden, "UnauthorizedOperation"),
 		page: onAction("DescribeInstances", smallPages), isNextPage: func(r *http.Request) bool { return form(r).Has("NextToken") },
-		elsewhere: func(r *record) { r.Region = "us-east-1" },
 	})
 }
 
-func (c ec2Cloud) start(name, infraID string) vm {
-	id := c.launch(standin.Region, ownershipTag(infraID), name)
-	return vm{name, id, "aws:///" + standin.Zone + "/" + id}
+func (c ec2Cloud) Start(spec cloudsim.Spec) cloudsim.VM {
+	id := c.launch(standin.Region, ownershipTag(spec.Cluster), spec.Name)
+	return cloudsim.VM{Spec: spec, ID: id, ProviderID: "aws:///" + standin.Zone + "/" + id}
 }
 
-func (c ec2Cloud) runs(v vm) bool { return c.state(standin.Region, v.id) == "running" }
-func (c ec2Cloud) end(v vm)       { c.call(standin.Region, "TerminateInstances", "InstanceId.1", v.id) }
+func (c ec2Cloud) Runs(vm cloudsim.VM) bool { return c.state(standin.Region, vm.ID) == "running" }
+func (c ec2Cloud) End(vm cloudsim.VM) {
+	c.call(standin.Region, "TerminateInstances", "InstanceId.1", vm.ID)
+}
 
-func (c ec2Cloud) protect(v vm) {
-	c.call(standin.Region, "ModifyInstanceAttribute", "InstanceId", v.id, "DisableApiTermination.Value", "true")
+func (c ec2Cloud) Protect(vm cloudsim.VM) {
+	c.call(standin.Region, "ModifyInstanceAttribute", "InstanceId", vm.ID, "DisableApiTermination.Value", "true")
 }

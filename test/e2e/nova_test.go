@@ -3,45 +3,28 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 
+	"github.com/kubectl-machine/kubectl-machine/test/cloudsim"
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
-// stackResource is a port, a trunk or a volume.
-type stackResource struct {
-	ID          string   `json:"id"`
-	Name        string   `json:"name"`
-	Description string   `json:"description"`
-	Tags        []string `json:"tags"`
-	Server      string   `json:"device_id"`
-	Port        string   `json:"port_id"`
-	Status      string   `json:"status"`
-}
-
 // openStack is the real Nova, beside stand-ins for Keystone, Neutron and Cinder.
 type openStack struct {
+	*cloudsim.OpenStack
 	t    *testing.T
 	nova string
-
-	mu sync.Mutex
-	// resources are by their kind's plural.
-	resources map[string][]stackResource
 }
 
 func startNova(shell *sandbox.Shell) string {
@@ -55,100 +38,23 @@ func startNova(shell *sandbox.Shell) string {
 
 func newOpenStackWorld(t *testing.T) (world, *openStack, cloudTraits) {
 	w := newWorld(t)
-	cloud := &openStack{t: t, nova: startNova(w.Shell), resources: map[string][]stackResource{}}
-	server := sandbox.Serve(t, cloud.handler(), httptest.NewServer)
-	clouds := fmt.Sprintf(`clouds: {shiftstack: {auth: {auth_url: "%s/v3", username: me, password: secret, project_name: shop, user_domain_name: Users, project_domain_name: Projects}}}`, server.URL)
-	sandbox.Must(t, os.WriteFile(filepath.Join(w.Home, "clouds.yaml"), []byte(clouds), 0o600))
+	cloud := &openStack{t: t, nova: startNova(w.Shell)}
+	cloud.OpenStack = cloudsim.AroundNova(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: cloud.nova}), cloud.Runs)
+	failing := func(status int) sandbox.Fault {
+		return func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) { rw.WriteHeader(status) }
+	}
 	return w, cloud, cloudTraits{
 		provider: "openstack", spec: `{"kind":"OpenstackProviderSpec","cloudName":"shiftstack"}`, platform: `{"type":"OpenStack","aws":null}`,
-		api: server, loggedOut: []string{"OS_CLIENT_CONFIG_FILE=missing.yaml"}, deletes: isDelete,
-		throttle: answer(http.StatusTooManyRequests, "{}"), deny: answer(http.StatusForbidden, "{}"),
+		api: w.serve(cloud, httptest.NewServer), loggedOut: []string{"OS_CLIENT_CONFIG_FILE=missing.yaml"}, deletes: isDelete,
+		throttle: failing(http.StatusTooManyRequests), deny: failing(http.StatusForbidden),
 		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("marker") },
-		elsewhere:  func(r *record) { r.Region = "another" },
 	}
-}
-
-func (o *openStack) handler() http.Handler {
-	mux := http.NewServeMux()
-	nova := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: o.nova})
-	mux.Handle("/v2.1/", nova)
-	mux.HandleFunc("POST /v3/auth/tokens", func(rw http.ResponseWriter, r *http.Request) {
-		if body := bodyOf(r); !strings.Contains(body, `"secret"`) || !strings.Contains(body, "Users") || !strings.Contains(body, "Projects") {
-			answer(http.StatusUnauthorized, "{}")(rw, r, nil)
-			return
-		}
-		var catalog []string
-		for kind, path := range map[string]string{"compute": "/v2.1", "network": "/neutron", "volumev3": "/cinder/v3"} {
-			catalog = append(catalog, fmt.Sprintf(`{"type":%q,"endpoints":[{"interface":"public","url":"http://%s%s"}]}`, kind, r.Host, path))
-		}
-		rw.Header().Set("X-Subject-Token", "token")
-		answer(http.StatusCreated, `{"token":{"catalog":[`+strings.Join(catalog, ",")+`]}}`)(rw, r, nil)
-	})
-	mux.HandleFunc("GET /neutron/{$}", func(rw http.ResponseWriter, r *http.Request) {
-		answer(http.StatusOK, `{"versions":[{"id":"v2.0","status":"CURRENT"}]}`)(rw, r, nil)
-	})
-	mux.HandleFunc("GET /cinder/{$}", func(rw http.ResponseWriter, r *http.Request) {
-		answer(http.StatusOK, `{"versions":[{"id":"v3.0","status":"CURRENT"}]}`)(rw, r, nil)
-	})
-	mux.HandleFunc("GET /neutron/v2.0/{kind}", o.list)
-	mux.HandleFunc("GET /cinder/v3/{kind}/detail", o.list)
-	mux.HandleFunc("/neutron/v2.0/{kind}/{id}", o.one)
-	mux.HandleFunc("/cinder/v3/{kind}/{id}", o.one)
-	return mux
-}
-
-// list unbinds the ports of a server that is gone.
-func (o *openStack) list(rw http.ResponseWriter, r *http.Request) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	kind, listed := r.PathValue("kind"), []stackResource{}
-	for _, resource := range o.resources[kind] {
-		if resource.Server != "" && !o.runs(vm{id: resource.Server}) {
-			resource.Server = ""
-		}
-		if query := r.URL.Query(); cmp.Or(query.Get("port_id"), resource.Port) == resource.Port && cmp.Or(query.Get("device_id"), resource.Server) == resource.Server {
-			listed = append(listed, resource)
-		}
-	}
-	answer(http.StatusOK, string(must(json.Marshal(map[string][]stackResource{kind: listed}))))(rw, r, nil)
-}
-
-func (o *openStack) one(rw http.ResponseWriter, r *http.Request) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	kind, id := r.PathValue("kind"), r.PathValue("id")
-	switch i := slices.IndexFunc(o.resources[kind], func(resource stackResource) bool { return resource.ID == id }); {
-	case i < 0:
-		answer(http.StatusNotFound, "{}")(rw, r, nil)
-	case r.Method == http.MethodGet:
-		answer(http.StatusOK, `{"volume":`+string(must(json.Marshal(o.resources[kind][i])))+`}`)(rw, r, nil)
-	case slices.ContainsFunc(o.resources["trunks"], func(trunk stackResource) bool { return trunk.Port == id }):
-		answer(http.StatusConflict, "{}")(rw, r, nil)
-	default:
-		o.resources[kind] = slices.Delete(o.resources[kind], i, i+1)
-		rw.WriteHeader(http.StatusNoContent)
-	}
-}
-
-func (o *openStack) add(kind string, resource stackResource) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	resource.ID, resource.Status = kind+"-"+resource.Name, "available"
-	o.resources[kind] = append(o.resources[kind], resource)
-}
-
-func (o *openStack) left() (ids []string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, resource := range slices.Concat(o.resources["ports"], o.resources["trunks"], o.resources["volumes"]) {
-		ids = append(ids, resource.ID)
-	}
-	return ids
 }
 
 // call returns the status, and the ID of the server in the answer.
 func (o *openStack) call(method, path, body string) (int, string) {
-	request := must(http.NewRequest(method, "http://"+o.nova+"/v2.1/servers"+path, strings.NewReader(body)))
+	request, err := http.NewRequest(method, "http://"+o.nova+"/v2.1/servers"+path, strings.NewReader(body))
+	sandbox.Must(o.t, err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "X-Openstack-Nova-Api-Version": {"2.52"}}
 	response, err := http.DefaultClient.Do(request)
 	sandbox.Must(o.t, err)
@@ -158,37 +64,44 @@ func (o *openStack) call(method, path, body string) (int, string) {
 	return response.StatusCode, reply.Server.ID
 }
 
-func (o *openStack) start(name, infraID string) vm {
-	code, id := o.call(http.MethodPost, "", fmt.Sprintf(`{"server":{"name":%q,"flavorRef":"1","imageRef":"155d900f-4e14-4e4c-a73d-069cbf4541e6","networks":"none",`+
-		`"tags":["cluster-api-provider-openstack",%q]}}`, name, sandbox.Namespace+"-"+infraID))
+func (o *openStack) Start(spec cloudsim.Spec) cloudsim.VM {
+	const server = `{"server":{"name":%q,"flavorRef":"1","imageRef":"155d900f-4e14-4e4c-a73d-069cbf4541e6","networks":"none","tags":["%s"]}}`
+	code, id := o.call(http.MethodPost, "", fmt.Sprintf(server, spec.Name, strings.Join(cloudsim.NovaTags(spec), `","`)))
 	expect(o.t, code == http.StatusAccepted, "Nova answers %d", code)
-	return vm{name, id, "openstack:///" + id}
+	return cloudsim.VM{Spec: spec, ID: id, ProviderID: "openstack:///" + id}
 }
 
-func (o *openStack) runs(v vm) bool {
-	code, _ := o.call(http.MethodGet, "/"+v.id, "")
+func (o *openStack) Runs(vm cloudsim.VM) bool {
+	code, _ := o.call(http.MethodGet, "/"+vm.ID, "")
 	return code == http.StatusOK
 }
 
-func (o *openStack) end(v vm)     { o.call(http.MethodDelete, "/"+v.id, "") }
-func (o *openStack) protect(v vm) { o.call(http.MethodPost, "/"+v.id+"/action", `{"lock":null}`) }
+func (o *openStack) End(vm cloudsim.VM) { o.call(http.MethodDelete, "/"+vm.ID, "") }
+func (o *openStack) Protect(vm cloudsim.VM) {
+	o.call(http.MethodPost, "/"+vm.ID+"/action", `{"lock":null}`)
+}
 
-func TestOpenStackContract(t *testing.T) { holdToContract(newOpenStackWorld(t)) }
+func TestOpenStackEndToEnd(t *testing.T) { endToEnd(newOpenStackWorld(t)) }
 
 func TestOpenStackIncident2EndsWell(t *testing.T) {
 	base, cloud, traits := newOpenStackWorld(t)
 	w := onCloud(base, cloud, traits)
 	const name = sandbox.InfraID + "-w"
 	w.worker(name + "-1")
-	server, theirs := cloud.start(name, sandbox.InfraID), cloud.start(name, namesake)
+	server := cloud.Start(cloudsim.Spec{Name: name, Cluster: sandbox.InfraID, ByProvider: true})
+	theirs := cloud.Start(cloudsim.Spec{Name: name, Cluster: namesake, ByProvider: true})
 	ours := "Created by cluster-api-provider-openstack cluster " + sandbox.Namespace + "-" + sandbox.InfraID
-	cloud.add("ports", stackResource{Name: name + "-1-0", Description: ours})
-	cloud.add("ports", stackResource{Name: name + "-theirs", Description: "Created by cluster-api-provider-openstack cluster other"})
-	cloud.add("volumes", stackResource{Name: "pvc-1"})
-	others := cloud.left()
-	cloud.add("ports", stackResource{Name: name + "-0", Description: ours, Server: server.id})
-	cloud.add("trunks", stackResource{Name: name + "-0", Description: ours, Port: "ports-" + name + "-0"})
-	cloud.add("volumes", stackResource{Name: name + "-root", Description: "Root volume for " + name})
+	cloud.Add(
+		cloudsim.Part{Kind: cloudsim.Ports, Name: name + "-1-0", Description: ours},
+		cloudsim.Part{Kind: cloudsim.Ports, Name: name + "-theirs", Description: "Created by cluster-api-provider-openstack cluster other"},
+		cloudsim.Part{Kind: cloudsim.Volumes, Name: "pvc-1"},
+	)
+	others := cloud.Parts()
+	cloud.Add(
+		cloudsim.Part{Kind: cloudsim.Ports, Name: name + "-0", Description: ours, VM: server},
+		cloudsim.Part{Kind: cloudsim.Trunks, Name: name + "-0", Description: ours, On: name + "-0"},
+		cloudsim.Part{Kind: cloudsim.Volumes, Name: name + "-root", Description: "Root volume for " + name},
+	)
 
 	m := w.newMachine(name)
 	m.Annotations = map[string]string{standin.NeverJoins: "true", standin.DeleteError: "error deleting Openstack instance: Resource not found"}
@@ -201,12 +114,12 @@ func TestOpenStackIncident2EndsWell(t *testing.T) {
 		"OS_PROJECT_NAME=shop", "OS_USER_DOMAIN_NAME=Users", "OS_PROJECT_DOMAIN_NAME=Projects")
 	openrc.Plugin("orphans", "verify").Exits(0).Says("running")
 	w.api.Inject(on(http.MethodDelete, "-root", traits.deny))
-	w.Plugin(terminate(name)...).Exits(1).Says("Terminate instance "+server.id, "Delete trunk", "Delete port", "Delete root volume", "lack the right")
+	w.Plugin(terminate(name)...).Exits(1).Says("Terminate instance "+server.ID, "Delete trunk", "Delete port", "Delete root volume", "lack the right")
 	equal(t, w.states("list"), name+" leftovers")
 	w.api.Inject(nil)
 	w.Plugin(terminate("--all")...).Exits(0)
 	w.ended(server)
 	w.stillRun(theirs)
-	equal(t, cloud.left(), others...)
+	equal(t, cloud.Parts(), others...)
 	equal(t, w.states("list"))
 }

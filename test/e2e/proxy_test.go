@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/test/cloudsim"
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 )
 
@@ -43,7 +44,7 @@ func patchOf(text string) func(*http.Request) bool {
 		if r.Method != http.MethodPatch || !isWrite(r) {
 			return false
 		}
-		return strings.Contains(bodyOf(r), text)
+		return strings.Contains(cloudsim.BodyOf(r), text)
 	}
 }
 

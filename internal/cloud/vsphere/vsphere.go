@@ -53,7 +53,7 @@ func (v *vCenter) inventory(ctx context.Context) (inventory, error) {
 		}
 		defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
 		all.vms = nil
-		return container.Retrieve(ctx, []string{vmKind}, []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate"}, &all.vms)
+		return container.Retrieve(ctx, []string{vmKind}, []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate", "config.annotation"}, &all.vms)
 	})
 	if err != nil || v.owner.OnClusterAPI() {
 		return all, err
@@ -101,7 +101,9 @@ func (v *vCenter) instance(vm mo.VirtualMachine, tagged bool) cloud.Instance {
 }
 
 // namesItself is true of a clone that OpenShift's provider has made. A copy of one has another name.
-func namesItself(vm mo.VirtualMachine) bool { return vm.Summary.Config.Annotation == vm.Name }
+func namesItself(vm mo.VirtualMachine) bool {
+	return vm.Config != nil && vm.Config.Annotation == vm.Name
+}
 
 // madeFor is true of a VM whose instance UUID is the UID of the record's Machine, or on Cluster API of its VSphereVM.
 func madeFor(vm mo.VirtualMachine, record model.Record) bool {

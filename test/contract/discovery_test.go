@@ -1,8 +1,9 @@
-package e2e
+package contract
 
 import (
 	"cmp"
 	"encoding/json"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,16 +12,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
 	"k8s.io/utils/ptr"
-
-	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 )
 
 // discovery is Google's own description of the Compute API, which the stand-in is held to.
 type discovery struct {
-	t          *testing.T
 	Parameters map[string]jsonSchema
 	Schemas    map[string]jsonSchema
 	Resources  map[string]struct {
@@ -40,32 +37,36 @@ type jsonSchema struct {
 	Items, AdditionalProperties *jsonSchema
 }
 
-func readDiscovery(t *testing.T) discovery {
-	dir, err := exec.Command("go", "list", "-C", sandbox.Root(), "-m", "-f", "{{.Dir}}", "google.golang.org/api").Output()
-	sandbox.Must(t, err)
-	data, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "compute", "v1", "compute-api.json"))
-	sandbox.Must(t, err)
-	d := discovery{t: t}
-	sandbox.Must(t, json.Unmarshal(data, &d))
-	return d
+// heldToDiscovery puts a gate before Compute Engine's stand-in.
+func heldToDiscovery(gce http.Handler) http.Handler {
+	folder := must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "google.golang.org/api").Output())
+	var d discovery
+	check(json.Unmarshal(must(os.ReadFile(filepath.Join(strings.TrimSpace(string(folder)), "compute", "v1", "compute-api.json"))), &d))
+	mux := http.NewServeMux()
+	mux.Handle("/token", gce)
+	for _, method := range []string{"aggregatedList", "delete", "testIamPermissions"} {
+		d.handle(mux, "instances", method, gce.ServeHTTP)
+	}
+	d.handle(mux, "zoneOperations", "wait", gce.ServeHTTP)
+	return mux
 }
 
-// handle serves a method where the document says, and fails the test on a request or an answer that it does not allow.
+// handle serves a method where the document says, and ends the run on a request or an answer that it does not allow.
 func (d discovery) handle(mux *http.ServeMux, resource, name string, handler http.HandlerFunc) {
 	method := d.Resources[resource].Methods[name]
 	mux.HandleFunc(method.HTTPMethod+" /compute/v1/"+method.Path, func(rw http.ResponseWriter, r *http.Request) {
 		for key := range r.URL.Query() {
 			if method.Parameters[key].Location != "query" && d.Parameters[key].Location != "query" {
-				d.t.Errorf("%s has no parameter %s", name, key)
+				log.Fatalf("%s has no parameter %s", name, key)
 			}
 		}
 		for key, parameter := range method.Parameters {
 			if parameter.Location == "path" && !regexp.MustCompile("^(?:"+cmp.Or(parameter.Pattern, ".+")+")$").MatchString(r.PathValue(key)) {
-				d.t.Errorf("%s takes no %s of %q", name, key, r.PathValue(key))
+				log.Fatalf("%s takes no %s of %q", name, key, r.PathValue(key))
 			}
 		}
 		if r.Header.Get("Authorization") != "Bearer token" {
-			d.t.Errorf("%s came without the token", name)
+			log.Fatalf("%s came without the token", name)
 		}
 		reply := httptest.NewRecorder()
 		handler(reply, r)
@@ -74,7 +75,8 @@ func (d discovery) handle(mux *http.ServeMux, resource, name string, handler htt
 		if reply.Code == http.StatusOK {
 			d.check(name, value, method.Response)
 		}
-		answer(reply.Code, reply.Body.String())(rw, r, nil)
+		rw.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(rw)
 	})
 }
 
@@ -102,6 +104,6 @@ func (d discovery) check(where string, value any, schema jsonSchema) {
 		kind = "boolean"
 	}
 	if kind != schema.Type {
-		d.t.Errorf("%s is %v, where the document has %q", where, value, schema.Type)
+		log.Fatalf("%s is %v, where the document has %q", where, value, schema.Type)
 	}
 }

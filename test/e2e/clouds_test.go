@@ -1,21 +1,20 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
+	"testing"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kubectl-machine/kubectl-machine/test/cloudsim"
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
@@ -25,7 +24,8 @@ func terminate(args ...string) []string {
 }
 
 func (w world) states(command ...string) (all []string) {
-	for _, r := range decode[struct{ Items []record }](w.t, w.Plugin(asJSON(append([]string{"orphans"}, command...)...)...).Exits(0)).Items {
+	list := decode[struct{ Items, Unexplained []record }](w.t, w.Plugin(asJSON(append([]string{"orphans"}, command...)...)...).Exits(0))
+	for _, r := range slices.Concat(list.Items, list.Unexplained) {
 		all = append(all, r.Lookup.Name+" "+r.State)
 	}
 	slices.Sort(all)
@@ -51,22 +51,23 @@ func (w world) orphan(name string) {
 	w.Plugin(force(name)...).Exits(0)
 }
 
-// bodyOf leaves the request readable.
-func bodyOf(r *http.Request) string {
-	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return string(body)
-}
-
-type vm struct{ name, id, providerID string }
-
 // testCloud is a cloud as its own administrator sees it.
 type testCloud interface {
-	// start makes an instance with a cluster's mark.
-	start(name, infraID string) vm
-	runs(vm) bool
-	end(vm)
-	protect(vm)
+	Start(cloudsim.Spec) cloudsim.VM
+	Runs(cloudsim.VM) bool
+	End(cloudsim.VM)
+	Protect(cloudsim.VM)
+}
+
+// serve puts a proxy before a stand-in, and logs the user in to it.
+func (w world) serve(cloud cloudsim.Cloud, listen func(http.Handler) *httptest.Server) *sandbox.Proxy {
+	server, folder := sandbox.Serve(w.t, cloud, listen), w.t.TempDir()
+	w.Path = append([]string{folder}, w.Path...)
+	w.Env = append(w.Env, cloud.Login(server.URL, folder)...)
+	if server.TLS != nil {
+		w.Env = append(w.Env, "SSL_CERT_FILE="+server.CertificateFile(w.t), "GOVC_TLS_CA_CERTS="+server.CertificateFile(w.t))
+	}
+	return server
 }
 
 // cloudTraits say how a cloud appears to the cluster, and on the wire.
@@ -79,8 +80,6 @@ type cloudTraits struct {
 	deletes, isNextPage func(*http.Request) bool
 	// page, unless the server always does, makes it answer in small pages.
 	throttle, deny, page sandbox.Fault
-	// elsewhere points a record at another account, region or server.
-	elsewhere func(*record)
 }
 
 // cloudWorld is a cluster on a cloud.
@@ -103,43 +102,42 @@ func (w cloudWorld) newMachine(name string) *machinev1.Machine {
 	return m
 }
 
+// start makes an instance with the cluster's mark.
+func (w cloudWorld) start(name string) cloudsim.VM {
+	return w.cloud.Start(cloudsim.Spec{Name: name, Cluster: sandbox.InfraID})
+}
+
 // worker adds a running Machine with an instance of ours.
-func (w cloudWorld) worker(name string) vm {
-	instance, m := w.cloud.start(name, sandbox.InfraID), w.newMachine(name)
-	m.Annotations[standin.InstanceID], m.Annotations[standin.ProviderID] = instance.id, instance.providerID
+func (w cloudWorld) worker(name string) cloudsim.VM {
+	instance, m := w.start(name), w.newMachine(name)
+	m.Annotations[standin.InstanceID], m.Annotations[standin.ProviderID] = instance.ID, instance.ProviderID
 	w.Launch(m)
 	w.AwaitRunning(name)
 	return instance
 }
 
 // record writes one that the plugin has not made.
-func (w cloudWorld) record(name, id string, changes ...func(*record)) {
-	w.forge(name, id, func(r *record) {
-		r.Provider = w.provider
-		for _, change := range changes {
-			change(r)
-		}
-	})
+func (w cloudWorld) record(instance cloudsim.VM) {
+	w.forge(instance.Name, instance.ID, func(r *record) { r.Provider = w.provider })
 }
 
 func (w cloudWorld) stillRun(instances ...vm) {
 	w.t.Helper()
 	for _, instance := range instances {
-		expect(w.t, w.cloud.runs(instance), "%s was terminated", instance.name)
+		expect(w.t, w.cloud.Runs(instance), "%s was terminated", instance.Name)
 	}
 }
 
-func (w cloudWorld) ended(instance vm) {
+func (w cloudWorld) ended(instance cloudsim.VM) {
 	w.t.Helper()
-	expect(w.t, !w.cloud.runs(instance), "%s still runs", instance.name)
+	expect(w.t, !w.cloud.Runs(instance), "%s still runs", instance.Name)
 }
 
-// holdToContract is what every cloud has to pass.
-func holdToContract(base world, cloud testCloud, traits cloudTraits) {
+// endToEnd takes the real program from a forced deletion to a clean account. The cases of the contract run in process.
+func endToEnd(base world, cloud testCloud, traits cloudTraits) {
 	w := onCloud(base, cloud, traits)
 	claimed := w.worker("claimed")
 	w.removesOurs()
-	w.sparesOthers(claimed)
 	w.scansEveryPage()
 	w.ridesOutFaults()
 	w.stillRun(claimed)
@@ -150,16 +148,17 @@ func (w cloudWorld) removesOurs() {
 	w.Plugin("orphans", "list", "--fail-on-found").Exits(0)
 	w.orphan("ours")
 	w.orphan("gone")
-	w.Plugin("orphans", "list", "--fail-on-found").Exits(2)
+	w.Plugin("orphans", "list", "--fail-on-found", "-o", "wide").Exits(2).Says("BY", "admin", "forced: ")
 	loggedOut := w.With(w.loggedOut...).Plugin("orphans", "verify").Exits(1).Says("found no usable")
 	expect(w.t, strings.Count(loggedOut.Stderr, "\n") == 1, "want one line:%s", loggedOut)
 
-	w.cloud.end(gone)
+	w.cloud.End(gone)
 	if w.provider != "aws" { // which goes on showing a terminated instance
 		equal(w.t, w.states("verify", "gone"), "gone unconfirmed")
 	}
 	w.Unplug(sandbox.NodeOf("gone"))
 	equal(w.t, w.states("verify"), "gone leftovers", "ours running")
+	w.Paste(diagnosis(w.t, w.Shell, "open-orphan", "may still be running").Remedy.Commands[0]).Says("Terminate instance")
 	w.Plugin(terminate("--all", "--dry-run")...).Exits(0).Says("Terminate instance", "Proof: ", "Delete Node")
 	w.Plugin("orphans", "terminate", "--all").Exits(3)
 	w.stillRun(ours)
@@ -169,43 +168,16 @@ func (w cloudWorld) removesOurs() {
 	equal(w.t, w.states("list"))
 }
 
-func (w cloudWorld) sparesOthers(claimed vm) {
-	theirs, unrelated, later := w.cloud.start("theirs", namesake), w.cloud.start("unrelated", "bank-z8w4n"), w.cloud.start("later", sandbox.InfraID)
-	w.record("theirs", theirs.id)
-	w.record("unrelated", unrelated.id)
-	w.record("forged", claimed.id)
-	w.Plugin(terminate("theirs")...).Exits(2).Says("is not this cluster's")
-	w.Plugin(terminate("unrelated")...).Exits(2).Says("is not this cluster's")
-	w.Plugin(terminate("forged")...).Exits(2).Says("Machine openshift-machine-api/claimed claims")
-
-	w.record("far", later.id, w.elsewhere)
-	before := len(w.api.Requests(anyRequest))
-	w.Plugin(terminate("far")...).Exits(2).Says("the record is for", "but this cluster is in")
-	w.Plugin("orphans", "verify", "far").Exits(0).Says("not verified")
-	expect(w.t, len(w.api.Requests(anyRequest)) == before, "a forged record led to a request")
-
-	w.Plugin("orphans", "forget", "--yes", "far").Exits(0)
-
-	w.record("later", "", func(r *record) { r.RecordedAt = time.Now().Add(-time.Hour) })
-	w.record("late", "")
-	w.record("same-name", "", func(r *record) { r.Lookup.Name = theirs.name })
-	w.Plugin(terminate("later")...).Exits(4).Says("was created after this record")
-	w.Plugin(terminate("late", "same-name")...).Exits(0).Says("already gone", "already gone")
-	w.stillRun(theirs, unrelated, later)
-	w.cloud.end(later)
-	w.Plugin("orphans", "forget", "--yes", "theirs", "unrelated", "forged", "later").Exits(0)
-}
-
 func (w cloudWorld) scansEveryPage() {
 	w.Plugin("orphans", "scan", "--fail-on-found").Exits(0)
 	stranded := w.worker("stranded")
 	w.orphan("stranded")
 	w.Plugin("orphans", "forget", "--yes", "stranded").Exits(0)
-	w.cloud.end(stranded)
+	w.cloud.End(stranded)
 	w.Unplug(sandbox.NodeOf("stranded"))
-	var leaks []string
+	var hosts []string
 	for i := range 6 {
-		leaks = append(leaks, w.cloud.start(fmt.Sprint("leak-", i), sandbox.InfraID).name+" running")
+		hosts = append(hosts, w.start(fmt.Sprint("host-", i)).Name+" unexplained")
 	}
 	var paged atomic.Bool
 	w.api.Inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -216,17 +188,18 @@ func (w cloudWorld) scansEveryPage() {
 			next.ServeHTTP(rw, r)
 		}
 	})
-	equal(w.t, w.states("scan", "--record"), append(leaks, "stranded leftovers")...)
+	equal(w.t, w.states("scan", "--record"), append(hosts, "stranded leftovers")...)
 	expect(w.t, paged.Load(), "the scan never asked for a second page")
 	w.api.Inject(nil)
 	w.Plugin("orphans", "scan", "--fail-on-found").Exits(2)
-	w.Plugin(terminate(stranded.id)...).Exits(0).Says("Node " + sandbox.NodeOf("stranded") + " removed")
+	w.Plugin(terminate(stranded.ID)...).Exits(0).Says("Node " + sandbox.NodeOf("stranded") + " removed")
+	w.Plugin("orphans", "scan", "--fail-on-found").Exits(0).Says("Found no leaked instance", "Unexplained", "host-0").Never("Delete:")
 }
 
 func (w cloudWorld) ridesOutFaults() {
-	throttled, unanswered, protected := w.cloud.start("throttled", sandbox.InfraID), w.cloud.start("unanswered", sandbox.InfraID), w.cloud.start("protected", sandbox.InfraID)
-	for _, instance := range []vm{throttled, unanswered, protected} {
-		w.record(instance.name, instance.id)
+	throttled, unanswered, protected := w.start("throttled"), w.start("unanswered"), w.start("protected")
+	for _, instance := range []cloudsim.VM{throttled, unanswered, protected} {
+		w.record(instance)
 	}
 	w.api.Inject(when(w.deletes, w.deny))
 	w.Plugin(terminate("throttled")...).Exits(1).Says("lack the right")
@@ -248,29 +221,38 @@ func (w cloudWorld) ridesOutFaults() {
 	w.ended(unanswered)
 
 	w.api.Inject(nil)
-	w.cloud.protect(protected)
-	w.Plugin(terminate("protected")...).Exits(1).Says("protection")
+	w.cloud.Protect(protected)
+	w.Plugin(terminate("protected")...).Exits(2).Says("protection")
 	w.stillRun(protected)
 	equal(w.t, w.states("verify", "protected"), "protected running")
 }
 
-// answer is a cloud's error in JSON.
-func answer(code int, body string) sandbox.Fault {
-	return func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		rw.Header().Set("Content-Type", "application/json")
-		rw.WriteHeader(code)
-		fmt.Fprint(rw, body)
-	}
-}
-
 func isDelete(r *http.Request) bool { return r.Method == http.MethodDelete }
 
-// addVolume makes a PersistentVolume on a cloud's disk.
-func (w world) addVolume(handle string) *corev1.PersistentVolume {
-	volume := &corev1.PersistentVolume{ObjectMeta: sandbox.Meta("", "orders"), Spec: corev1.PersistentVolumeSpec{
-		Capacity: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-	}}
-	volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disk.test", VolumeHandle: handle}
-	w.Create(volume)
-	return volume
+func TestAzureEndToEnd(t *testing.T) {
+	w, cloud := newWorld(t), cloudsim.NewAzure()
+	failing := func(status int, code string) sandbox.Fault {
+		return func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) { cloudsim.AzureError(rw, status, code) }
+	}
+	endToEnd(w, cloud, cloudTraits{
+		provider: "azure", spec: `{"kind":"AzureMachineProviderSpec"}`, platform: `{"type":"Azure","aws":null,"azure":{"resourceGroupName":"shop-RG","cloudName":"AzurePublicCloud"}}`,
+		api: w.serve(cloud, httptest.NewTLSServer), loggedOut: []string{"LOGGED_OUT=1"}, deletes: isDelete,
+		throttle: failing(http.StatusTooManyRequests, "TooManyRequests"), deny: failing(http.StatusForbidden, "AuthorizationFailed"),
+		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("skip") },
+	})
+}
+
+func TestGCPEndToEnd(t *testing.T) {
+	w, cloud := newWorld(t), cloudsim.NewGCE()
+	forbidden := func(reason string) sandbox.Fault {
+		return func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			cloudsim.GCEError(rw, http.StatusForbidden, reason, "as staged")
+		}
+	}
+	endToEnd(w, cloud, cloudTraits{
+		provider: "gcp", spec: `{"kind":"GCPMachineProviderSpec"}`, platform: `{"type":"GCP","aws":null,"gcp":{"projectID":"` + cloudsim.GCEProject + `","region":"us-east1"}}`,
+		api: w.serve(cloud, httptest.NewServer), loggedOut: []string{"GOOGLE_APPLICATION_CREDENTIALS="}, deletes: isDelete,
+		throttle: forbidden("rateLimitExceeded"), deny: forbidden("forbidden"),
+		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("pageToken") },
+	})
 }

@@ -1,0 +1,176 @@
+package contract
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
+	"github.com/kubectl-machine/kubectl-machine/test/cloudsim"
+)
+
+type configSpec = types.VirtualMachineConfigSpec
+
+func TestNotFoundFromATerminationClosesNothing(t *testing.T) {
+	on(t, openShiftOn(aws, azure, gcp, openStack, vSphere), func(w *world) {
+		leak := w.orphan(spec{})
+		w.Suffer(cloudsim.Trouble{Forgetful: true})
+		w.spares(leak, ops.ErrUnfinished, "denies that the instance exists")
+		w.list().shows(leak.Name, "recorded")
+		w.Suffer(cloudsim.Trouble{})
+		w.removes(leak)
+	})
+}
+
+func TestAYoungRecordWaitsForItsInstance(t *testing.T) {
+	on(t, everywhere, func(w *world) {
+		uid := uuid.NewString()
+		w.addMachine(machine{name: "young", uid: uid})
+		w.addMachine(machine{name: "old"})
+		w.force("young", time.Now().Add(-time.Minute))
+		w.force("old", hoursAgo)
+		w.verify().shows("young", "unconfirmed", "old", "gone")
+		w.terminate("young").ends(ops.ErrUnfinished).says("ask again in")
+
+		late := w.made(spec{Name: "young", Created: time.Now(), UID: uid})
+		w.verify().shows("young", "running")
+		w.removes(late)
+		w.list().shows("young", "terminated", "old", "gone")
+	})
+}
+
+func TestAnInstanceThatHadJoinedIsGoneAtOnce(t *testing.T) {
+	on(t, everywhere, func(w *world) {
+		vm := w.join(spec{})
+		w.force(vm.Name, time.Now())
+		w.End(vm)
+		if w.platform != aws { // which goes on showing it
+			w.verify().shows(vm.Name, "unconfirmed").says("is Ready")
+		}
+		w.addNode(vm, "Unknown", vm.Name)
+		w.verify().shows(vm.Name, "leftovers").offers()
+		w.terminate(vm.Name).ends(nil).says("already gone", "Node "+vm.Name+" removed")
+	})
+}
+
+func TestAScanFindsTheNodeOfAnInstanceThatIsGone(t *testing.T) {
+	on(t, marking, func(w *world) {
+		vm := w.join(spec{})
+		w.strip(vm.Name)
+		w.End(vm)
+		w.addNode(vm, "Unknown", vm.Name)
+		w.scan().whole().shows(vm.Name, "leftovers")
+		w.terminate(vm.Name).ends(nil).says("Node " + vm.Name + " removed")
+	})
+}
+
+func TestAMachineWithoutTheMarkMakesTheScanBlind(t *testing.T) {
+	on(t, marking, func(w *world) {
+		failed := w.join(spec{})
+		w.End(failed)
+		w.addNode(failed, "Unknown", failed.Name)
+		w.scan().whole()
+		unmarked := w.Start(spec{Name: "unmarked"})
+		w.addMachine(machine{name: unmarked.Name, providerID: unmarked.ProviderID})
+		w.scan().partial().says("Machine unmarked", "blind")
+	})
+}
+
+func TestAnOutageClosesNothingAndLeavesTheScanPartial(t *testing.T) {
+	for _, form := range []cloudsim.Outage{cloudsim.Unreachable, cloudsim.ScopeWarning, cloudsim.PageWarning} {
+		targets := openShiftOn(gcp)
+		if form == cloudsim.Unreachable {
+			targets = openShiftOn(aws, azure, gcp, openStack)
+		}
+		t.Run("", func(t *testing.T) {
+			on(t, targets, func(w *world) {
+				w.addSet("beside", cloudsim.Beside)
+				leak := w.orphan(spec{Place: cloudsim.Beside})
+				w.addMachine(machine{name: "no-id", place: cloudsim.Beside})
+				w.force("no-id", hoursAgo)
+				w.made(spec{Name: "no-id", Place: cloudsim.Beside})
+
+				w.Suffer(cloudsim.Trouble{Outage: form})
+				w.scan().partial()
+				w.verify().never(" gone ")
+				w.expect(w.terminate(leak.Name).err != nil && w.terminate("no-id").err != nil, "terminate took one for gone")
+				w.Suffer(cloudsim.Trouble{})
+				w.scan().whole().shows(leak.Name, "running", "no-id", "running")
+			})
+		})
+	}
+}
+
+func TestAnOutageElsewhereHoldsNoRecord(t *testing.T) {
+	on(t, openShiftOn(gcp, openStack), func(w *world) {
+		gone := w.orphan(spec{})
+		w.End(gone)
+		w.join(spec{Place: cloudsim.Beside})
+		w.Suffer(cloudsim.Trouble{Outage: cloudsim.ScopeWarning})
+		w.verify().shows(gone.Name, "gone")
+	})
+}
+
+func TestAServerThatCanBeRestoredIsNotGone(t *testing.T) {
+	on(t, bothOn(openStack), func(w *world) {
+		w.addMachine(machine{name: "no-id"})
+		w.force("no-id", hoursAgo)
+		server := w.made(spec{Name: "no-id"})
+		stackCloud.SoftDelete(server)
+		w.verify().shows("no-id", "running")
+	})
+}
+
+func TestAResourceGroupStaysInScopeWithoutItsMachines(t *testing.T) {
+	on(t, openShiftOn(azure), func(w *world) {
+		leak := w.orphan(spec{Place: cloudsim.Beside})
+		w.scan().partial().says("shop-extra-rg")
+		w.verify().shows(leak.Name, "recorded")
+		w.addSet("beside", cloudsim.Beside)
+		w.scan().whole().shows(leak.Name, "running")
+		w.api.remove("MachineSet", w.namespace+"/beside")
+		w.setenv("AZURE_DEFAULTS_GROUP", "shop-extra-RG")
+		w.removes(leak)
+	})
+}
+
+func TestAMistypedResourceGroupSpoilsNoScan(t *testing.T) {
+	on(t, openShiftOn(azure), func(w *world) {
+		leak := w.made(spec{})
+		w.api.put(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {namespace: %s, name: typo, uid: typo},
+spec: {providerSpec: {value: {kind: AzureMachineProviderSpec, resourceGroup: shpo-RG}}}}`, w.namespace)
+		w.scan().whole().shows(leak.Name, "running")
+	})
+}
+
+func TestASecondVCenterLeavesTheScanPartial(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		w.infrastructure("platformSpec: {vsphere: {vcenters: [{server: 127.0.0.1}]}}")
+		w.scan().whole()
+		w.infrastructure("platformSpec: {vsphere: {vcenters: [{server: 127.0.0.1}, {server: second.invalid}]}}")
+		w.scan().partial().says("second.invalid")
+	})
+}
+
+func TestTheVSphereVMSaysWhichVCenter(t *testing.T) {
+	on(t, clusterAPIOn(vSphere), func(w *world) {
+		for name, server := range map[string]string{"there": "second.invalid", "here": "127.0.0.1"} {
+			w.addMachine(machine{name: name, providerID: "vsphere://" + uuid.NewString()})
+			w.addVSphereVM(name, name, uuid.NewString(), server)
+			w.force(name, hoursAgo)
+		}
+		w.verify().shows("there", "recorded", "here", "gone").says("second.invalid")
+	})
+}
+
+func TestAFolderThatIsOutOfSightClosesNothing(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		w.api.put(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {namespace: %s, name: hidden, uid: hidden},
+spec: {providerSpec: {value: {kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: DC0, folder: /DC0/vm/hidden}}}}}`, w.namespace)
+		w.scan().partial()
+		w.force("hidden", hoursAgo)
+		w.verify().shows("hidden", "unconfirmed")
+	})
+}
