@@ -71,7 +71,7 @@ test: sandbox-programs
 	$(RACE) go test -race ./...
 	$(CONTRACT)
 	$(RACE) go build -race -ldflags '-s -w' -o bin/race/ ./cmd/kubectl-machine
-	$(E2E) -timeout=20m
+	$(E2E) -timeout=30m
 
 test-long: sandbox-programs
 	$(CONTRACT) -timeout=60m -run OnlyLeaks -long

@@ -65,8 +65,8 @@ type Instance struct {
 	Tags, Scope map[string]string
 	// Foreign is true if it bears another cluster's mark, and not the Owner's.
 	Foreign bool
-	// Keeper names what manages the instance, if that is not a Machine; Namespace is that of its Machine, if it says so.
-	Keeper, Namespace string
+	// Keeper names what manages the instance, if that is not a Machine; Namespace and Machine name its Machine, if it says so.
+	Keeper, Namespace, Machine string
 	// Origin words what shows that a Machine's provider has made it; empty if nothing on it does.
 	Origin string
 	// ControlPlane is true if its provider has tagged it as such. Network is empty where clusters are told apart otherwise.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,6 +27,7 @@ func RecordOf(m *model.Machine, cluster model.Cluster) model.Record {
 	return model.Record{
 		Machine: m.Ref, Provider: i.Provider, ProviderID: i.ProviderID, InstanceID: i.ID, Region: i.Region, Zone: i.Zone, Lookup: i.Lookup,
 		InfraID: cluster.InfraID, ClusterID: cluster.ClusterID, Server: cluster.Server, Node: m.Node, Finalizers: append([]string{}, m.Finalizers...),
+		HoldsEtcd: m.HoldsEtcd(),
 	}
 }
 
@@ -46,6 +48,9 @@ func Advise(record model.Record) Advice {
 		advice.Inspect, advice.Delete = command(r.inspect, values), command(r.delete, values)
 		if more, ok := fill(r.leaks, values); ok && more != "" {
 			leaks = append(leaks, more)
+		}
+		if r.clusterAPILeaks != "" && record.Machine.APIGroup == api.ClusterAPIGroup {
+			leaks = append(leaks, r.clusterAPILeaks)
 		}
 	}
 	if record.State == model.StateUnexplained {

@@ -32,7 +32,8 @@ type row struct {
 	paths           map[string][]string
 	tags            map[string]string
 	inspect, delete []string
-	leaks           string
+	// leaks is what else outlives an instance, and clusterAPILeaks what more does on that API.
+	leaks, clusterAPILeaks string
 	// locators are the values by which the controller looks an instance up, and which it takes from the spec.
 	locators []string
 	// qualifiers are the values within which an ID is unique, where it is not unique everywhere.
@@ -68,8 +69,9 @@ var table = []row{
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name} Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name}",
 		},
-		delete: []string{"aws ec2 terminate-instances --region {region} --instance-ids {id}"},
-		leaks:  "IP targets in load balancers, and a dedicated host or an Elastic IP if one was allocated",
+		delete:          []string{"aws ec2 terminate-instances --region {region} --instance-ids {id}"},
+		leaks:           "IP targets in load balancers, and a dedicated host if one was allocated",
+		clusterAPILeaks: "an Elastic IP, if it took one from a pool",
 	},
 	{
 		name:       Azure,

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -84,7 +85,7 @@ func (r *Reclaimer) newAccount(c *census, home *site, providerName string) *acco
 		return a
 	}
 	a.kin = where(c.sites, home.isKin)
-	a.owner.APIGroup, a.owner.Namespace, a.owner.InfraID = home.apiGroup(), home.Namespace, home.Cluster.InfraID
+	a.owner.APIGroup, a.owner.Namespace, a.owner.InfraID = home.group, home.Namespace, home.Cluster.InfraID
 	a.owner.Live, a.owner.Region = true, home.Cluster.Region
 	for _, m := range a.machines() {
 		a.owner.Instances = append(a.owner.Instances, m.Instance)
@@ -93,7 +94,7 @@ func (r *Reclaimer) newAccount(c *census, home *site, providerName string) *acco
 		a.owner.Places = append(a.owner.Places, where(s.Places, a.isOnCloud)...)
 	}
 	for _, h := range a.hosts() {
-		if len(api.MachinesOf(h.node)) > 0 {
+		if len(api.MachinesOf(h.node)) > 0 && nodes.Keeper(h.node) == "" {
 			a.owner.Places = append(a.owner.Places, h.instance)
 		}
 	}
@@ -121,11 +122,11 @@ func (a *account) isOnCloud(instance model.Instance) bool { return instance.Prov
 
 func (a *account) hasUniqueName() bool { return hasUniqueName(a.owner.APIGroup, a.owner.Namespace) }
 
-// machines returns the cluster's Machines on this cloud.
+// machines returns the cluster's Machines on this cloud. A MachinePool's only mirror what the cloud's own group manages.
 func (a *account) machines() []*model.Machine {
 	var all []*model.Machine
 	for _, s := range a.kin {
-		all = append(all, where(s.Machines, func(m *model.Machine) bool { return a.isOnCloud(m.Instance) })...)
+		all = append(all, where(s.Machines, func(m *model.Machine) bool { return a.isOnCloud(m.Instance) && m.Owner.Kind != "MachinePool" })...)
 	}
 	return all
 }

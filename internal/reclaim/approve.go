@@ -122,7 +122,7 @@ func (r *Reclaimer) approveInstance(ctx context.Context, stored model.Record, a 
 	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
 		return "", ending.Refused("%s belongs to %s", instance.ID, other)
 	}
-	if claimant := a.census.claimant(instance.Identity()); claimant != "" {
+	if claimant := a.census.claimantOf(instance); claimant != "" {
 		return "", ending.Refused("%s claims %s", claimant, instance.ID)
 	}
 	if a.home != nil {
@@ -177,6 +177,8 @@ func (r *Reclaimer) vouchForCluster(c *census, stored model.Record) error {
 		return nil
 	case home == nil || home.Cluster.InfraID == "":
 		return ending.Refused("its cluster cannot be asked, and an outage looks the same as a destroyed cluster; if it is destroyed, give --cluster-gone with its infraID")
+	case home.mayBeMoving(stored) != "":
+		return ending.Refused("%s", home.moving())
 	}
 	return nil
 }

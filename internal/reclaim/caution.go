@@ -40,8 +40,12 @@ func (c *census) caution(stored model.Record) string {
 		return "it goes by a name, and the cluster cannot be asked whether a new Machine has taken that"
 	case byName && stored.State == model.StateUnconfirmed:
 		return "it goes by a name, which may have passed to another instance"
+	case home == nil && (stored.HoldsEtcd || hasMastersName(cloud.NameOf(stored), stored.InfraID)):
+		return "it may be a member of etcd, and the cluster cannot be asked"
 	case home == nil:
 		return ""
+	case home.mayBeMoving(stored) != "":
+		return home.mayBeMoving(stored)
 	}
 	return home.mayVote(stored, cloud.Instance{ID: stored.InstanceID, Zone: stored.Zone, Name: cloud.NameOf(stored), Scope: stored.Lookup.Scope})
 }

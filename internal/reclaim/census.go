@@ -57,7 +57,7 @@ func (c *census) read(ctx context.Context, client *cluster.Client) error {
 	}
 	for i, s := range snapshots {
 		read := newSite(s)
-		read.source, read.workload = fleet.Sites[i], fleet.Sites[i].WorkloadREST()
+		read.source, read.workload, read.group = fleet.Sites[i], fleet.Sites[i].WorkloadREST(), fleet.Sites[i].APIGroup()
 		c.sites = append(c.sites, read)
 	}
 	c.covers, c.incomplete = fleet.Covers, text.List(fleet.Problems)

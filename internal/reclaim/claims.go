@@ -37,9 +37,17 @@ func (c *census) claimant(instance model.Instance) string {
 	return ""
 }
 
-func (c *census) isClaimed(instance cloud.Instance) bool {
-	return c.claimant(instance.Identity()) != ""
+// claimantOf also goes by the name of the Machine that an instance says it is for.
+func (c *census) claimantOf(instance cloud.Instance) string {
+	identity := instance.Identity()
+	if claimant := c.claimant(identity); claimant != "" || instance.Machine == "" {
+		return claimant
+	}
+	identity.Lookup.Name = instance.Machine
+	return c.claimant(identity)
 }
+
+func (c *census) isClaimed(instance cloud.Instance) bool { return c.claimantOf(instance) != "" }
 
 // claims goes by the instance's identity. A Machine that knows none yet claims by its name or its Node, whatever its age.
 func claims(m *model.Machine, instance model.Instance, node *corev1.Node) bool {

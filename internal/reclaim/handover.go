@@ -34,7 +34,7 @@ func (r *Reclaimer) tell(ctx context.Context, gate *write.Gate, c *census, store
 		return
 	}
 	machine := stored.Machine
-	machine.APIGroup, machine.Kind, machine.Namespace = home.apiGroup(), "Machine", home.Namespace
+	machine.APIGroup, machine.Kind, machine.Namespace = home.group, "Machine", home.Namespace
 	machine.Name = cmp.Or(machine.Name, stored.Lookup.Name)
 	writer := gate.Writer(r.live(c), r.Report)
 	message := writer.Signature(ctx).Sentence("Orphan " + cmp.Or(stored.InstanceID, machine.Name) + " " + verb)

@@ -16,12 +16,12 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-var masterName = regexp.MustCompile(`(^|-)(master|arbiter|control-plane)(-|$)`)
+var masterName = regexp.MustCompile(`(^|-)(master|arbiter|control-plane|etcd)(-|$)`)
 
 // mayVote says why an instance is, or may be, a member of etcd; empty if it is shown not to be.
 func (s site) mayVote(stored model.Record, instance cloud.Instance) string {
 	plane, node := s.ControlPlane, s.likelyNodeOf(stored, instance)
-	if plane.External {
+	if plane.External && !stored.HoldsEtcd && !slices.ContainsFunc(s.Machines, (*model.Machine).HoldsEtcd) {
 		return ""
 	}
 	strangers := s.votersWithoutMachine(node)
@@ -34,7 +34,7 @@ func (s site) mayVote(stored model.Record, instance cloud.Instance) string {
 			return fmt.Sprintf("etcd counts it as member %s, at %s", id, plane.Voters[id])
 		}
 	}
-	if !s.looksLikeMaster(node, instance) {
+	if !stored.HoldsEtcd && !s.looksLikeMaster(node, instance) {
 		return ""
 	}
 	if doubt := s.doubtMembers(node, strangers); doubt != "" {
@@ -47,8 +47,13 @@ func (s site) looksLikeMaster(node *corev1.Node, instance cloud.Instance) bool {
 	if node != nil {
 		return nodes.HoldsEtcd(node)
 	}
-	// A cluster's own name may hold any word.
-	return instance.ControlPlane || masterName.MatchString(strings.TrimPrefix(instance.Name, s.Cluster.InfraID+"-"))
+	ofManager := s.ControlPlane.Manager.Name != "" && isGeneratedFrom(s.ControlPlane.Manager.Name, instance.Name)
+	return instance.ControlPlane || ofManager || hasMastersName(instance.Name, s.Cluster.InfraID)
+}
+
+// hasMastersName leaves out the cluster's own name, which may hold any word.
+func hasMastersName(name, cluster string) bool {
+	return masterName.MatchString(strings.TrimPrefix(name, cluster+"-"))
 }
 
 // doubtMembers is empty if etcd's members are known, and each is on another instance.
@@ -59,9 +64,9 @@ func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 		return "its Node " + node.Name + " is of the control plane, and has never named a Machine"
 	case unread != "":
 		return unread
-	case s.apiGroup() == api.ClusterAPIGroup && !plane.MembersMatch:
+	case s.group == api.ClusterAPIGroup && (plane.External || !plane.MembersMatch):
 		return "the control plane does not report that each member has one of its Machines"
-	case s.apiGroup() == api.ClusterAPIGroup:
+	case s.group == api.ClusterAPIGroup:
 		return ""
 	case plane.Changing:
 		return "the members are changing"

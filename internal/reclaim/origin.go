@@ -178,7 +178,8 @@ func (a *account) accountsFor(instance cloud.Instance, known []model.Record) boo
 // isOf is true of a record's own instance, and false of a namesake that came later.
 func isOf(stored model.Record, instance cloud.Instance) bool {
 	if stored.InstanceID == "" {
-		return provider.Together(idOf(stored), instance.Identity()) && slices.Contains(provider.Names(stored), instance.Name) && !cameAfter(instance, stored, settling)
+		named := slices.Contains(provider.Names(stored), instance.Name) || instance.Machine != "" && instance.Machine == stored.Machine.Name
+		return provider.Together(idOf(stored), instance.Identity()) && named && !cameAfter(instance, stored, settling)
 	}
 	return provider.Same(idOf(stored), instance.Identity()) && (!instance.Reusable || !cameAfter(instance, stored, 0))
 }

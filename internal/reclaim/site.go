@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -30,6 +31,8 @@ type site struct {
 	// workload reaches those Nodes.
 	workload *rest.Config
 	source   *cluster.Site
+	// group is its Machines' API.
+	group string
 	// hosts holds the Nodes by their instance's ID, in lower case.
 	hosts map[string][]host
 }
@@ -87,12 +90,14 @@ func overlap(some, others []string) bool {
 	return slices.ContainsFunc(some, func(one string) bool { return slices.Contains(others, one) })
 }
 
-// apiGroup is empty for a site without Machines.
-func (s site) apiGroup() string {
-	if len(s.Machines) == 0 {
-		return ""
+// neverHadMachines is true of a Cluster with no trace of one, such as a managed cluster with node groups.
+func (s site) neverHadMachines() bool {
+	for _, node := range s.Nodes {
+		if len(api.MachinesOf(node)) > 0 {
+			return false
+		}
 	}
-	return s.Machines[0].APIGroup
+	return s.group == api.ClusterAPIGroup && len(s.Machines)+len(s.Sets) == 0 && s.ControlPlane.Replicas == 0
 }
 
 func (s site) provider() string {
@@ -100,16 +105,32 @@ func (s site) provider() string {
 	for _, m := range s.Machines {
 		name = cmp.Or(name, m.Instance.Provider)
 	}
+	for _, place := range s.Places {
+		name = cmp.Or(name, place.Provider)
+	}
 	return name
 }
 
 // isKin is true of the same site, and of OpenShift's two APIs, which share one cluster.
 func (s site) isKin(other site) bool {
-	ofOpenShift := hasUniqueName(s.apiGroup(), s.Namespace) && hasUniqueName(other.apiGroup(), other.Namespace)
+	ofOpenShift := hasUniqueName(s.group, s.Namespace) && hasUniqueName(other.group, other.Namespace)
 	return s.Snapshot == other.Snapshot || ofOpenShift && s.Cluster.InfraID == other.Cluster.InfraID
 }
 
 // hasUniqueName is true of OpenShift, whose infraID has a random part. Cluster API marks instances with a name that anyone may choose.
 func hasUniqueName(apiGroup, namespace string) bool {
 	return apiGroup != api.ClusterAPIGroup || namespace == openShiftNamespace
+}
+
+// moving is why a paused Cluster's Machines prove nothing by their absence.
+func (s site) moving() string {
+	return "Cluster " + s.Cluster.InfraID + " is paused, as it is during a move, so some of its Machines may be elsewhere"
+}
+
+// mayBeMoving is empty for a record that was made of a Machine, whose deletion somebody has asked for.
+func (s site) mayBeMoving(stored model.Record) string {
+	if s.Paused && stored.Reason == record.ScanReason {
+		return s.moving()
+	}
+	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
+	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -30,6 +31,9 @@ func (r *Reclaimer) survey(ctx context.Context, c *census) ([]sighting, error) {
 	var listed []*account
 	var failures []string
 	for i, s := range c.sites {
+		if s.neverHadMachines() && len(c.sites) > 1 {
+			continue
+		}
 		a, err := r.openToScan(ctx, c, &c.sites[i])
 		if err == nil {
 			var found []sighting
@@ -49,7 +53,7 @@ func (r *Reclaimer) survey(ctx context.Context, c *census) ([]sighting, error) {
 		}
 	}
 	failures = slices.Compact(failures)
-	if len(listed) == 0 && len(all) == 0 {
+	if len(listed) == 0 && len(all) == 0 && len(failures) > 0 {
 		return nil, errors.New(text.List(failures))
 	}
 	for _, a := range listed {
@@ -68,6 +72,9 @@ func (s sighting) isSame(other sighting) bool {
 func (r *Reclaimer) openToScan(ctx context.Context, c *census, s *site) (*account, error) {
 	if s.Cluster.InfraID == "" {
 		return nil, errors.New("cannot scan without the cluster's infraID: " + cmp.Or(s.Unread(model.EvidenceIdentity, ""), "it has none"))
+	}
+	if s.Paused {
+		return nil, errors.New(s.moving())
 	}
 	return r.newAccount(c, s, s.provider()).open(ctx, "")
 }
@@ -139,10 +146,11 @@ func contains(instances []cloud.Instance, wanted model.Instance) bool {
 func (a *account) sighting(instance cloud.Instance) sighting {
 	s := a.home
 	found := model.Record{
-		Machine:  model.Ref{APIGroup: s.apiGroup(), Namespace: s.Namespace},
+		Machine:  model.Ref{APIGroup: s.group, Namespace: s.Namespace},
 		Provider: a.provider, ProviderID: instance.ProviderID, InstanceID: instance.ID, Region: s.Cluster.Region, Zone: instance.Zone,
 		InfraID: s.Cluster.InfraID, ClusterID: s.Cluster.ClusterID, Server: s.Cluster.Server, Finalizers: []string{}, State: model.StateRunning,
-		Lookup: model.Lookup{Name: instance.Name, Addresses: append([]string{}, instance.Addresses...), Tags: map[string]string{}, Scope: map[string]string{}},
+		HoldsEtcd: instance.ControlPlane,
+		Lookup:    model.Lookup{Name: instance.Name, Addresses: append([]string{}, instance.Addresses...), Tags: map[string]string{}, Scope: map[string]string{}},
 	}
 	maps.Copy(found.Lookup.Scope, instance.Scope)
 	for key, value := range instance.Tags { // the user's own tags may hold anything
@@ -151,7 +159,7 @@ func (a *account) sighting(instance cloud.Instance) sighting {
 		}
 	}
 	if node := s.nodeOf(instance.Identity()); node != nil {
-		found.Node = node.Name
+		found.Node, found.HoldsEtcd = node.Name, nodes.HoldsEtcd(node)
 	}
 	return sighting{a, instance, found}
 }

@@ -84,6 +84,9 @@ func (r *Reclaimer) reconsider(ctx context.Context, stored model.Record, a *acco
 	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
 		return origin{doubt: "it belongs to " + other}, nil
 	}
+	if a.home != nil && a.home.Paused {
+		return origin{doubt: a.home.moving()}, nil
+	}
 	if _, err := a.ownership(ctx, stored, instance); errors.Is(err, ending.ErrRefused) {
 		return origin{doubt: "nothing shows that it is this cluster's"}, nil
 	} else if err != nil {

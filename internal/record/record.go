@@ -163,7 +163,7 @@ func Completed(r, earlier model.Record) model.Record {
 	if r.Why == "" && earlier.Why != "" {
 		r.RecordedBy, r.Why = earlier.RecordedBy, earlier.Why
 	}
-	r.Doubt = doubtAfter(r, earlier)
+	r.Doubt, r.HoldsEtcd = doubtAfter(r, earlier), r.HoldsEtcd || earlier.HoldsEtcd
 	r.Region, r.Zone = cmp.Or(r.Region, earlier.Region), cmp.Or(r.Zone, earlier.Zone)
 	if len(r.Lookup.Addresses) == 0 && len(earlier.Lookup.Addresses) > 0 {
 		r.Lookup.Addresses = earlier.Lookup.Addresses

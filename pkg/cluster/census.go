@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 )
 
 // Census lists all of the cluster's Machines, whatever namespace and API the client was made for.
@@ -22,7 +25,8 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 		fleet.lists = append(append(fleet.lists, needed), optional...)
 	}
 	for _, f := range fleet.lists {
-		fleet.Sites = append(fleet.Sites, wide.sites(ctx, f)...)
+		sites := wide.sites(ctx, f)
+		fleet.Sites = slices.Concat(fleet.Sites, sites, wide.deserted(ctx, f, sites))
 	}
 	for _, f := range required {
 		if f.err != nil {
@@ -38,6 +42,27 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 	}
 	fleet.link()
 	return fleet, ctx.Err()
+}
+
+// deserted returns a site for each Cluster that has no Machine, since its last one may have leaked.
+func (c *Client) deserted(ctx context.Context, listed *feed, peopled []*Site) []*Site {
+	a, isClusterAPI := c.adapter(listed.query.Group).(clusterAPI)
+	if !isClusterAPI || listed.err != nil || c.live == nil {
+		return nil
+	}
+	clusters, _ := c.source.List(ctx, kube.Query{Resource: a.owners("Cluster"), Namespace: listed.query.Namespace}) // each site reports that gap
+	var sites []*Site
+	for _, cluster := range clusters.Items {
+		isIt := func(s *Site) bool { return s.namespace == cluster.GetNamespace() && s.cluster == cluster.GetName() }
+		// OpenShift's own Cluster is the other API's site.
+		if cluster.GetNamespace() == clusterAPIHome || slices.ContainsFunc(peopled, isIt) {
+			continue
+		}
+		none := c.machineFeed(a, cluster.GetNamespace())
+		none.items, none.version = map[string]metav1.Object{}, listed.version
+		sites = append(sites, &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none})
+	}
+	return sites
 }
 
 // censusLists lists one API's Machines as widely as the user may.

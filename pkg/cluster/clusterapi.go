@@ -140,6 +140,9 @@ func (a clusterAPI) assemble(v *View, s *model.Snapshot) {
 	for _, object := range a.own(v) {
 		s.Machines = append(s.Machines, r.machine(a.api, object))
 	}
+	if len(s.Machines) == 0 {
+		r.placeCluster(s)
+	}
 	r.addControlPlane()
 	r.skipDrains()
 	r.checkWorkloadCluster()

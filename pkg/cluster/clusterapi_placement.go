@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"encoding/json"
+	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -36,4 +38,10 @@ func (r *references) readPlacement() placement {
 		}
 	}
 	return p
+}
+
+// placeCluster says where a cluster is that has no Machine to show it.
+func (r *references) placeCluster(s *model.Snapshot) {
+	place := provider.Identify(provider.Clues{Kind: strings.TrimSuffix(s.Cluster.Platform, "Managed"), ClusterSpec: r.placement.clusterSpec})
+	s.Places, s.Cluster.Region = append(s.Places, place), place.Region
 }

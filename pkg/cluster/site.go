@@ -29,6 +29,9 @@ type Site struct {
 	infra        map[string]kube.Resource
 }
 
+// APIGroup is that of the site's Machines.
+func (s *Site) APIGroup() string { return s.adapter.machines().Group }
+
 // Namespace is where the site's Machines are.
 func (s *Site) Namespace() string { return s.namespace }
 

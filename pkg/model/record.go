@@ -57,6 +57,8 @@ type Record struct {
 	// Why is the user's own reason, where Reason is the plugin's.
 	Why   string      `json:"why,omitempty"`
 	State RecordState `json:"state"`
+	// HoldsEtcd is true of an instance whose role was to run a member of etcd.
+	HoldsEtcd bool `json:"holdsEtcd,omitempty"`
 	// Evidence is what showed a scan that the instance was a Machine's.
 	Evidence string `json:"evidence,omitempty"`
 	// Doubt is the trouble that a pending record's deletion was in when it was last seen, or why an instance is unexplained.

@@ -70,8 +70,12 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 
 func (s *scope) findInstance(instance model.Instance, former string) remedy.Option {
 	traceable := provider.Scannable(instance.Provider, s.Machines[0].APIGroup) || provider.CanBeAsked(instance.Provider) && former != ""
+	summary := `Find and record the instance, so that "orphans terminate" can take it`
+	if former == "" {
+		summary = "See whether its instance ever was a Machine's, and record it if so. If not, the Node may have been added by hand"
+	}
 	if traceable {
-		return remedy.Safe(`Find and record the instance, so that "orphans terminate" can take it`, shell.Plugin(s.CLI, "orphans", "scan", "--record"))
+		return remedy.Safe(summary, shell.Plugin(s.CLI, "orphans", "scan", "--record"))
 	}
 	instance.Region = cmp.Or(instance.Region, s.Cluster.Region)
 	inspect := provider.Advise(provider.RecordOf(&model.Machine{Instance: instance}, model.Cluster{})).Inspect
@@ -91,8 +95,8 @@ func (s *scope) workOn(node *corev1.Node) (string, remedy.Option) {
 			break
 		}
 	}
-	const summary = "Drain the Node; its pods restart elsewhere without their emptyDir data"
-	return words, remedy.Destructive(summary+manual.Loss(), manual.Command)
+	const summary = "Drain the Node%s; its pods restart elsewhere, and their emptyDir data is lost"
+	return words, remedy.Destructive(fmt.Sprintf(summary, manual.Loss()), manual.Command)
 }
 
 func runsOn(node *corev1.Node, r model.Record) bool {

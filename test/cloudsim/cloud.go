@@ -55,6 +55,8 @@ type Spec struct {
 	Created time.Time
 	// UID is its Machine's, or its VSphereVM's.
 	UID string
+	// Alias is a name that the user's own tags put in place of Name, on AWS.
+	Alias string
 	// Disk is the name of a further disk that is set to be deleted with it.
 	Disk string
 }

@@ -42,7 +42,7 @@ func (e *EC2) Start(spec Spec) VM {
 
 // EC2Tags are those that a spec asks for.
 func EC2Tags(spec Spec) map[string]string {
-	tags := map[string]string{"Name": spec.Name}
+	tags := map[string]string{"Name": cmp.Or(spec.Alias, spec.Name)}
 	switch {
 	case spec.Cluster == "":
 	case spec.Namespace == "":

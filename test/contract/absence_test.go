@@ -170,7 +170,34 @@ func TestAFolderThatIsOutOfSightClosesNothing(t *testing.T) {
 		w.api.put(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {namespace: %s, name: hidden, uid: hidden},
 spec: {providerSpec: {value: {kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: DC0, folder: /DC0/vm/hidden}}}}}`, w.namespace)
 		w.scan().partial()
+		unseen := w.made(spec{})
+		w.scannedEarlier(unseen)
+		w.End(unseen)
+		w.verify().shows(unseen.Name, "unconfirmed")
 		w.force("hidden", hoursAgo)
-		w.verify().shows("hidden", "unconfirmed")
+		w.verify().shows("hidden", "unconfirmed", unseen.Name, "gone")
+	})
+}
+
+func TestAClusterIsScannedAfterItsLastMachine(t *testing.T) {
+	on(t, clusterAPIOn(aws, azure, gcp), func(w *world) {
+		leak := w.join(spec{})
+		w.strip(leak.Name)
+		w.strip(w.master.Name)
+		w.api.remove("Node", w.master.Name)
+		w.End(w.master)
+		w.infraCluster(w.traits().clusterSpec + map[*platform]string{gcp: ", region: us-east1"}[w.platform])
+		w.scan().whole().shows(leak.Name, "running")
+		w.removes(leak)
+		w.scan().partial()
+	})
+}
+
+func TestAMachinePoolLeavesTheScanWhole(t *testing.T) {
+	on(t, clusterAPIOn(azure), func(w *world) {
+		member := "azure:///subscriptions/" + cloudsim.AzureSubscription + "/resourceGroups/shop-rg/providers/Microsoft.Compute/virtualMachineScaleSets/pool/virtualMachines/0"
+		w.api.put(`{apiVersion: %s, kind: Machine, spec: {clusterName: prod, providerID: %q},
+metadata: {namespace: default, name: pool-0, uid: pool-0, ownerReferences: [{apiVersion: %[1]s, kind: MachinePool, name: pool, controller: true}]}}`, capi, member)
+		w.scan().whole()
 	})
 }

@@ -78,8 +78,8 @@ func (w *world) addSet(name string, place cloudsim.Place) {
 
 func (w *world) addCluster(namespace, planeGroup, planeKind string) {
 	w.api.put(`{apiVersion: %s, kind: Cluster, metadata: {namespace: %s, name: %s, uid: uid-%[2]s},
-spec: {infrastructureRef: {apiGroup: %[4]s, kind: %[5]sCluster, name: %[3]s}, controlPlaneRef: {apiGroup: %[6]s, kind: %[7]s, name: %[3]s-plane}}}`,
-		capi, namespace, w.cluster, infra, w.traits().kind, planeGroup, planeKind)
+spec: {paused: %[8]t, infrastructureRef: {apiGroup: %[4]s, kind: %[5]sCluster, name: %[3]s}, controlPlaneRef: {apiGroup: %[6]s, kind: %[7]s, name: %[3]s-plane}}}`,
+		capi, namespace, w.cluster, infra, w.traits().kind, planeGroup, planeKind, w.paused)
 }
 
 func (w *world) infraCluster(spec string) {

@@ -169,3 +169,60 @@ func TestAPersistentVolumesDiskKeepsAnInstance(t *testing.T) {
 		w.removes(leak).says("These disks go with it")
 	})
 }
+
+func TestAMasterIsKnownByItsRecordAlone(t *testing.T) {
+	on(t, clusterAPIOn(aws, azure, gcp, openStack, vSphere), func(w *world) {
+		member, worker := w.orphan(spec{Name: "plain", ControlPlane: true}), w.orphan(spec{})
+		w.etcdIsHealthy("False")
+		w.list().offers(worker.Name)
+		w.spares(member, ops.ErrRefused, "may be a member of etcd")
+		w.removes(worker)
+		w.config = nil
+		w.listing((*ops.Operator).ListOrphans, ops.OrphanOptions{AllClusters: true}).offers()
+	})
+}
+
+func TestAMemberOnAMachineOfItsOwnStays(t *testing.T) {
+	on(t, clusterAPIOn(vSphere), func(w *world) {
+		var members []cloudsim.VM
+		for _, name := range []string{"store-a", "store-b"} {
+			vm := w.join(spec{Name: name})
+			w.api.remove("Node", name)
+			w.api.put(`{apiVersion: %s, kind: Machine, spec: {clusterName: prod, providerID: %q, infrastructureRef: {apiGroup: %s, kind: VSphereMachine, name: %s}},
+metadata: {namespace: default, name: %[4]s, uid: %[4]s, labels: {cluster.x-k8s.io/cluster-name: prod, cluster.x-k8s.io/etcd-cluster: prod-etcd},
+ownerReferences: [{apiVersion: etcdcluster.cluster.x-k8s.io/v1beta1, kind: EtcdadmCluster, name: prod-etcd, controller: true}]}}`, capi, vm.ProviderID, infra, name)
+			members = append(members, vm)
+		}
+		w.force("store-a", hoursAgo)
+		w.list().offers()
+		w.spares(members[0], ops.ErrRefused, "may be a member of etcd")
+	})
+}
+
+func TestAMoveMakesNoLeaks(t *testing.T) {
+	on(t, clusterAPIOn(aws, azure, gcp, openStack, vSphere), func(w *world) {
+		moved, scanned, forced := w.join(spec{}), w.join(spec{}), w.orphan(spec{})
+		w.strip(scanned.Name)
+		w.scan()
+		w.strip(moved.Name)
+		w.paused = true
+		w.install()
+		w.scan().partial().shows().says("is paused")
+		w.list().offers(forced.Name)
+		w.spares(scanned, ops.ErrRefused, "is paused")
+		w.removes(forced)
+	})
+}
+
+func TestAUsersNameTagHidesNoInstance(t *testing.T) {
+	on(t, clusterAPIOn(aws), func(w *world) {
+		leak, provisioning := w.made(spec{Alias: "worker"}), w.made(spec{Alias: "worker"})
+		w.addMachine(machine{name: leak.Name})
+		w.addMachine(machine{name: provisioning.Name})
+		w.force(leak.Name, hoursAgo)
+		w.verify().shows(leak.Name, "running")
+		w.scan().shows(leak.Name, "running")
+		w.removes(leak)
+		w.stillRun(provisioning)
+	})
+}

@@ -40,6 +40,7 @@ type world struct {
 	records                 *orphan.Store
 	master                  cloudsim.VM
 	named                   int
+	paused                  bool
 }
 
 func newWorld(t *testing.T, on target) *world {

@@ -121,7 +121,7 @@ func (w cloudWorld) record(instance cloudsim.VM) {
 	w.forge(instance.Name, instance.ID, func(r *record) { r.Provider = w.provider })
 }
 
-func (w cloudWorld) stillRun(instances ...vm) {
+func (w cloudWorld) stillRun(instances ...cloudsim.VM) {
 	w.t.Helper()
 	for _, instance := range instances {
 		expect(w.t, w.cloud.Runs(instance), "%s was terminated", instance.Name)

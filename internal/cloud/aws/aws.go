@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -82,11 +83,18 @@ func filter(name, value string) types.Filter {
 	return types.Filter{Name: &name, Values: []string{wildcards.Replace(value)}}
 }
 
+// Find also goes by Cluster API's tag for the Machine, since a user's own tags may replace the name.
 func (r *region) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
 	if record.InstanceID != "" {
 		return r.describe(ctx, filter("instance-id", record.InstanceID))
 	}
-	return r.describe(ctx, filter("tag:Name", cloud.NameOf(record)))
+	named, err := r.describe(ctx, filter("tag:Name", cloud.NameOf(record)))
+	if err != nil || !r.owner.OnClusterAPI() || record.Machine.Name == "" {
+		return named, err
+	}
+	tagged, err := r.describe(ctx, filter("tag:"+machineTag, record.Machine.Path()))
+	named = slices.DeleteFunc(named, func(instance cloud.Instance) bool { return instance.Tags[machineTag] == record.Machine.Path() })
+	return append(named, tagged...), err
 }
 
 func (r *region) List(ctx context.Context) ([]cloud.Instance, error) {

@@ -32,7 +32,8 @@ func (r *region) instance(from types.Instance) cloud.Instance {
 	if address := aws.ToString(from.PrivateIpAddress); address != "" {
 		instance.Addresses = append(instance.Addresses, address)
 	}
-	if namespace, _, found := strings.Cut(tags[machineTag], "/"); found {
+	if namespace, machine, found := strings.Cut(tags[machineTag], "/"); found {
+		instance.Machine = machine
 		instance.Namespace, instance.Origin = namespace, "its tag "+machineTag+" names "+tags[machineTag]
 	}
 	addDisks(&instance, from)

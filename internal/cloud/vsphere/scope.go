@@ -61,6 +61,9 @@ func (v *vCenter) seesPlaceOf(ctx context.Context, record model.Record) error {
 	if !known {
 		return cloud.Unseen("nothing shows in which vCenter failure domain " + record.Zone + " is")
 	}
+	if at.datacenter == "" { // as in a scan's record
+		return v.seesAllPlaces(ctx)
+	}
 	return v.sees(ctx, at)
 }
 

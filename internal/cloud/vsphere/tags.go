@@ -51,6 +51,15 @@ func (v *vCenter) tagged(ctx context.Context, manager *tags.Manager) (map[string
 	return tagged, err
 }
 
+func (v *vCenter) markForeign(ctx context.Context, instances []cloud.Instance) (err error) {
+	for i := range instances {
+		if instances[i].Foreign, err = v.isForeign(ctx, instances[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // isForeign is true of a VM with another OpenShift cluster's tag, whose category is named after it.
 func (v *vCenter) isForeign(ctx context.Context, instance cloud.Instance) (foreign bool, err error) {
 	if _, ours := instance.Tags[v.owner.InfraID]; ours {

@@ -123,10 +123,8 @@ func (v *vCenter) Find(ctx context.Context, record model.Record) ([]cloud.Instan
 		}
 		return madeFor(vm, record) || slices.Contains(provider.Names(record), vm.Name)
 	})
-	for i := range found {
-		if found[i].Foreign, err = v.isForeign(ctx, found[i]); err != nil {
-			return nil, err
-		}
+	if err := v.markForeign(ctx, found); err != nil {
+		return nil, err
 	}
 	if !slices.ContainsFunc(found, func(instance cloud.Instance) bool { return !instance.Foreign }) {
 		return found, v.seesPlaceOf(ctx, record)
@@ -145,7 +143,10 @@ func (v *vCenter) List(ctx context.Context) ([]cloud.Instance, error) {
 	if len(found) == 0 && all.tagged == nil {
 		return nil, cloud.ErrNoMark
 	}
-	return found, v.seesAllPlaces(ctx)
+	if err := v.markForeign(ctx, found); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(found, func(instance cloud.Instance) bool { return instance.Foreign }), v.seesAllPlaces(ctx)
 }
 
 // folders returns those that hold a VM of the cluster.
