@@ -132,8 +132,8 @@ func (r *Recorder) Record(ctx context.Context, m *model.Machine, reason string) 
 	if err != nil {
 		return err
 	}
-	if m.HoldsEtcd() {
-		stamped.Withheld = `it may still be a member of etcd; "orphans terminate" checks that`
+	if m.ControlPlane && provider.ReusesIDs(stamped.Provider) {
+		stamped.Withheld = "it goes by a name, which a new master may take"
 	}
 	r.Orphan = &stamped
 	if r.announced != instanceOf(stamped) {

@@ -84,8 +84,8 @@ func TestAWSTerminationWaitsForTheDrainThatItAdvises(t *testing.T) {
 	id := w.worker("busy")
 	w.AddWorkers("spare")
 	pod := w.Deploy("web", 1, sandbox.NodeOf("busy"))[0]
-	w.Create(&corev1.Pod{ObjectMeta: sandbox.Meta(sandbox.AppNamespace, "bare"), Spec: pod.Spec})
 	w.orphan("busy")
+	w.Create(&corev1.Pod{ObjectMeta: sandbox.Meta(sandbox.AppNamespace, "bare"), Spec: pod.Spec})
 	_, drain, _ := strings.Cut(w.Plugin(terminate("busy")...).Exits(2).Says("shop/web-", "which loses shop/bare").Stdout, "for lack of a controller: ")
 	if !sandbox.HaveOC() {
 		drain = strings.Replace(drain, " adm ", " ", 1)
@@ -116,17 +116,22 @@ func TestAWSAfterTheClusterIsGone(t *testing.T) {
 }
 
 func TestAWSClusterAPIOwnershipTag(t *testing.T) {
-	w := newCAPIWorld(t, "a")
+	w := newCAPIWorld(t, "a", "witness")
 	cloud := awsWorld{world: world{Shell: w.Shell, t: t}, moto: startMoto(w.Shell)}
 	cloud.ec2 = useEC2(t, w.Shell, cloud.moto)
 	const tag = "sigs.k8s.io/cluster-api-provider-aws/cluster/" + sandbox.CAPICluster
-	id := cloud.launch(standin.Region, tag, "a")
-	providerID := "aws:///" + standin.Zone + "/" + id
-	w.Patch(standin.InfraMachine(sandbox.CAPINamespace, "a"), `{"metadata":{"annotations":{%q:"denied"}},"spec":{"providerID":%q}}`, standin.DeleteError, providerID)
-	sandbox.Eventually(t, "the Machine has the providerID", func() bool {
-		m := sandbox.CAPIMachine("a")
-		return w.Exists(m) && m.Spec.ProviderID == providerID
-	})
+	launch := func(name string) string {
+		id := cloud.launch(standin.Region, tag, name)
+		providerID := "aws:///" + standin.Zone + "/" + id
+		w.Patch(standin.InfraMachine(sandbox.CAPINamespace, name), `{"metadata":{"annotations":{%q:"denied"}},"spec":{"providerID":%q}}`, standin.DeleteError, providerID)
+		sandbox.Eventually(t, "the Machine has the providerID", func() bool {
+			m := sandbox.CAPIMachine(name)
+			return w.Exists(m) && m.Spec.ProviderID == providerID
+		})
+		return id
+	}
+	launch("witness")
+	id := launch("a")
 	w.Plugin(append(force("a"), "--force-after", "0")...).Exits(0)
 	w.Plugin(terminate("--all")...).Exits(0)
 	expect(t, cloud.state(standin.Region, id) == "terminated", "the instance must be terminated")

@@ -168,8 +168,17 @@ func (w cloudWorld) removesOurs() {
 	equal(w.t, w.states("list"))
 }
 
+// findsNoLeak expects a partial scan on AWS, where the sandbox's own masters claim to be.
+func (w cloudWorld) findsNoLeak() sandbox.Result {
+	scan := w.Plugin("orphans", "scan", "--fail-on-found")
+	if w.provider == "aws" {
+		return scan.Exits(2).Says("do not see the instance of Machine "+sandbox.InfraID+"-master-0", "Found none")
+	}
+	return scan.Exits(0).Says("Found no leaked instance")
+}
+
 func (w cloudWorld) scansEveryPage() {
-	w.Plugin("orphans", "scan", "--fail-on-found").Exits(0)
+	w.findsNoLeak()
 	stranded := w.worker("stranded")
 	w.orphan("stranded")
 	w.Plugin("orphans", "forget", "--yes", "stranded").Exits(0)
@@ -193,7 +202,7 @@ func (w cloudWorld) scansEveryPage() {
 	w.api.Inject(nil)
 	w.Plugin("orphans", "scan", "--fail-on-found").Exits(2)
 	w.Plugin(terminate(stranded.ID)...).Exits(0).Says("Node " + sandbox.NodeOf("stranded") + " removed")
-	w.Plugin("orphans", "scan", "--fail-on-found").Exits(0).Says("Found no leaked instance", "Unexplained", "host-0").Never("Delete:")
+	w.findsNoLeak().Says("Unexplained", "host-0").Never("Delete:")
 }
 
 func (w cloudWorld) ridesOutFaults() {

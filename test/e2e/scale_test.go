@@ -145,7 +145,9 @@ func TestLongChosenMachineGoesInEveryForcedRace(t *testing.T) {
 		if hazard == "none" || strings.HasSuffix(hazard, "last moment") {
 			result.Exits(0)
 			sandbox.Eventually(t, "the set has the size asked for", func() bool { return len(w.Members(name)) == 3 })
-			expect(t, slices.Contains(left, sibling) || result.Contains(sibling), "%s went in silence:%s", sibling, result)
+			// The set may have made up for a deleted sibling before it shrank, and then that had no part in this run.
+			bystander := hazard == "deleted at the last moment" && !result.Contains("first gave up")
+			expect(t, slices.Contains(left, sibling) || result.Contains(sibling) || bystander, "%s went in silence:%s", sibling, result)
 			expect(t, openShiftSet{w, name}.Size() == 3, "%s: the set has another size:%s", hazard, result)
 		}
 		expect(t, len(w.markers(name)) == 0, "%s: markers are left:%s", hazard, result)
