@@ -84,8 +84,12 @@ func (c *census) evidence() observe.Evidence {
 }
 
 func (c *census) identity() model.Cluster {
-	if len(c.sites) == 1 {
-		return c.sites[0].Cluster
+	sites := c.sites
+	if len(sites) > 1 {
+		sites = where(sites, func(s site) bool { return !s.neverHadMachines() })
+	}
+	if len(sites) == 1 {
+		return sites[0].Cluster
 	}
 	return model.Cluster{Server: c.server}
 }

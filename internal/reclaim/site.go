@@ -90,14 +90,17 @@ func overlap(some, others []string) bool {
 	return slices.ContainsFunc(some, func(one string) bool { return slices.Contains(others, one) })
 }
 
-// neverHadMachines is true of a Cluster with no trace of one, such as a managed cluster with node groups.
+// neverHadMachines is true of a cluster that is seen to have no trace of one, such as a managed cluster with node groups.
 func (s site) neverHadMachines() bool {
+	if len(s.Machines)+len(s.Sets) > 0 || s.Unread(model.EvidenceNodes, "") != "" {
+		return false
+	}
 	for _, node := range s.Nodes {
-		if len(api.MachinesOf(node)) > 0 {
+		if slices.ContainsFunc(api.MachinesOf(node), func(m model.Ref) bool { return m.APIGroup == s.group }) {
 			return false
 		}
 	}
-	return s.group == api.ClusterAPIGroup && len(s.Machines)+len(s.Sets) == 0 && s.ControlPlane.Replicas == 0
+	return true
 }
 
 func (s site) provider() string {

@@ -37,7 +37,8 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 		return nil, required[0].err
 	}
 	// The first API's home says which cluster this is, even if none of its Machines can be seen.
-	if len(fleet.Sites) == 0 || required[0].err != nil {
+	openShiftHasNone := required[0].query.Group == openShiftGroup && len(required[0].items) == 0
+	if len(fleet.Sites) == 0 || required[0].err != nil || openShiftHasNone {
 		fleet.Sites = append(fleet.Sites, wide.emptySite(required[0]))
 	}
 	fleet.link()

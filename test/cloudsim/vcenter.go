@@ -164,6 +164,11 @@ func (v *VCenter) Protect(vm VM) {
 	v.change(vm, func(inner *simulator.VirtualMachine) { inner.DisabledMethod = []string{"Destroy_Task"} })
 }
 
+// Blank takes a VM's UUID out of its summary.
+func (v *VCenter) Blank(vm VM) {
+	v.change(vm, func(inner *simulator.VirtualMachine) { inner.Summary.Config.Uuid = "" })
+}
+
 // Suffer knows ReadOnly and Forgetful.
 func (v *VCenter) Suffer(trouble Trouble) {
 	v.mu.Lock()

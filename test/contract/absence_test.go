@@ -201,3 +201,31 @@ metadata: {namespace: default, name: pool-0, uid: pool-0, ownerReferences: [{api
 		w.scan().whole()
 	})
 }
+
+func TestAnotherClustersNodesVouchForNothing(t *testing.T) {
+	on(t, clusterAPIOn(aws), func(w *world) {
+		w.namespace, w.cluster = "team-b", "other"
+		w.install()
+		leak := w.orphan(spec{Abroad: true})
+		w.verify().shows(leak.Name, "unconfirmed")
+		w.api.remove("MachineSet", "team-b/"+w.set)
+		w.scan().partial().says("other")
+	})
+}
+
+func TestOpenShiftIsScannedBesideTheClustersThatItManages(t *testing.T) {
+	on(t, openShiftOn(aws), func(w *world) {
+		w.strip(w.master.Name)
+		w.addNode(w.master, "True", "")
+		leak := w.made(spec{})
+		w.addCluster("guests", "hypershift.openshift.io", "HostedControlPlane")
+		w.scan().shows(w.master.Name, "unexplained", leak.Name, "running")
+	})
+}
+
+func TestAVMWithoutAUUIDIsNoLeak(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		vCenter.Blank(w.join(spec{}))
+		w.scan().partial().shows().says("no UUID")
+	})
+}

@@ -207,3 +207,15 @@ func TestGovcsPasswordMayBeAFile(t *testing.T) {
 		w.scan().partial().says("rejects the login")
 	})
 }
+
+func TestAzuresUntaggedMastersAreTheClusters(t *testing.T) {
+	on(t, openShiftOn(azure), func(w *world) {
+		master := w.Start(spec{Name: w.cluster + "-master-0", Created: longAgo})
+		w.Start(spec{Name: w.cluster + "-master-backup"})
+		w.addMachine(machine{name: master.Name, providerID: master.ProviderID, controlPlane: true})
+		w.scan().whole().shows()
+		w.force(master.Name, hoursAgo)
+		w.voters(w.master.Address)
+		w.removes(master)
+	})
+}

@@ -158,7 +158,7 @@ func (w *world) addNode(vm cloudsim.VM, ready, machine string) {
 		annotations = "machine.openshift.io/machine: " + w.namespace + "/" + machine
 	}
 	if machine != "" && w.clusterAPI {
-		annotations = "cluster.x-k8s.io/machine: " + machine + ", cluster.x-k8s.io/cluster-namespace: " + w.namespace
+		annotations = "cluster.x-k8s.io/machine: " + machine + ", cluster.x-k8s.io/cluster-name: " + w.cluster + ", cluster.x-k8s.io/cluster-namespace: " + w.namespace
 	}
 	if vm.ControlPlane {
 		labels += `, node-role.kubernetes.io/control-plane: ""`

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,7 +97,17 @@ func isVM(id string) bool {
 }
 
 func (g *groups) Prove(_ context.Context, instance cloud.Instance, _ model.Record) (string, error) {
+	if g.isUntaggedMaster(instance) {
+		return "its resource group, and the name that the installer gives this cluster's masters", nil
+	}
 	return g.mark.Prove(instance)
+}
+
+// isUntaggedMaster is for OpenShift's older installers, which tagged no master. The provider never adds a tag.
+func (g *groups) isUntaggedMaster(instance cloud.Instance) bool {
+	index, named := strings.CutPrefix(instance.Name, g.owner.InfraID+"-master-")
+	_, err := strconv.Atoi(index)
+	return named && err == nil && !g.owner.OnClusterAPI() && !instance.Foreign && !g.mark.On(instance.Tags)
 }
 
 func (g *groups) Find(ctx context.Context, record model.Record) ([]cloud.Instance, error) {
@@ -126,7 +137,7 @@ func (g *groups) List(ctx context.Context) ([]cloud.Instance, error) {
 		}
 		for _, page := range pages {
 			for _, vm := range page.Value {
-				if instance := g.instance(group, vm); g.mark.On(instance.Tags) {
+				if instance := g.instance(group, vm); g.mark.On(instance.Tags) || g.isUntaggedMaster(instance) {
 					marked = append(marked, instance)
 				}
 			}

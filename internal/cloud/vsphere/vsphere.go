@@ -146,7 +146,13 @@ func (v *vCenter) List(ctx context.Context) ([]cloud.Instance, error) {
 	if err := v.markForeign(ctx, found); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(found, func(instance cloud.Instance) bool { return instance.Foreign }), v.seesAllPlaces(ctx)
+	unseen := v.seesAllPlaces(ctx)
+	for _, instance := range found {
+		if instance.ID == "" {
+			unseen = cmp.Or[error](unseen, cloud.Unseen("vCenter shows no UUID for "+instance.Name))
+		}
+	}
+	return slices.DeleteFunc(found, func(instance cloud.Instance) bool { return instance.Foreign || instance.ID == "" }), unseen
 }
 
 // folders returns those that hold a VM of the cluster.
