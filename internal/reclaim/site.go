@@ -92,8 +92,11 @@ func overlap(some, others []string) bool {
 
 // neverHadMachines is true of a cluster that is seen to have no trace of one, such as a managed cluster with node groups.
 func (s site) neverHadMachines() bool {
-	if len(s.Machines)+len(s.Sets) > 0 || s.Unread(model.EvidenceNodes, "") != "" {
+	if len(s.Machines)+len(s.Sets) > 0 {
 		return false
+	}
+	if s.Unread(model.EvidenceNodes, "") != "" {
+		return strings.HasSuffix(s.Cluster.Platform, "Managed")
 	}
 	for _, node := range s.Nodes {
 		if slices.ContainsFunc(api.MachinesOf(node), func(m model.Ref) bool { return m.APIGroup == s.group }) {

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
 	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -30,8 +31,9 @@ func (r *Reclaimer) survey(ctx context.Context, c *census) ([]sighting, error) {
 	var all []sighting
 	var listed []*account
 	var failures []string
+	anyHadMachines := slices.ContainsFunc(c.sites, r.mayHaveLeaked)
 	for i, s := range c.sites {
-		if s.neverHadMachines() && len(c.sites) > 1 {
+		if anyHadMachines && !r.mayHaveLeaked(s) {
 			continue
 		}
 		a, err := r.openToScan(ctx, c, &c.sites[i])
@@ -63,6 +65,12 @@ func (r *Reclaimer) survey(ctx context.Context, c *census) ([]sighting, error) {
 		r.unread("The scan is partial, since "+reason+".", errors.New(reason))
 	}
 	return all, ctx.Err()
+}
+
+// mayHaveLeaked is true of a cluster with some trace of a Machine, be it only a record.
+func (r *Reclaimer) mayHaveLeaked(s site) bool {
+	isItsOrphan := func(stored model.Record) bool { return !stored.State.Closed() && record.Of(stored, s.Cluster) }
+	return !s.neverHadMachines() || slices.ContainsFunc(r.known, isItsOrphan)
 }
 
 func (s sighting) isSame(other sighting) bool {

@@ -17,13 +17,14 @@ type owner struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
-		ClusterName       string               `json:"clusterName"`
-		Paused            bool                 `json:"paused"`
-		Replicas          *int32               `json:"replicas"`
-		Selector          metav1.LabelSelector `json:"selector"`
-		InfrastructureRef reference            `json:"infrastructureRef"`
-		ControlPlaneRef   reference            `json:"controlPlaneRef"`
-		Template          struct {
+		ClusterName          string               `json:"clusterName"`
+		Paused               bool                 `json:"paused"`
+		Replicas             *int32               `json:"replicas"`
+		Selector             metav1.LabelSelector `json:"selector"`
+		InfrastructureRef    reference            `json:"infrastructureRef"`
+		ControlPlaneRef      reference            `json:"controlPlaneRef"`
+		ControlPlaneEndpoint endpoint             `json:"controlPlaneEndpoint"`
+		Template             struct {
 			Metadata clusterv1.ObjectMeta `json:"metadata"`
 			Spec     machineTemplate      `json:"spec"`
 		} `json:"template"`
@@ -33,6 +34,11 @@ type owner struct {
 		ObservedGeneration int64              `json:"observedGeneration"`
 		Conditions         []metav1.Condition `json:"conditions"`
 	} `json:"status"`
+}
+
+type endpoint struct {
+	Host string `json:"host"`
+	Port int    `json:"port"`
 }
 
 // machineTemplate is the part of a template whose change takes a new Machine.

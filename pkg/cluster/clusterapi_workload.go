@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -29,9 +32,9 @@ func (r *references) isWorkloadCluster() bool {
 	if slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return r.nodes[m.Instance.ProviderID] != nil }) {
 		return true
 	}
-	named := !s.Offline && r.view.site.client.config.Workload != nil
+	named := !s.Offline && r.view.site.client.config.Workload != nil && r.view.site.cluster != ""
 	if !slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return m.Node != "" && m.Deletion == nil }) {
-		return !named || nodesSayItIs(s)
+		return !named || r.isAtItsEndpoint()
 	}
 	if named {
 		return false
@@ -39,12 +42,13 @@ func (r *references) isWorkloadCluster() bool {
 	return len(r.nodes) == 0 || slices.ContainsFunc(s.Machines, func(m *model.Machine) bool { return s.Nodes[m.Node] != nil })
 }
 
-// nodesSayItIs goes by Cluster API's annotations, for a cluster that has no linked Machine to go by.
-func nodesSayItIs(s *model.Snapshot) bool {
-	for _, node := range s.Nodes {
-		if name := node.Annotations[clusterv1.ClusterNameAnnotation]; name != "" {
-			return name == s.Cluster.InfraID && node.Annotations[clusterv1.ClusterNamespaceAnnotation] == s.Namespace
-		}
+// isAtItsEndpoint is the proof for a cluster without a linked Machine. A Node's annotations are none, since a namesake's are the same.
+func (r *references) isAtItsEndpoint() bool {
+	address, _, err := rest.DefaultServerUrlFor(r.view.site.client.config.Workload)
+	if err != nil || r.cluster == nil {
+		return false
 	}
-	return len(s.Machines) > 0 || len(s.Nodes) == 0
+	endpoint := r.cluster.Spec.ControlPlaneEndpoint
+	host := strings.TrimPrefix(endpoint.Host, "https://") // as EKS states it
+	return strings.EqualFold(host, address.Hostname()) && strconv.Itoa(endpoint.Port) == cmp.Or(address.Port(), "443")
 }

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"net/url"
 	"testing"
 	"time"
 
@@ -202,9 +203,41 @@ metadata: {namespace: default, name: pool-0, uid: pool-0, ownerReferences: [{api
 	})
 }
 
+// elsewhere is an endpoint that a Cluster only states. Nothing connects to it.
+var elsewhere = &url.URL{Host: "other.invalid:6443"}
+
+func TestANamesakesNodesVouchForNothing(t *testing.T) {
+	on(t, clusterAPIOn(aws), func(w *world) {
+		theirs := w.join(spec{})
+		w.strip(theirs.Name)
+		w.strip(w.master.Name)
+		w.endpoint = elsewhere
+		w.install()
+		w.scan().partial().offers()
+	})
+}
+
+func TestAScanAsksSomeCloud(t *testing.T) {
+	on(t, clusterAPIOn(aws), func(w *world) {
+		w.strip(w.master.Name)
+		w.api.remove("Node", w.master.Name)
+		w.api.remove("MachineSet", "default/"+w.set)
+		w.addCluster("team-b", "controlplane.cluster.x-k8s.io", "KubeadmControlPlane")
+		w.scan().partial()
+	})
+}
+
+func TestAManagedClusterOutOfReachLeavesTheScanWhole(t *testing.T) {
+	on(t, clusterAPIOn(aws), func(w *world) {
+		w.api.put(`{apiVersion: %s, kind: Cluster, metadata: {namespace: eks, name: eks, uid: eks},
+spec: {infrastructureRef: {apiGroup: %s, kind: AWSManagedCluster, name: eks}}}`, capi, infra)
+		w.scan().whole()
+	})
+}
+
 func TestAnotherClustersNodesVouchForNothing(t *testing.T) {
 	on(t, clusterAPIOn(aws), func(w *world) {
-		w.namespace, w.cluster = "team-b", "other"
+		w.namespace, w.cluster, w.endpoint = "team-b", "other", elsewhere
 		w.install()
 		leak := w.orphan(spec{Abroad: true})
 		w.verify().shows(leak.Name, "unconfirmed")
@@ -227,5 +260,10 @@ func TestAVMWithoutAUUIDIsNoLeak(t *testing.T) {
 	on(t, openShiftOn(vSphere), func(w *world) {
 		vCenter.Blank(w.join(spec{}))
 		w.scan().partial().shows().says("no UUID")
+		busy := w.join(spec{})
+		w.force(busy.Name, hoursAgo)
+		vCenter.Blank(busy)
+		w.terminate(busy.Name).says("no UUID")
+		w.stillRun(busy)
 	})
 }

@@ -78,8 +78,9 @@ func (w *world) addSet(name string, place cloudsim.Place) {
 
 func (w *world) addCluster(namespace, planeGroup, planeKind string) {
 	w.api.put(`{apiVersion: %s, kind: Cluster, metadata: {namespace: %s, name: %s, uid: uid-%[2]s},
-spec: {paused: %[8]t, infrastructureRef: {apiGroup: %[4]s, kind: %[5]sCluster, name: %[3]s}, controlPlaneRef: {apiGroup: %[6]s, kind: %[7]s, name: %[3]s-plane}}}`,
-		capi, namespace, w.cluster, infra, w.traits().kind, planeGroup, planeKind, w.paused)
+spec: {paused: %[8]t, controlPlaneEndpoint: {host: %[9]s, port: %[10]s},
+infrastructureRef: {apiGroup: %[4]s, kind: %[5]sCluster, name: %[3]s}, controlPlaneRef: {apiGroup: %[6]s, kind: %[7]s, name: %[3]s-plane}}}`,
+		capi, namespace, w.cluster, infra, w.traits().kind, planeGroup, planeKind, w.paused, w.endpoint.Hostname(), w.endpoint.Port())
 }
 
 func (w *world) infraCluster(spec string) {

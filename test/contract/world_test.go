@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -37,6 +38,7 @@ type world struct {
 	cluster, namespace, set string
 	api                     *apiServer
 	config                  *rest.Config
+	endpoint                *url.URL
 	records                 *orphan.Store
 	master                  cloudsim.VM
 	named                   int
@@ -54,6 +56,7 @@ func newWorld(t *testing.T, on target) *world {
 	server := httptest.NewServer(w.api)
 	t.Cleanup(server.Close)
 	w.set, w.config, w.records = w.cluster+"-worker", &rest.Config{Host: server.URL}, must(orphan.NewStore(t.TempDir(), nil))
+	w.endpoint = must(url.Parse(server.URL))
 	w.install()
 	w.master = w.join(cloudsim.Spec{Name: w.cluster + "-first", ControlPlane: true, Address: "10.0.0.1"})
 	return w

@@ -129,6 +129,11 @@ func (v *vCenter) Find(ctx context.Context, record model.Record) ([]cloud.Instan
 	if !slices.ContainsFunc(found, func(instance cloud.Instance) bool { return !instance.Foreign }) {
 		return found, v.seesPlaceOf(ctx, record)
 	}
+	for _, instance := range found {
+		if instance.ID == "" { // so its Node, and what runs there, cannot be found
+			return nil, cloud.Unseen("vCenter shows no UUID for " + instance.Name)
+		}
+	}
 	return found, nil
 }
 
