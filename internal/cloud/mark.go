@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
 const owned = "owned"

@@ -4,8 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -78,8 +78,8 @@ func Resize(count api.Count, machine model.Ref, replicas int, markers Annotation
 
 // Detach takes a Machine out of its set, and in the same patch notes the way back. It needs the claim on the set.
 // With its owner left on, the autoscaler could shrink the set for a Machine that the set no longer counts.
-func Detach(m *model.Machine, detachment sets.Detachment) Change {
-	change := Annotate(api.Machine(m), Annotations{sets.DetachedKey: new(detachment.Encode())})
+func Detach(m *model.Machine, detachment machineset.Detachment) Change {
+	change := Annotate(api.Machine(m), Annotations{machineset.DetachedKey: new(detachment.Encode())})
 	change.patch.Metadata.Labels = map[string]*string{detachment.Label: nil}
 	change.patch.Metadata.OwnerReferences = new(append([]metav1.OwnerReference{}, m.OtherOwners...))
 	change.needsClaim, change.warrant = true, replaces(m.Ref)
@@ -88,8 +88,8 @@ func Detach(m *model.Machine, detachment sets.Detachment) Change {
 
 // Reattach gives a detached Machine its label again, and its set then adopts it. It needs the claim on the set.
 func Reattach(m *model.Machine) Change {
-	detachment := sets.DetachmentOf(m)
-	change := Annotate(api.Machine(m), Annotations{sets.DetachedKey: nil})
+	detachment := machineset.DetachmentOf(m)
+	change := Annotate(api.Machine(m), Annotations{machineset.DetachedKey: nil})
 	change.patch.Metadata.Labels = map[string]*string{detachment.Label: &detachment.Value}
 	change.needsClaim = true
 	return change

@@ -11,12 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -66,7 +66,7 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 
 func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 	m := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "m"}, Infra: &model.Infra{}}
-	m.Annotations = map[string]string{sets.DetachedKey: sets.Detachment{Set: model.Ref{Name: "set"}, Label: "pool"}.Encode()}
+	m.Annotations = map[string]string{machineset.DetachedKey: machineset.Detachment{Set: model.Ref{Name: "set"}, Label: "pool"}.Encode()}
 	successor := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "next", UID: "next"}}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", UID: "node"}}
 	set, deployment := api.Object{Ref: model.Ref{UID: "set"}}, api.Object{Ref: model.Ref{UID: "deployment"}}
@@ -92,7 +92,7 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 		"deleting a Node":          {DeleteNode(node), leftover("its providerID"), leftover("")},
 		"resizing, unasked":        {resize, plan(model.Intent{ScaleDown: true}, set.Ref), plan(model.Intent{}, set.Ref)},
 		"resizing another set":     {resize, plan(model.Intent{Replace: true}, set.Ref), replace},
-		"detaching":                {Detach(m, sets.Detachment{}), replace, deletion},
+		"detaching":                {Detach(m, machineset.Detachment{}), replace, deletion},
 		"reattaching":              {Reattach(m), spares, model.Plan{}},
 		"annotating":               {Annotate(set, nil), plan(model.Intent{}, set.Ref), deletion},
 		"cordoning":                {Schedule(node, nil), plan(model.Intent{}, api.Node(node).Ref), deletion},

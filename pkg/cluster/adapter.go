@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -63,7 +63,7 @@ func newMachine(api model.API, object metav1.Object) *model.Machine {
 			m.OtherOwners = append(m.OtherOwners, owner)
 		}
 	}
-	if detachment := sets.DetachmentOf(m); detachment != nil && m.Owner.Name == "" {
+	if detachment := machineset.DetachmentOf(m); detachment != nil && m.Owner.Name == "" {
 		m.Owner, m.Detached = detachment.Set, true
 	}
 	if _, skipped := m.Annotations[api.SkipDrainAnnotation]; skipped {

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/distribution"
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -101,7 +101,7 @@ func hooksOf(m *model.Machine, plane *distribution.Plane) []model.Hook {
 			continue
 		}
 		hook.Etcd = distribution.GuardsEtcd(hook.Name)
-		hook.Ours = key == sets.HookKey
+		hook.Ours = key == machineset.HookKey
 		hook.Suspect = m.ControlPlane && plane == nil && key != m.API.LateHookAnnotation
 		hooks = append(hooks, hook)
 	}

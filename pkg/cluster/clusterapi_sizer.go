@@ -9,9 +9,9 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -83,7 +83,7 @@ func (r *references) sizeBy(set *model.Set, sizer *owner, field string, replicas
 	set.Sizer = &model.Sizer{Ref: refOf(kind.Group, kind.Kind, sizer), Version: kind.Version, Field: field, Replicas: int(ptr.Deref(replicas, 1))}
 	set.ResourceVersion = sizer.ResourceVersion
 	set.GitOps = gitOpsOwning(sizer, field)
-	set.Annotations = sets.Own(sizer.Annotations, func(name string) bool {
+	set.Annotations = machineset.Own(sizer.Annotations, func(name string) bool {
 		// The marker of a set that a rollout has removed is shown by those in use.
 		exists := slices.ContainsFunc(objects[*owner](r.view, model.EvidenceSets), func(o *owner) bool { return o.Name == name })
 		return name != set.Name && (exists || set.Replicas == 0)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

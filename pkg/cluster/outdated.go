@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drift"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

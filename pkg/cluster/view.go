@@ -12,11 +12,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -72,7 +72,7 @@ func (v *View) Snapshot() *model.Snapshot {
 		v.dropOtherClustersNodes(s)
 	}
 	v.site.adapter.assemble(v, s)
-	sets.Complete(s)
+	machineset.Complete(s)
 	shareRegion(s)
 	v.site.addKeepers(s)
 	v.addMachineless(s)

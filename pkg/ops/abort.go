@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

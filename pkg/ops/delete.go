@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/handover"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -78,12 +78,12 @@ func (o Options) intent(targets ...model.Ref) model.Intent {
 func (o Options) ignores(f model.Finding) bool { return !succession.Binding(f) && ignores(o.Ignore, f) }
 
 // scaling is empty for a plain deletion.
-func (o Options) scaling() sets.Operation {
+func (o Options) scaling() machineset.Operation {
 	switch {
 	case o.Replace:
-		return sets.Replace
+		return machineset.Replace
 	case o.ScaleDown:
-		return sets.ScaleDown
+		return machineset.ScaleDown
 	}
 	return ""
 }

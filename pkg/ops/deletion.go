@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )

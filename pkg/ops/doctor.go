@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/manifest"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/manifest"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -102,7 +102,7 @@ func (s Selection) matchesAlone(m *model.Machine) bool {
 	deleting := m.Deletion != nil && strings.EqualFold(s.Phase, "Deleting")
 	inPhase := s.Phase == "" || strings.EqualFold(m.Phase, s.Phase) || deleting
 	onNode := s.Node == "" || m.Node == s.Node
-	return s.selects(sets.LabelsOf(m)) && inPhase && onNode
+	return s.selects(machineset.LabelsOf(m)) && inPhase && onNode
 }
 
 func (s Selection) selects(given labels.Set) bool {

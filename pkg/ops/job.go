@@ -6,15 +6,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/recorder"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/steer"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/steer"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -70,21 +70,21 @@ func newJob(p *plan, t *target, k *kit) *job {
 	case t.spared:
 		j.operation = &backOut{resizing: newResizing(d, t, p.options.scaling()), why: p.options.unmatched()}
 	case t.withdrawn:
-		j.operation = &withdrawal{newResizing(d, t, sets.Replace)}
+		j.operation = &withdrawal{newResizing(d, t, machineset.Replace)}
 	case p.options.Abort && t.pair != nil && t.pair.Successor != nil:
 		j.operation = masterBackOut{k, *t.pair}
 	case p.options.Abort && t.marker == nil:
 		j.operation = nothingToAbort{k}
 	case p.options.Abort:
-		j.operation = &backOut{resizing: newResizing(d, t, sets.Replace)}
+		j.operation = &backOut{resizing: newResizing(d, t, machineset.Replace)}
 	case t.pair != nil:
 		j.operation = newMasterReplacement(k, d, *t.pair)
 	case t.set == nil:
 		j.operation = newDeletion(k, d, p, t)
 	case p.options.Replace:
-		j.operation = newReplacement(newResizing(d, t, sets.Replace), j.timeout, sets.SizeAtRest(t.set), p.options.Outdated)
+		j.operation = newReplacement(newResizing(d, t, machineset.Replace), j.timeout, machineset.SizeAtRest(t.set), p.options.Outdated)
 	default:
-		j.operation = &scaleDown{resizing: newResizing(d, t, sets.ScaleDown)}
+		j.operation = &scaleDown{resizing: newResizing(d, t, machineset.ScaleDown)}
 	}
 	return j
 }

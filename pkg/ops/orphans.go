@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/reclaim"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/reclaim"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

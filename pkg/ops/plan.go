@@ -8,18 +8,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -43,7 +43,7 @@ type target struct {
 	machine *model.Machine
 	// set is the one to resize; nil for a plain deletion. marker is what an earlier run left on it, or nil.
 	set    *model.Set
-	marker *sets.Marker
+	marker *machineset.Marker
 	// spared is true of a Machine that no longer matches. withdrawn is true of a successor, whose marker is about the Machine that stays.
 	spared, withdrawn bool
 	// pair is nil unless it is a master that a copy replaces.
@@ -68,7 +68,7 @@ func newPlan(look observe.Look, options Options, chosen choice) *plan {
 	for _, ref := range p.Intent.Targets {
 		t := newTarget(s, options, ref)
 		if slices.Contains(p.Intent.Withdrawn, ref) {
-			t.withdrawn, t.set, t.marker = true, s.Set(t.machine.Owner), sets.Succeeded(s, t.machine)
+			t.withdrawn, t.set, t.marker = true, s.Set(t.machine.Owner), machineset.Succeeded(s, t.machine)
 		}
 		p.targets = append(p.targets, t)
 		p.Targets = append(p.Targets, t.row(pods, rollout.Schedule(p.Intent.Steps).StepOf(ref)+1))
@@ -99,7 +99,7 @@ func (p *plan) maySelectSuccessor(t *target) bool {
 func scheduled(s *model.Snapshot, options Options, chosen choice) model.Intent {
 	intent := options.intent(inOrder(s, chosen.targets)...)
 	for _, ref := range intent.Targets {
-		marker := sets.Succeeded(s, s.Machine(ref))
+		marker := machineset.Succeeded(s, s.Machine(ref))
 		givenUp := options.ScaleDown || slices.Contains(chosen.withdrawn, ref)
 		if marker != nil && givenUp && !slices.Contains(intent.Targets, marker.Machine) {
 			intent.Withdrawn = append(intent.Withdrawn, ref)
@@ -167,7 +167,7 @@ func newTarget(s *model.Snapshot, options Options, ref model.Ref) *target {
 		t.set = s.Set(t.machine.Owner)
 	}
 	for _, set := range s.Sets {
-		if marker := sets.MarkerOf(set, ref); marker != nil {
+		if marker := machineset.MarkerOf(set, ref); marker != nil {
 			t.set, t.marker = set, marker
 		}
 	}
@@ -213,13 +213,13 @@ func inOrder(s *model.Snapshot, targets []model.Ref) []model.Ref {
 
 // awaitsVerdict is true of a Machine that still stands after its set was shrunk for it, which may have taken another target.
 func awaitsVerdict(s *model.Snapshot, m *model.Machine) bool {
-	marker := sets.MarkerOf(s.Set(m.Owner), m.Ref)
-	return m.Deletion == nil && marker != nil && marker.Step == sets.Shrunk
+	marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
+	return m.Deletion == nil && marker != nil && marker.Step == machineset.Shrunk
 }
 
 func underWay(s *model.Snapshot, m *model.Machine) bool {
-	marker := sets.MarkerOf(s.Set(m.Owner), m.Ref)
-	return m.Deletion != nil || marker != nil && marker.Step != sets.Queued
+	marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
+	return m.Deletion != nil || marker != nil && marker.Step != machineset.Queued
 }
 
 // writes is false of a plan that only watches, which needs no confirmation.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/follow"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/follow"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )

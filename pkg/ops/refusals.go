@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -56,7 +56,7 @@ func (p *plan) unsupported(t *target) string {
 		return p.deletedOtherwise(m)
 	case m.API.ManualScaling != "":
 		return "--scale-down and replace do not work on " + m.APIGroup + ". " + m.API.ManualScaling
-	case m.ControlPlane && operation == sets.ScaleDown:
+	case m.ControlPlane && operation == machineset.ScaleDown:
 		return "the control plane cannot be scaled down: its size is etcd's"
 	case m.ControlPlane && m.APIGroup == api.ClusterAPIGroup && (!quorum.Replaced(s, m) || !quorum.Managed(s)):
 		return cmp.Or(s.Unread(model.EvidenceControlPlane, ""), `no working control plane of a known kind is seen to own it, so no successor can be awaited; "doctor" says more`)
@@ -66,7 +66,7 @@ func (p *plan) unsupported(t *target) string {
 		return ""
 	case t.set == nil:
 		return cmp.Or(s.Unread(model.EvidenceSets, ""), "it belongs to no MachineSet, so there is no set to grow or shrink; a plain delete removes it for good")
-	case operation == sets.Replace && t.set.Trouble != "" && t.set.CountsDeleting:
+	case operation == machineset.Replace && t.set.Trouble != "" && t.set.CountsDeleting:
 		return "MachineSet " + t.set.Name + " would make no successor: " + text.Clip(t.set.Trouble)
 	}
 	return t.set.Unscalable
@@ -74,11 +74,11 @@ func (p *plan) unsupported(t *target) string {
 
 // deletedOtherwise says why watching a deletion that is under way would not give what was asked for; empty if it would.
 func (p *plan) deletedOtherwise(m *model.Machine) string {
-	scaledAway := len(sets.Annotated(m)) > 0 && !sets.ChosenBy(m, sets.Replace)
+	scaledAway := len(machineset.Annotated(m)) > 0 && !machineset.ChosenBy(m, machineset.Replace)
 	switch {
 	case p.look.Set(m.Owner) == nil:
 		return ""
-	case p.options.Replace && sets.ChosenBy(m, sets.ScaleDown):
+	case p.options.Replace && machineset.ChosenBy(m, machineset.ScaleDown):
 		return "a scale-down is already removing it, so no successor will come; to watch it, use delete"
 	// A selection also takes the successor that the set has made.
 	case p.options.ScaleDown && !scaledAway && p.options.filter() == "":
@@ -87,7 +87,7 @@ func (p *plan) deletedOtherwise(m *model.Machine) string {
 	return ""
 }
 
-func yieldingTo(other sets.Operation) string {
+func yieldingTo(other machineset.Operation) string {
 	return fmt.Sprintf(`a %s of it was left half-way or is still running; finish that first, as "doctor" shows`, other)
 }
 
@@ -101,7 +101,7 @@ func (p *plan) passesOver(t *target) bool {
 	if set == nil || set.CountsDeleting { // such a set makes no other successor until it is gone
 		return false
 	}
-	succeeded := sets.Working(s, set) >= sets.SizeAtRest(set) || t.marker != nil && t.marker.Removed()
+	succeeded := machineset.Working(s, set) >= machineset.SizeAtRest(set) || t.marker != nil && t.marker.Removed()
 	moreToDo := slices.ContainsFunc(p.targets, func(other *target) bool { return scale.Standing(other.machine) })
 	return succeeded && (moreToDo || t.marker == nil && p.options.filter() != "")
 }

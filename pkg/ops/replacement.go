@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drift"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -107,7 +107,7 @@ func (r *replacement) giveUp(ctx context.Context, failure string) (model.Outcome
 }
 
 func (r *replacement) move(ctx context.Context, state scale.State) (more bool, err error) {
-	if state.Marker.Step == sets.Grown {
+	if state.Marker.Step == machineset.Grown {
 		r.kit.report.Standing = "this Machine is untouched, and " + state.Size() + ", one of them for its successor"
 	}
 	if state.Detached() {
@@ -191,7 +191,7 @@ func (r *replacement) awaitCreation(ctx context.Context, state scale.State) erro
 			return err
 		}
 	}
-	return ending.CalledOff("%s; this Machine is untouched, and %s is at its old size", r.failure, sets.Sizer(state.Set))
+	return ending.CalledOff("%s; this Machine is untouched, and %s is at its old size", r.failure, machineset.Sizer(state.Set))
 }
 
 func (r *replacement) nameSuccessor(ctx context.Context, state scale.State) error {
@@ -205,7 +205,7 @@ func (r *replacement) nameSuccessor(ctx context.Context, state scale.State) erro
 // swap removes the old Machine, if the last check still shows its successor Ready.
 func (r *replacement) swap(ctx context.Context, state scale.State) error {
 	successor := state.Successor()
-	if r.scaler.Chose(successor) && sets.MarkerOf(state.Set, successor.Ref) == nil { // by a rollback that got no further
+	if r.scaler.Chose(successor) && machineset.MarkerOf(state.Set, successor.Ref) == nil { // by a rollback that got no further
 		return r.scaler.Unchoose(ctx, state, successor)
 	}
 	if r.announced != successor.Ref {
@@ -281,7 +281,7 @@ func (r *replacement) lostToOthers(ctx context.Context, state scale.State) error
 	if successor := state.Successor(); successor != nil {
 		r.kit.report.Remark("its successor %s stays, and %s", successor.Name, state.SuccessorStatus())
 	}
-	if r.scaler.Begun || sets.SizeAtRest(state.Set) < r.plannedSize || r.departure.machine == nil {
+	if r.scaler.Begun || machineset.SizeAtRest(state.Set) < r.plannedSize || r.departure.machine == nil {
 		return r.preempted(ctx, state)
 	}
 	r.outcome = model.Deleted

@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -21,7 +21,7 @@ type resizing struct {
 	scaler    *scale.Scaler
 }
 
-func newResizing(d *departure, t *target, operation sets.Operation) resizing {
+func newResizing(d *departure, t *target, operation machineset.Operation) resizing {
 	k := d.kit
 	count, _ := api.Scalable(t.set) // the plan has refused a set without one
 	scaler := &scale.Scaler{
@@ -180,7 +180,7 @@ func (r resizing) abandon(ctx context.Context, state scale.State) (size string, 
 		if err := r.scaler.Unsurge(ctx, state); err != nil {
 			return "", err
 		}
-		size = sets.Sizer(state.Set) + " is back at its size"
+		size = machineset.Sizer(state.Set) + " is back at its size"
 	} else if surplus := state.Surplus(); surplus > 0 {
 		size += fmt.Sprintf(", %d more than before; choose what to give up, with delete --scale-down", surplus)
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -29,7 +29,7 @@ func (c choice) empty() bool { return len(c.targets)+len(c.spared) == 0 }
 type interruption struct {
 	site    *cluster.Site
 	outline *model.Snapshot
-	markers []sets.Marker
+	markers []machineset.Marker
 }
 
 // choose resolves the targets, among them those of an interrupted run that are gone by now.
@@ -77,7 +77,7 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 }
 
 // resume takes a marker's Machine up again. One that can still be saved has to match afresh.
-func (c *choice) resume(s *model.Snapshot, marker sets.Marker, options Options) {
+func (c *choice) resume(s *model.Snapshot, marker machineset.Marker, options Options) {
 	m := s.Machine(marker.Machine)
 	if options.Abort || !scale.Standing(m) || marker.Removed() || options.matches(s, m) {
 		c.targets = append(c.targets, marker.Machine)
@@ -119,11 +119,11 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (interru
 	return interruption{}, nil
 }
 
-func (o Options) markersIn(s *model.Snapshot) []sets.Marker {
-	var markers []sets.Marker
+func (o Options) markersIn(s *model.Snapshot) []machineset.Marker {
+	var markers []machineset.Marker
 	for _, set := range s.Sets {
-		for _, marker := range sets.Markers(set) {
-			seen := slices.ContainsFunc(markers, func(other sets.Marker) bool { return other.Machine == marker.Machine })
+		for _, marker := range machineset.Markers(set) {
+			seen := slices.ContainsFunc(markers, func(other machineset.Marker) bool { return other.Machine == marker.Machine })
 			if (marker.Step != "" || marker.OutlivedGrowth()) && o.began(marker) && !seen {
 				markers = append(markers, marker)
 			}
@@ -133,7 +133,7 @@ func (o Options) markersIn(s *model.Snapshot) []sets.Marker {
 }
 
 // began is true of a marker that a run with these names, or this selection, has left.
-func (o Options) began(marker sets.Marker) bool {
+func (o Options) began(marker machineset.Marker) bool {
 	named := len(withoutName(o.Names, marker.Machine.Name)) < len(o.Names)
 	return named || o.filter() != "" && marker.Selection == o.filter() && marker.Operation == o.scaling()
 }

@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/steer"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/steer"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -96,7 +96,7 @@ func (p *plan) calledOffNodes() []*corev1.Node {
 	runs, staying := map[string]bool{}, slices.Clone(p.Spared)
 	for _, t := range p.targets {
 		mark := nodes.SteeringOf(s.Nodes[t.shown().Node])
-		if p.options.Abort && mark != nil && t.marker != nil && t.marker.Operation == sets.Replace {
+		if p.options.Abort && mark != nil && t.marker != nil && t.marker.Operation == machineset.Replace {
 			runs[mark.Run] = true
 		}
 		if t.withdrawn {

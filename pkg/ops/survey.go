@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -45,7 +45,7 @@ func surveyMachines(s *model.Snapshot, total *model.Survey) {
 	}
 	for _, set := range s.Sets {
 		if wanted := set.Replicas + set.Owed; wanted > 0 {
-			count(total.Sets, sets.Working(s, set) >= wanted)
+			count(total.Sets, machineset.Working(s, set) >= wanted)
 		}
 	}
 }

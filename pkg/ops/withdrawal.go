@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/scale"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )

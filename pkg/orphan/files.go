@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/durable"
+	"github.com/kubectl-machine/kubectl-machine/internal/record/durable"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -21,13 +21,13 @@ var operationAbandoned = &check{
 	fleet: func(s *scope) {
 		s.can(nil, model.EvidenceSets)
 		marked := map[string]bool{}
-		var all []sets.Marker
+		var all []machineset.Marker
 		for _, set := range s.Sets {
-			all = append(all, sets.Markers(set)...)
+			all = append(all, machineset.Markers(set)...)
 		}
 		active := slices.ContainsFunc(all, s.inProgress)
 		for _, set := range s.Sets {
-			for _, marker := range sets.Markers(set) {
+			for _, marker := range machineset.Markers(set) {
 				marked[marker.Machine.UID], marked[marker.Successor.UID] = true, true
 				if !s.judging() || slices.Contains(s.intent.Targets, marker.Machine) {
 					reportMarker(s, set, marker, active)
@@ -45,8 +45,8 @@ var operationAbandoned = &check{
 
 // reportUnmarked is for what a run has left on a Machine of which its set says nothing.
 func reportUnmarked(s *scope, m *model.Machine) {
-	ours := sets.OurAnnotations(m)
-	operation, _, held := sets.HolderOf(m)
+	ours := machineset.OurAnnotations(m)
+	operation, _, held := machineset.HolderOf(m)
 	switch {
 	case m.Detached && s.Unread(model.EvidenceSets, "") == "":
 		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.", m.Owner.Name).
@@ -65,9 +65,9 @@ func (s *scope) unchoose(m *model.Machine) remedy.Option {
 	if m == nil || m.Deletion != nil {
 		return remedy.Option{}
 	}
-	keys := sets.OurAnnotations(m)
-	if _, _, held := sets.HolderOf(m); held {
-		keys = append(keys, sets.HookKey)
+	keys := machineset.OurAnnotations(m)
+	if _, _, held := machineset.HolderOf(m); held {
+		keys = append(keys, machineset.HookKey)
 	}
 	if len(keys) == 0 {
 		return remedy.Option{}
@@ -76,18 +76,18 @@ func (s *scope) unchoose(m *model.Machine) remedy.Option {
 }
 
 // resume is the command that takes an operation on a Machine up again.
-func (s *scope) resume(operation sets.Operation, machine model.Ref, flags ...string) string {
-	if operation == sets.ScaleDown {
+func (s *scope) resume(operation machineset.Operation, machine model.Ref, flags ...string) string {
+	if operation == machineset.ScaleDown {
 		return s.plugin("delete", machine, append(flags, "--scale-down")...)
 	}
 	return s.plugin("replace", machine, flags...)
 }
 
 // inProgress is true while an operation has good reason to be waiting.
-func (s *scope) inProgress(marker sets.Marker) bool {
+func (s *scope) inProgress(marker machineset.Marker) bool {
 	age, old, successor := s.Time.Sub(marker.At), s.Machine(marker.Machine), s.Machine(marker.Successor)
 	switch {
-	case old != nil && old.Deletion != nil && old.Annotations[sets.HookKey] != "":
+	case old != nil && old.Deletion != nil && old.Annotations[machineset.HookKey] != "":
 		return s.Time.Sub(old.Deletion.RequestedAt) < time.Minute
 	case old != nil && old.Deletion != nil:
 		return age < 2*time.Hour
@@ -97,7 +97,7 @@ func (s *scope) inProgress(marker sets.Marker) bool {
 	return age < time.Minute
 }
 
-func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
+func reportMarker(s *scope, set *model.Set, marker machineset.Marker, active bool) {
 	if marker.Step == "" {
 		bearer := set.Ref
 		if set.Sizer != nil {
@@ -112,10 +112,10 @@ func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
 			offer(s.unannotate(remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
 		return
 	}
-	state := map[sets.Step]string{
-		sets.Queued: "has not started on this Machine", sets.Grown: "has grown the set by one", sets.RollingBack: "is taking back a successor",
-		sets.Detached: "has taken this Machine out of the set, so that a successor comes", sets.Held: "has deleted this Machine, and has yet to shrink the set",
-		sets.Shrunk: "has shrunk the set", sets.Verified: "has only its marker left to remove",
+	state := map[machineset.Step]string{
+		machineset.Queued: "has not started on this Machine", machineset.Grown: "has grown the set by one", machineset.RollingBack: "is taking back a successor",
+		machineset.Detached: "has taken this Machine out of the set, so that a successor comes", machineset.Held: "has deleted this Machine, and has yet to shrink the set",
+		machineset.Shrunk: "has shrunk the set", machineset.Verified: "has only its marker left to remove",
 	}[marker.Step]
 	var callOff remedy.Option
 	if !marker.Begun() {
@@ -130,7 +130,7 @@ func reportMarker(s *scope, set *model.Set, marker sets.Marker, active bool) {
 	}
 	resume := s.resume(marker.Operation, marker.Machine, marker.Flags()...)
 	var abort remedy.Option
-	if marker.Operation == sets.Replace && !marker.Removed() {
+	if marker.Operation == machineset.Replace && !marker.Removed() {
 		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.plugin("replace", marker.Machine, "--abort"))
 	}
 	message := fmt.Sprintf("A %s in MachineSet %s %s, %s.", marker.Operation, set.Name, state, verdict)
@@ -160,11 +160,11 @@ func reportSteering(s *scope) {
 // describeAbort takes the place of every check, since no target is deleted.
 func describeAbort(s *scope, m *model.Machine) {
 	set := s.Set(m.Owner)
-	marker := sets.MarkerOf(set, m.Ref)
-	if marker == nil || marker.Operation != sets.Replace || marker.Removed() {
+	marker := machineset.MarkerOf(set, m.Ref)
+	if marker == nil || marker.Operation != machineset.Replace || marker.Removed() {
 		return
 	}
-	switch successor := sets.SuccessorOf(s.Snapshot, set, *marker); {
+	switch successor := machineset.SuccessorOf(s.Snapshot, set, *marker); {
 	case !marker.Begun():
 		s.report(model.Info, m.Ref, "Its replace has not begun, so only its marker is removed.").about(set.Ref)
 	case m.Deletion != nil:

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -41,8 +41,8 @@ var bareMetalHost = &check{
 		if host := s.hostOf(m); host != nil && host.StaysOn {
 			s.report(model.Warning, m.Ref, "%s", describeStaysOn(host)).about(host.Ref).fix("Be ready to power it off once the node is drained")
 		}
-		marker := sets.MarkerOf(s.Set(m.Owner), m.Ref)
-		grown := marker != nil && marker.Step != sets.Queued
+		marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
+		grown := marker != nil && marker.Step != machineset.Queued
 		if s.surges(m) && !grown && !slices.ContainsFunc(s.Hosts, func(h model.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
 			s.report(model.Error, m.Ref, "No spare BareMetalHost matches this Machine, so a successor could never be provisioned.").
 				offer(remedy.Safe("Add a host"), s.deleteOption("Delete the Machine, which reprovisions its own host", m.Ref))

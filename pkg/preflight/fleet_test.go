@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -132,7 +132,7 @@ var healthCheckPairs = []pair{
 	{check: "mhc-impact", name: "beside a starting Machine", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
 		f.healthCheck("check", "1")
 		f.intent.Replace, f.m("w2").Node = true, ""
-		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m(either(bad, "w1", "w0")).Ref, Successor: f.m("w2").Ref}
+		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m(either(bad, "w1", "w0")).Ref, Successor: f.m("w2").Ref}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	{check: "mhc-impact", targets: "w0", fires: model.Warning, says: "2 of 4", build: func(f *fixture, bad bool) { f.healthCheck("check", either(bad, "1", "2")) }},
@@ -169,20 +169,20 @@ var setPairs = []pair{
 	}},
 	{check: "autoscaler-conflict", name: "of a resumed roll", targets: "w0 w1", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
 		f.onClusterAPI()
-		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref}
+		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m("w0").Ref}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 		f.intent.Replace, f.intent.Parallel, f.Sets[0].Autoscaler = true, either(bad, 2, 1), &model.Autoscaler{Max: f.Sets[0].Size()}
 	}},
 	{check: "operation-abandoned", fires: model.Warning, otherwise: model.Info, says: "grown the set", build: func(f *fixture, bad bool) {
-		marker := sets.Marker{Operation: sets.Replace, Step: sets.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
+		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	pair{check: "operation-abandoned", name: "hook before the deletion", fires: model.Warning, says: "to go first", build: only(func(f *fixture) {
-		marker := sets.Marker{Operation: sets.ScaleDown, Step: sets.Queued, Machine: f.m("w0").Ref, At: yesterday}
+		marker := machineset.Marker{Operation: machineset.ScaleDown, Step: machineset.Queued, Machine: f.m("w0").Ref, At: yesterday}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
-		f.m("w0").Annotations = map[string]string{sets.HookKey: sets.ScaleDown.HookOwner("w0")}
-	})}.advising(sets.HookKey+"-", ""),
+		f.m("w0").Annotations = map[string]string{machineset.HookKey: machineset.ScaleDown.HookOwner("w0")}
+	})}.advising(machineset.HookKey+"-", ""),
 	{check: "operation-abandoned", name: "annotation alone", fires: model.Warning, says: "stopped there", build: func(f *fixture, bad bool) {
-		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, sets.ScaleDown.Signature(), "true")}
+		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, machineset.ScaleDown.Signature(), "true")}
 	}},
 }

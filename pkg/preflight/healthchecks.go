@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -277,7 +277,7 @@ func (s *scope) awaitedSuccessors(hc model.HealthCheck) int {
 	}
 	awaited := 0
 	for _, m := range machines {
-		marker := sets.GrownBy(s.Set(m.Owner), m.Ref)
+		marker := machineset.GrownBy(s.Set(m.Owner), m.Ref)
 		ours := s.intent.Replace && marker != nil && slices.Contains(s.intent.Targets, marker.Machine)
 		if ours && m.Deletion == nil && m.Error == "" && !s.healthy(m) {
 			awaited++

@@ -3,7 +3,7 @@ package preflight
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drift"
-	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -65,7 +65,7 @@ var willBeReplaced = &check{
 			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, and the control plane is one short until %s %s has brought up its successor.",
 				m.Owner.Kind, m.Owner.Name).about(m.Owner)
 		}
-		if marker := sets.Succeeded(s.Snapshot, m); marker != nil && slices.Contains(s.intent.Withdrawn, m.Ref) {
+		if marker := machineset.Succeeded(s.Snapshot, m); marker != nil && slices.Contains(s.intent.Withdrawn, m.Ref) {
 			s.report(model.Info, m.Ref, "It was to succeed %s, whose replace is called off. That Machine stays in its place.", marker.Machine.Name).about(marker.Machine)
 		}
 		if m.Deletion != nil || m.Detached || s.intent.ScaleDown || s.intent.Replace {
@@ -79,7 +79,7 @@ var willBeReplaced = &check{
 			if quorum.Replaced(s.Snapshot, m) && s.Unread(model.EvidenceControlPlane, "") == "" {
 				s.report(model.Info, m.Ref, "%s %s will create a successor %s.", owner.Kind, owner.Name, when).about(owner)
 			}
-		} else if m.Owner.Kind == "MachineSet" && s.can(m, model.EvidenceSets) && sets.Creates(s.Set(m.Owner)) {
+		} else if m.Owner.Kind == "MachineSet" && s.can(m, model.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
 			finding := s.report(model.Info, m.Ref, "MachineSet %s will create a successor %s.", m.Owner.Name, when).about(m.Owner)
 			if s.resizable(m) {
 				finding.fix("To shrink the set instead, add --scale-down")
@@ -94,8 +94,8 @@ func (s *scope) scaling(m *model.Machine) *model.Set {
 		return nil
 	}
 	set := s.Set(m.Owner)
-	marker := sets.MarkerOf(set, m.Ref)
-	if marker != nil && marker.Begun() && (marker.Step != sets.Grown || set.Rolling) {
+	marker := machineset.MarkerOf(set, m.Ref)
+	if marker != nil && marker.Begun() && (marker.Step != machineset.Grown || set.Rolling) {
 		return nil
 	}
 	return set
@@ -106,11 +106,11 @@ func (s *scope) surges(m *model.Machine) bool {
 	return s.intent.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
 }
 
-func (s *scope) way(set *model.Set, m *model.Machine) sets.Way {
+func (s *scope) way(set *model.Set, m *model.Machine) machineset.Way {
 	if s.surges(m) {
-		return sets.WayOf(s.Snapshot, set, m, sets.Replace)
+		return machineset.WayOf(s.Snapshot, set, m, machineset.Replace)
 	}
-	return sets.WayToShrink(set, m)
+	return machineset.WayToShrink(set, m)
 }
 
 var scaleDownAmbiguous = &check{
@@ -126,9 +126,9 @@ var scaleDownAmbiguous = &check{
 			return
 		}
 		_, excused := names(s.earlier(m))
-		excused = append(excused, sets.Interchangeable(s.Snapshot, s.intent)...)
+		excused = append(excused, machineset.Interchangeable(s.Snapshot, s.intent)...)
 		for _, hazard := range s.hazards(set, m, excused) {
-			if s.intent.Replace && hazard.Sibling != nil && sets.CameOfGrowth(set, hazard.Sibling) {
+			if s.intent.Replace && hazard.Sibling != nil && machineset.CameOfGrowth(set, hazard.Sibling) {
 				continue // a failed successor of this operation, which takes it back
 			}
 			if s.intent.Replace && hazard.Sibling == nil && s.awaitsGrowth(set) {
@@ -139,7 +139,7 @@ var scaleDownAmbiguous = &check{
 				continue
 			}
 			doubt := "Shrinking MachineSet %s might not remove this Machine: %s."
-			if s.way(set, m) == sets.ByDetaching {
+			if s.way(set, m) == machineset.ByDetaching {
 				doubt = "MachineSet %s might not make a successor: %s."
 			}
 			finding := s.report(model.Error, m.Ref, doubt, set.Name, hazard.Reason)
@@ -148,11 +148,11 @@ var scaleDownAmbiguous = &check{
 				finding.about(set.Ref).fix("Wait until the set is at its wanted size, or see why it is not", s.own("describe", set.Ref))
 			case sibling.Error != "":
 				finding.about(sibling.Ref).offer(s.deleteOption("Delete the failed Machine first", sibling.Ref))
-			case len(sets.Annotated(sibling)) == 0:
+			case len(machineset.Annotated(sibling)) == 0:
 				finding.about(sibling.Ref).offer(remedy.Safe("Change the delete policy", s.setDeletePolicy(set, "Random")).UndoneBy(s.setDeletePolicy(set, "Oldest")))
 			default:
 				keep := remedy.Safe("Unless that Machine is meant to go, remove its annotation")
-				finding.about(sibling.Ref).offer(s.unannotate(keep, sibling.Ref, sibling.Annotations, sets.Annotated(sibling)...))
+				finding.about(sibling.Ref).offer(s.unannotate(keep, sibling.Ref, sibling.Annotations, machineset.Annotated(sibling)...))
 			}
 		}
 	},
@@ -160,25 +160,25 @@ var scaleDownAmbiguous = &check{
 
 // awaitsGrowth is true of a sound set that has yet to make the Machines that a replace has asked for.
 func (s *scope) awaitsGrowth(set *model.Set) bool {
-	members := len(sets.Members(s.Snapshot, set))
-	asked := len(slices.DeleteFunc(sets.Markers(set), func(marker sets.Marker) bool { return !marker.Surged() }))
+	members := len(machineset.Members(s.Snapshot, set))
+	asked := len(slices.DeleteFunc(machineset.Markers(set), func(marker machineset.Marker) bool { return !marker.Surged() }))
 	return set.Idle == "" && set.Unscalable == "" && set.Size()-asked <= members && members < set.Size()
 }
 
 // hazards adds, before a growth, a deleting Machine that would absorb that.
-func (s *scope) hazards(set *model.Set, m *model.Machine, excused []model.Ref) []sets.Hazard {
-	hazards := sets.Hazards(s.Snapshot, set, m, s.way(set, m), excused)
-	marker := sets.MarkerOf(set, m.Ref)
-	if counted := sets.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.surges(m) && (marker == nil || !marker.Begun()) {
-		return []sets.Hazard{{Sibling: counted[0], Reason: counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"}}
+func (s *scope) hazards(set *model.Set, m *model.Machine, excused []model.Ref) []machineset.Hazard {
+	hazards := machineset.Hazards(s.Snapshot, set, m, s.way(set, m), excused)
+	marker := machineset.MarkerOf(set, m.Ref)
+	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.surges(m) && (marker == nil || !marker.Begun()) {
+		return []machineset.Hazard{{Sibling: counted[0], Reason: counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"}}
 	}
 	return hazards
 }
 
 // reportCounted lets a replace wait for a Machine that this plugin has had the set give up.
-func reportCounted(s *scope, m *model.Machine, set *model.Set, hazard sets.Hazard) {
+func reportCounted(s *scope, m *model.Machine, set *model.Set, hazard machineset.Hazard) {
 	sibling := hazard.Sibling
-	if marker := sets.MarkerOf(set, sibling.Ref); s.intent.Replace && marker != nil && marker.Removed() {
+	if marker := machineset.MarkerOf(set, sibling.Ref); s.intent.Replace && marker != nil && marker.Removed() {
 		return
 	}
 	s.report(model.Error, m.Ref, "Resizing MachineSet %s would not act on this Machine: %s.", set.Name, hazard.Reason).
@@ -197,11 +197,11 @@ var autoscalerConflict = &check{
 		"On OpenShift, `replace` changes no size.",
 	target: func(s *scope, m *model.Machine) {
 		set := s.scaling(m)
-		if set == nil || s.way(set, m) == sets.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
+		if set == nil || s.way(set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
 			return
 		}
 		if set.GitOps != "" {
-			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, sets.Sizer(set)).
+			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, machineset.Sizer(set)).
 				about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
 		}
 		if set.Autoscaler == nil {
@@ -226,9 +226,9 @@ var autoscalerConflict = &check{
 
 // surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.
 func (s *scope) surgedSize(set *model.Set, m *model.Machine) int {
-	size := sets.SizeAtRest(set)
-	for _, marker := range sets.Markers(set) {
-		if marker.Step == sets.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {
+	size := machineset.SizeAtRest(set)
+	for _, marker := range machineset.Markers(set) {
+		if marker.Step == machineset.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {
 			size++
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -141,7 +141,7 @@ type shortfall struct {
 }
 
 func reportShortfall(s *scope, set *model.Set) {
-	working, members := sets.Working(s.Snapshot, set), sets.Members(s.Snapshot, set)
+	working, members := machineset.Working(s.Snapshot, set), machineset.Members(s.Snapshot, set)
 	wanted := set.Replicas + set.Owed
 	if working >= wanted {
 		return

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func (s *scope) hookWait(m *model.Machine) *cause {
-	if _, _, held := sets.HolderOf(m); held && m.Deletion.Stage == model.StagePreTerminateHook {
+	if _, _, held := machineset.HolderOf(m); held && m.Deletion.Stage == model.StagePreTerminateHook {
 		return s.ownHookWait(m)
 	}
 	var hooks []string
@@ -38,12 +38,12 @@ func (s *scope) hookWait(m *model.Machine) *cause {
 
 // ownHookWait is for the hook that a live run lifts within seconds.
 func (s *scope) ownHookWait(m *model.Machine) *cause {
-	operation, name, _ := sets.HolderOf(m)
+	operation, name, _ := machineset.HolderOf(m)
 	return &cause{
 		message: fmt.Sprintf("A %s of %s holds it with a hook until its set has shrunk. Its instance runs on until then.", operation, name),
 		options: []remedy.Option{
 			remedy.Safe("If nobody is running that, resume it", s.resume(operation, model.Ref{Namespace: m.Namespace, Name: name})),
-			s.unannotate(remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, sets.HookKey),
+			s.unannotate(remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, machineset.HookKey),
 		},
 		patience: time.Minute,
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/gcp"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/openstack"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/vsphere"
-	"github.com/kubectl-machine/kubectl-machine/internal/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 )
 
 // ErrUnsupported is returned for a provider that has to be asked by hand.

@@ -20,7 +20,7 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
 // login shares govc's variables and its saved sessions.

@@ -4,7 +4,7 @@ package rollout
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/sets"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -35,8 +35,8 @@ func Successor(s *model.Snapshot, old *model.Machine) *model.Machine {
 		return nil
 	}
 	set := s.Set(old.Owner)
-	if marker := sets.MarkerOf(set, old.Ref); marker != nil && marker.Surged() {
-		return sets.SuccessorOf(s, set, *marker)
+	if marker := machineset.MarkerOf(set, old.Ref); marker != nil && marker.Surged() {
+		return machineset.SuccessorOf(s, set, *marker)
 	}
 	return nil
 }
@@ -94,9 +94,9 @@ func lastingTaints(s *model.Snapshot, successor *model.Machine, oldNode *corev1.
 	taints := slices.Clone(oldNode.Spec.Taints)
 	if set := s.Set(successor.Owner); set != nil {
 		taints = append(taints, set.NodeTaints...)
-		for _, sibling := range sets.Members(s, set) {
+		for _, sibling := range machineset.Members(s, set) {
 			node := s.Nodes[sibling.Node]
-			if oldNode.Name == "" && node != nil && sibling != successor && !sets.CameOfGrowth(set, sibling) {
+			if oldNode.Name == "" && node != nil && sibling != successor && !machineset.CameOfGrowth(set, sibling) {
 				taints = append(taints, node.Spec.Taints...)
 			}
 		}

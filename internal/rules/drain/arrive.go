@@ -1,0 +1,213 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// arrival is a pod that is yet to become ready: a successor, or one that is pending or starting now.
+type arrival struct {
+	pod       *corev1.Pod
+	displaced *Displaced
+	scheduled bool
+	// after is the wait that it takes to start, and broken whether it never will.
+	after  Wait
+	broken bool
+	// over is true once it has started, failed or been stopped.
+	over bool
+}
+
+func (a *arrival) isOver() bool { return a.over }
+
+// name is for a pod that is starting. A ready one only stands in for a guard pod to come.
+func (a *arrival) name() string {
+	if isGuard(a.pod) && Ready(a.pod) {
+		return "a new node's guard pod"
+	}
+	return "pod " + a.pod.Name
+}
+
+// succeed has an evicted pod's controller make its successor.
+func (r *run) succeed(d *Displaced) {
+	pod := d.Pod
+	switch workload := r.workloads[ownerUID(pod)]; {
+	case ownerKind(pod) == "":
+		r.fates[d] = verdict{fate: Lost}
+		if isGuard(pod) && slices.ContainsFunc(r.nodes, func(n *node) bool { return n.future && nodes.ControlPlane(n.Node) }) {
+			r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, after: ForNode})
+			return
+		}
+		r.eachLedger(pod, func(l *ledger) { l.shortfall = fmt.Sprintf("nothing recreates pod %s", pod.Name) })
+	case workload != nil && workload.Node != "":
+		r.fates[d] = verdict{Returns, "its template pins it to the node with nodeName"}
+		r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, broken: r.broken(pod)})
+	default:
+		successor := &arrival{pod: pod, displaced: d, broken: r.broken(pod)}
+		r.arrivals = append(r.arrivals, successor)
+		if r.hasty {
+			successor.scheduled = r.schedule(successor)
+		}
+	}
+}
+
+// broken is true if a pod's fault is its own, not its node's, so that its successor will have it too.
+// Beside a healthy replica either may be so, and the runs try both.
+func (r *run) broken(pod *corev1.Pod) bool {
+	if !r.failsOnAReadyNode(pod) {
+		return false
+	}
+	workload := r.workloads[ownerUID(pod)]
+	return workload == nil || workload.Ready == 0 || r.random != nil && r.random.IntN(2) == 0
+}
+
+// failsLikeAPeer is for a pod of a workload that has none ready and one seen to fail.
+// It may fail too, or be what the others wait for: the first run hopes so, and the rest do not.
+func (r *run) failsLikeAPeer(pod *corev1.Pod) bool {
+	workload := r.workloads[ownerUID(pod)]
+	if r.random == nil || ownerUID(pod) == "" || workload != nil && workload.Ready > 0 {
+		return false
+	}
+	fails := false
+	for _, peer := range r.podsIn[pod.Namespace] {
+		if ownerUID(peer) != ownerUID(pod) || !Live(peer) {
+			continue
+		}
+		if Ready(peer) {
+			return false
+		}
+		fails = fails || crashes(peer) || r.failsOnAReadyNode(peer)
+	}
+	return fails
+}
+
+func (r *run) failsOnAReadyNode(pod *corev1.Pod) bool {
+	return !Ready(pod) && nodes.Ready(r.Nodes[pod.Spec.NodeName]) && Failing(pod, r.Time)
+}
+
+// arrive schedules and starts what can be, at the current wait.
+func (r *run) arrive() bool {
+	if r.random != nil {
+		r.random.Shuffle(len(r.arrivals), func(i, j int) { r.arrivals[i], r.arrivals[j] = r.arrivals[j], r.arrivals[i] })
+	}
+	waiting := slices.Clone(r.arrivals) // a preemption adds its victims
+	for _, a := range waiting {
+		if !a.scheduled {
+			a.scheduled = r.schedule(a)
+		}
+		if a.scheduled && !a.over {
+			r.start(a)
+		}
+	}
+	r.arrivals = slices.DeleteFunc(r.arrivals, (*arrival).isOver)
+	return slices.ContainsFunc(waiting, (*arrival).isOver)
+}
+
+// start lets a scheduled pod become ready, or fail, once its wait is over.
+func (r *run) start(a *arrival) {
+	if a.after > r.wait {
+		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = a.name() + " has yet to start" })
+		return
+	}
+	a.over = true
+	switch {
+	case a.broken:
+		r.eachLedger(a.pod, func(l *ledger) {
+			l.shortfall = fmt.Sprintf("pod %s is not ready, and its successor will fare no better", a.pod.Name)
+		})
+	case r.failsLikeAPeer(a.pod):
+		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = "new pods fail like their workload's others, of which none is ready" })
+	default:
+		r.recovered[a.pod] = true
+		r.eachLedger(a.pod, func(l *ledger) { l.healthy++ })
+	}
+}
+
+// cancelStart is for a pod that is stopped before it is ready.
+func (r *run) cancelStart(pod *corev1.Pod) {
+	for _, a := range r.arrivals {
+		if a.pod == pod && a.scheduled {
+			a.over = true
+		}
+	}
+}
+
+func (r *run) schedule(a *arrival) bool {
+	if first := r.forerunner(a.pod); first != nil {
+		why := fmt.Sprintf("its StatefulSet makes none until pod %s is ready", first.Name)
+		if a.displaced != nil {
+			r.fates[a.displaced] = verdict{NoRoom, why}
+		}
+		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = cmp.Or(l.shortfall, "pod "+a.pod.Name+" gets no successor: "+why) })
+		return false
+	}
+	v := r.place(a.pod)
+	if a.displaced != nil {
+		if v.fate == AwaitsNode {
+			v.reason = r.fates[a.displaced].reason
+		}
+		r.fates[a.displaced] = v
+	}
+	subject := "pod " + a.pod.Name
+	if a.pod.Spec.NodeName != "" {
+		subject = "the successor of " + subject
+	}
+	switch v.fate {
+	case NoRoom:
+		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = fmt.Sprintf("%s fits on no remaining node (%s)", subject, v.reason) })
+		return false
+	case Unplaceable:
+		r.eachLedger(a.pod, func(l *ledger) {
+			l.unsure = fmt.Sprintf("it is not known whether %s fits anywhere (%s)", subject, v.reason)
+		})
+		return false
+	default:
+		return true
+	}
+}
+
+// expectRivals adds the pods that are pending already, which a new node may take first.
+func (r *run) expectRivals() {
+	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(model.PodQuery{Unscheduled: true}) {
+		return
+	}
+	for _, pod := range r.Pods {
+		expected := slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod })
+		if pod.Spec.NodeName == "" && Live(pod) && !expected && !r.wasPlaced(pod) {
+			r.arrivals = append(r.arrivals, &arrival{pod: pod})
+		}
+	}
+}
+
+func (r *run) wasPlaced(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(r.placed, func(p placement) bool { return p.pod == pod })
+}
+
+// forerunner returns the pod of the same StatefulSet that has to be ready before this one's successor is made; nil if none has.
+func (r *run) forerunner(pod *corev1.Pod) *corev1.Pod {
+	workload := r.workloads[ownerUID(pod)]
+	if workload == nil || !workload.Ordered || pod.Spec.NodeName == "" {
+		return nil
+	}
+	if workload.Ready < workload.Replicas {
+		r.have(model.PodQuery{Namespace: pod.Namespace})
+	}
+	for _, other := range r.podsIn[pod.Namespace] {
+		if ownerUID(other) == ownerUID(pod) && ordinal(other) < ordinal(pod) && !r.isUp(other) {
+			return other
+		}
+	}
+	return nil
+}
+
+func ordinal(pod *corev1.Pod) int {
+	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:])
+	return n
+}

@@ -1,0 +1,152 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// addFutureNodes adds a node for each Machine that is on its way or that something will create in time to help.
+func (w *world) addFutureNodes() {
+	models, zones := map[*model.Set]*model.Machine{}, map[*model.Set]string{}
+	var anyWorker *model.Machine
+	for _, m := range w.Machines {
+		set := w.Set(m.Owner)
+		zones[set] = m.Instance.Zone
+		if set != nil && w.byName[m.Node] != nil && w.isBetterModel(m, models[set]) {
+			models[set], anyWorker = m, m
+		}
+	}
+	coming := map[*model.Set][]newcomer{}
+	for _, m := range w.Machines {
+		set, target := w.Set(m.Owner), slices.Contains(w.intent.Targets, m.Ref)
+		switch {
+		case m.ControlPlane && w.leaving[m.Node] != nil && (quorum.Replaced(w.Snapshot, m) || target && w.intent.Replace) && !m.API.ReplacesAfterDeletion:
+			w.addFutureNode(m, nil, "").turn = w.turnOf(m)
+		case set == nil || set.Idle != "" || m.Deletion != nil:
+		case target:
+			coming[set] = append(coming[set], w.successorOf(m, set)...)
+		case w.isJoining(m) && !w.isAwaited(m, set):
+			coming[set] = append(coming[set], newcomer{})
+		}
+	}
+	for _, set := range w.Sets {
+		if a := set.Autoscaler; a != nil && !a.Fixed && machineset.Creates(set) {
+			coming[set] = append(coming[set], make([]newcomer, min(max(a.Max-set.Replicas, 0), len(w.leaving)))...)
+		}
+		// A set whose only Machine is on its way has no node to copy, so another set's will have to do.
+		if anyWorker == nil || models[set] == nil && zones[set] == "" {
+			continue
+		}
+		for _, next := range coming[set] {
+			n := w.addFutureNode(cmp.Or(models[set], anyWorker), set, zones[set])
+			n.turn, n.awaited = next.turn, next.awaited
+		}
+	}
+}
+
+// newcomer says when a node comes.
+type newcomer struct {
+	turn    int
+	awaited bool
+}
+
+// successorOf is empty for a target that gets no successor in time for its pods, or whose successor's node is usable already.
+func (w *world) successorOf(m *model.Machine, set *model.Set) []newcomer {
+	successor := rollout.Successor(w.Snapshot, m)
+	awaited := w.intent.Replace && !m.ControlPlane
+	switch {
+	case w.intent.ScaleDown || slices.Contains(w.intent.Withdrawn, m.Ref):
+		return nil
+	case successor != nil && (!awaited || rollout.CanTakeOver(w.Snapshot, successor, m)):
+		return nil
+	case successor == nil && !machineset.Creates(set), !awaited && m.API.ReplacesAfterDeletion:
+		return nil
+	}
+	return []newcomer{{w.turnOf(m), awaited}}
+}
+
+// isAwaited is true of a Machine that is counted already, as a target's successor.
+func (w *world) isAwaited(m *model.Machine, set *model.Set) bool {
+	return w.intent.Replace && machineset.CameOfGrowth(set, m)
+}
+
+// isJoining is false of a young Machine whose node has fallen silent, since nothing says that it will come back.
+func (w *world) isJoining(m *model.Machine) bool {
+	node := w.Nodes[m.Node]
+	return m.Error == "" && !nodes.Ready(node) && !nodes.Unreachable(node) && w.Time.Sub(m.Created) < JoinAllowance(m)
+}
+
+// isBetterModel prefers, for a set's next node, a Machine that is up to date, and then one whose pods were read.
+func (w *world) isBetterModel(m, best *model.Machine) bool {
+	if best == nil {
+		return true
+	}
+	if current := len(m.Outdated) == 0; current != (len(best.Outdated) == 0) {
+		return current
+	}
+	return w.byName[m.Node].read
+}
+
+// resized is what a node would have to offer at another capacity, with as much held back for the system.
+func resized(like *corev1.Node, capacity corev1.ResourceList) corev1.ResourceList {
+	allocatable := like.Status.Allocatable.DeepCopy()
+	for name, amount := range capacity {
+		old, known := like.Status.Capacity[name]
+		if offered, listed := allocatable[name]; known && listed {
+			offered.Add(amount)
+			offered.Sub(old)
+			allocatable[name] = offered
+		}
+	}
+	return allocatable
+}
+
+// addFutureNode copies a sibling's node, less the labels and taints that a person put on it.
+func (w *world) addFutureNode(sibling *model.Machine, set *model.Set, zone string) *node {
+	like := w.byName[sibling.Node]
+	n := &node{Node: &corev1.Node{}, read: true, future: true}
+	n.Name = fmt.Sprintf("future-%d", len(w.nodes))
+	n.Labels = map[string]string{}
+	maps.Copy(n.Labels, like.Labels)
+	n.Status.Allocatable = like.Status.Allocatable
+	if set != nil && len(sibling.Outdated) > 0 {
+		n.Status.Allocatable = resized(like.Node, set.Capacity)
+	}
+	if set == nil {
+		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node-role.") })
+	} else if sibling.API.NodesResembleSiblings {
+		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), nodes.Passing)
+	} else {
+		maps.DeleteFunc(n.Labels, func(key, _ string) bool {
+			return !strings.Contains(key, "/") || strings.HasPrefix(key, "node-role.") && !strings.HasSuffix(key, "/worker")
+		})
+		maps.Copy(n.Labels, set.NodeLabels)
+		n.Spec.Taints = set.NodeTaints
+	}
+	for key, value := range n.Labels {
+		if value == like.Name || key == corev1.LabelHostname {
+			n.Labels[key] = n.Name
+		} else if set != nil && w.Set(sibling.Owner) != set && value != "" && value == sibling.Instance.Zone {
+			n.Labels[key] = zone
+		}
+	}
+	for _, d := range sibling.Outdated {
+		if d.From == sibling.Instance.Type && n.Labels[corev1.LabelInstanceTypeStable] != "" {
+			n.Labels[corev1.LabelInstanceTypeStable] = d.To
+		}
+	}
+	n.pods = slices.DeleteFunc(slices.Clone(like.pods), func(pod *corev1.Pod) bool { return Action(&model.Machine{}, pod) != model.DrainSkip })
+	w.nodes = append(w.nodes, n)
+	return n
+}

@@ -1,0 +1,130 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+)
+
+// ledger is a budget's count during one simulation.
+type ledger struct {
+	healthy, desired int
+	// shortfall says why the count will not recover; unsure, why that is not known.
+	shortfall, unsure string
+}
+
+// allows repeats the eviction API's decision.
+func (l *ledger) allows(pdb *policyv1.PodDisruptionBudget, ready bool) bool {
+	if !ready {
+		policy := pdb.Spec.UnhealthyPodEvictionPolicy
+		if policy != nil && *policy == policyv1.AlwaysAllow || l.healthy >= l.desired && l.desired > 0 {
+			return true
+		}
+	}
+	return syncFailure(pdb) == "" && pdb.Status.ExpectedPods > 0 && l.healthy > l.desired
+}
+
+// open starts a budget's ledger. Its status will do unless some of its pods are unhealthy, and may recover.
+func (r *run) open(b *budget) {
+	if r.ledgers[b] != nil {
+		return
+	}
+	l := &ledger{healthy: int(b.Status.CurrentHealthy), desired: int(b.Status.DesiredHealthy)}
+	r.ledgers[b] = l
+	if b.Status.ObservedGeneration < b.Generation || b.UID == "" && b.Status.ExpectedPods == 0 {
+		l.unsure = "the budget's status has not been computed"
+	}
+	members := r.members(b)
+	r.expectGuard(b, members)
+	whole := b.Status.CurrentHealthy >= b.Status.ExpectedPods && !slices.ContainsFunc(members, func(pod *corev1.Pod) bool { return !Ready(pod) })
+	if whole {
+		return
+	}
+	if !r.have(MembersQuery(b.PodDisruptionBudget)) {
+		l.unsure = "its pods could not be read"
+		return
+	}
+	l.healthy = 0
+	live := map[string]int{}
+	for _, pod := range members {
+		if Ready(pod) {
+			l.healthy++
+		}
+		if Live(pod) {
+			live[ownerUID(pod)]++
+		}
+	}
+	for _, pod := range members {
+		r.expect(pod, l, live)
+	}
+}
+
+// expectGuard covers the moment after a control-plane node has joined, in which its guard pod is not counted yet.
+func (r *run) expectGuard(b *budget, members []*corev1.Pod) {
+	if !slices.ContainsFunc(members, isGuard) {
+		return
+	}
+	guardable, joined := 0, false
+	for _, n := range r.nodes {
+		if !n.future && nodes.ControlPlane(n.Node) && nodes.Ready(n.Node) && !n.Spec.Unschedulable {
+			guardable++
+			joined = joined || r.Time.Sub(n.CreationTimestamp.Time) < guardAllowance
+		}
+	}
+	if joined && int(b.Status.ExpectedPods) < guardable {
+		r.arrivals = append(r.arrivals, &arrival{pod: members[0], scheduled: true, after: ForPod})
+	}
+}
+
+// expect notes whether and how an unhealthy member of a budget will recover.
+func (r *run) expect(pod *corev1.Pod, l *ledger, live map[string]int) {
+	if Ready(pod) || slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod }) {
+		return
+	}
+	n := r.byName[pod.Spec.NodeName]
+	switch workload := r.workloads[ownerUID(pod)]; {
+	case !Live(pod):
+		stranded := n != nil && !nodes.Ready(n.Node) && ownerKind(pod) == "StatefulSet"
+		if workload != nil && live[workload.UID] < workload.Replicas && !stranded {
+			live[workload.UID]++
+			r.arrivals = append(r.arrivals, &arrival{pod: pod})
+		}
+	case pod.Spec.NodeName == "":
+		r.arrivals = append(r.arrivals, &arrival{pod: pod})
+	case n != nil && r.leaves(n):
+	case n == nil || !nodes.Ready(n.Node) || Failing(pod, r.Time):
+		l.shortfall = fmt.Sprintf("pod %s is not ready and shows no sign of recovering", pod.Name)
+	default:
+		r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, after: ForPod})
+	}
+}
+
+func (r *run) eachLedger(pod *corev1.Pod, change func(*ledger)) {
+	for b, l := range r.ledgers {
+		if b.Namespace == pod.Namespace && slices.Contains(r.members(b), pod) {
+			change(l)
+		}
+	}
+}
+
+func (r *run) whyForever(d *Displaced) string {
+	pdb := d.Budgets[0]
+	l := r.ledgers[r.budget(pdb)]
+	needs := fmt.Sprintf("it needs %d of its %d pods", pdb.Status.DesiredHealthy, pdb.Status.ExpectedPods)
+	switch {
+	case syncFailure(pdb) != "":
+		return syncFailure(pdb)
+	case pdb.Status.ExpectedPods == 0:
+		return "its pods have no controller to count them by, so it allows nothing"
+	case NeverAllows(pdb):
+		return needs
+	case l.desired == 0:
+		return "none of its pods is healthy, and it does not set unhealthyPodEvictionPolicy: AlwaysAllow"
+	}
+	return needs + ", and " + cmp.Or(l.shortfall, fmt.Sprintf("only %d will be healthy", l.healthy))
+}

@@ -1,0 +1,223 @@
+// Package succession judges the replacement of an OpenShift master by a copy of its Machine. It does no I/O.
+// The whole state is a marker on the copy, so each step is decided afresh from what the cluster shows.
+package succession
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/handover"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Check is the ID of the findings about a succession.
+const Check = "master-successor"
+
+// Binding is true of a finding that cannot be ignored.
+func Binding(f model.Finding) bool { return f.Check == Check && f.Severity == model.Error }
+
+// MarkerKey is the annotation that a successor bears from its creation until etcd is whole.
+const MarkerKey = "kubectl-machine.io/replaces"
+
+// lasting is longer than a reboot, or a member's restart for a new revision.
+const lasting = 10 * time.Minute
+
+// Marker is stored data: a field that is added must be optional.
+type Marker struct {
+	Machine model.Ref `json:"machine"`
+	Node    string    `json:"node,omitempty"`
+	// Member is the ID of the old Machine's voter, if it had one.
+	Member string `json:"member,omitempty"`
+	handover.Signature
+}
+
+// Mark is the marker for a Machine's successor.
+func Mark(s *model.Snapshot, old *model.Machine, by handover.Signature) string {
+	marker := Marker{Signature: by, Machine: old.Ref, Node: quorum.MemberOf(s, old), Member: voterOf(s, old, "")}
+	data, _ := json.Marshal(marker) // it holds only strings
+	return string(data)
+}
+
+// MarkerOf is false of a Machine that bears none, or one that cannot be read.
+func MarkerOf(m *model.Machine) (marker Marker, marked bool) {
+	value, marked := m.Annotations[MarkerKey]
+	marked = marked && json.Unmarshal([]byte(value), &marker) == nil && marker.Machine.UID != ""
+	return marker, marked
+}
+
+// Applies is true of a master that only a copy can replace.
+func Applies(s *model.Snapshot, m *model.Machine) bool {
+	plane := s.ControlPlane
+	unmanaged := plane.Manager.Name == "" || plane.Idle != "" && !plane.Ailing
+	return IsMaster(m) && (m.Owner.Name == "" || m.Owner.Kind == "ControlPlaneMachineSet") && unmanaged && s.Unread(model.EvidenceControlPlane, "") == ""
+}
+
+// Takes is true of a master whose replace is a succession. One that is deleting, and needs no successor, is only watched.
+func Takes(s *model.Snapshot, m *model.Machine) bool {
+	return IsMaster(m) && Of(s, m.Ref).Successor != nil || Applies(s, m) && (m.Deletion == nil || Needed(s, m))
+}
+
+// IsMaster is true of a Machine API Machine that runs both an API server and etcd.
+func IsMaster(m *model.Machine) bool {
+	return m != nil && m.APIGroup == api.OpenShiftGroup && m.ControlPlane && m.Part == model.PartBoth
+}
+
+// Pair is a master and its successor.
+type Pair struct {
+	Marker
+	// Old is nil once it is gone; Successor, while there is none.
+	Old, Successor *model.Machine
+
+	snapshot *model.Snapshot
+}
+
+// All returns the successions that have begun.
+func All(s *model.Snapshot) []Pair {
+	var pairs []Pair
+	for _, m := range s.Machines {
+		if marker, marked := MarkerOf(m); marked {
+			pairs = append(pairs, Pair{marker, s.Machine(marker.Machine), m, s})
+		}
+	}
+	return pairs
+}
+
+// Of returns a master's succession, whether or not it has begun.
+func Of(s *model.Snapshot, old model.Ref) Pair {
+	for _, pair := range All(s) {
+		if pair.Machine.UID == old.UID {
+			return pair
+		}
+	}
+	return Pair{Marker: Marker{Machine: old}, Old: s.Machine(old), snapshot: s}
+}
+
+// OldStands is true until the old Machine is deleted.
+func (p Pair) OldStands() bool { return p.Old != nil && p.Old.Deletion == nil }
+
+// OldIsHealthy goes by its member, since a Failed Machine may still have a working one.
+func (p Pair) OldIsHealthy() bool {
+	return p.Old != nil && quorum.Healthy(p.snapshot, quorum.MemberOf(p.snapshot, p.Old))
+}
+
+// OldIsDown is true only of a fault that the operator sees too, and that has outlasted a reboot. It allows the order that cannot be taken back.
+func (p Pair) OldIsDown() bool {
+	if p.Old == nil || p.OldIsHealthy() {
+		return p.Old == nil
+	}
+	s := p.snapshot
+	member := quorum.MemberOf(s, p.Old)
+	node := s.Nodes[member]
+	switch {
+	case node == nil:
+		return true
+	case !slices.Contains(s.ControlPlane.Unhealthy, member):
+		return false
+	case p.Old.Error != "":
+		return true
+	case nodes.Ready(node):
+		return s.Time.Sub(s.ControlPlane.Since) > lasting
+	}
+	return s.Time.Sub(nodes.Since(node)) > lasting
+}
+
+// OldVotes is true until the old member is seen to have left etcd.
+func (p Pair) OldVotes() bool {
+	plane := p.snapshot.ControlPlane
+	if slices.Contains(plane.Unhealthy, p.Node) && !p.SharesNode() {
+		return true
+	}
+	// Up to 4.17 the quorum guard freezes the list of voters, while the operator's count goes on.
+	frozen := plane.Members < len(plane.Voters)
+	return plane.Voters[p.Member] != "" && !frozen
+}
+
+// SharesNode is true of a successor that was given the old one's address, and with it that Node's name.
+func (p Pair) SharesNode() bool {
+	return p.Successor != nil && p.Successor.Node != "" && p.Successor.Node == p.Node
+}
+
+// Finished is true once the successor has taken the old member's place, however the other members are.
+func (p Pair) Finished() bool { return p.Old == nil && !p.OldVotes() && p.SuccessorVotes() }
+
+// SuccessorVotes is not misled by a successor that was given a dead member's address.
+func (p Pair) SuccessorVotes() bool {
+	return p.Successor != nil && voterOf(p.snapshot, p.Successor, p.Member) != ""
+}
+
+// Viable is true of a successor that has neither failed nor been deleted.
+func (p Pair) Viable() bool {
+	return p.Successor != nil && p.Successor.Deletion == nil && p.Successor.Error == ""
+}
+
+// Relieved is true once etcd is at full strength without the old member.
+func (p Pair) Relieved() bool {
+	s := p.snapshot
+	staying := quorum.After(s, []*model.Machine{p.Old}, nil).Survivors
+	return p.Viable() && p.SuccessorVotes() && quorum.Healthy(s, p.Successor.Node) && staying >= quorum.Wanted(s) && !s.ControlPlane.Changing
+}
+
+// Done is true once the old Machine is gone and etcd is whole.
+func (p Pair) Done() bool {
+	return p.Finished() && p.Relieved() && quorum.Whole(p.snapshot, quorum.Wanted(p.snapshot))
+}
+
+// OthersDown names the unhealthy members other than these two.
+func (p Pair) OthersDown() []string {
+	return slices.DeleteFunc(quorum.Down(p.snapshot), func(member string) bool {
+		return member == p.Node || p.Old != nil && member == quorum.MemberOf(p.snapshot, p.Old) || p.isSuccessors(member)
+	})
+}
+
+// isSuccessors also takes a Node that has come since the successor, before the two are linked.
+func (p Pair) isSuccessors(member string) bool {
+	if p.Successor == nil {
+		return false
+	}
+	if own := quorum.MemberOf(p.snapshot, p.Successor); own != "" {
+		return member == own
+	}
+	node := p.snapshot.Nodes[member]
+	return node != nil && !node.CreationTimestamp.Time.Before(p.Successor.Created) && !slices.Contains(p.snapshot.ControlPlane.Unhealthy, member)
+}
+
+// Needed is false where the other masters make up etcd's size by themselves.
+func Needed(s *model.Snapshot, old *model.Machine) bool {
+	others := 0
+	claimed := map[string]bool{}
+	for _, m := range s.Machines {
+		claimed[quorum.MemberOf(s, m)] = true
+		if m != old && m.HoldsEtcd() && m.Deletion == nil && m.Error == "" {
+			others++
+		}
+	}
+	for name, node := range s.Nodes {
+		if nodes.HoldsEtcd(node) && nodes.Ready(node) && !claimed[name] {
+			others++
+		}
+	}
+	return others < quorum.Wanted(s)
+}
+
+// Votes is true of a Machine whose address is a voter's.
+func Votes(s *model.Snapshot, m *model.Machine) bool { return voterOf(s, m, "") != "" }
+
+func voterOf(s *model.Snapshot, m *model.Machine, except string) string {
+	addresses := slices.Clone(m.Instance.Lookup.Addresses)
+	if node := s.Nodes[m.Node]; node != nil { // a VM that is off reports none
+		for _, address := range node.Status.Addresses {
+			addresses = append(addresses, address.Address)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.ControlPlane.Voters)) {
+		if id != except && slices.Contains(addresses, s.ControlPlane.Voters[id]) {
+			return id
+		}
+	}
+	return ""
+}

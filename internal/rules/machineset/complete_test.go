@@ -1,0 +1,72 @@
+package machineset
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// pool is a set with one Machine, called old.
+func pool(selector labels.Set) (*model.Snapshot, *model.Set, *model.Machine) {
+	set := &model.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 1, Selector: selector.AsSelector(), Annotations: map[string]string{}}
+	m := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "old", UID: "old"}, Owner: set.Ref, Labels: labels.Merge(selector, labels.Set{"team": "shop"})}
+	return &model.Snapshot{Sets: []*model.Set{set}, Machines: []*model.Machine{m}}, set, m
+}
+
+func TestDetachingNeverTakesTheClustersLabel(t *testing.T) {
+	for want, selector := range map[string]labels.Set{
+		setLabel: {clusterLabel: "shop", setLabel: "workers"},
+		"pool":   {clusterLabel: "shop", "pool": "a"},
+		"":       {clusterLabel: "shop"},
+	} {
+		s, _, m := pool(selector)
+		if got := LabelToDetach(s, m); got != want {
+			t.Errorf("%v: got %q", selector, got)
+		}
+	}
+}
+
+func TestMachineIsNotDetachedIntoAnotherSet(t *testing.T) {
+	s, _, m := pool(labels.Set{setLabel: "workers"})
+	s.Sets = append(s.Sets, &model.Set{Selector: labels.Set{"team": "shop"}.AsSelector()})
+	if got := LabelToDetach(s, m); got != "" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDetachedMachineStandsInForAMarkerThatWasNeverWritten(t *testing.T) {
+	s, set, m := pool(labels.Set{setLabel: "workers"})
+	detachment := Detachment{Set: set.Ref, Label: setLabel, Value: "workers", Marker: Marker{Selection: "--outdated"}}
+	m.Annotations, m.Detached = map[string]string{DetachedKey: detachment.Encode()}, true
+	delete(m.Labels, setLabel)
+	Complete(s)
+	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != Detached || marker.Selection != "--outdated" {
+		t.Errorf("got %+v", marker)
+	}
+	if !set.Selector.Matches(LabelsOf(m)) || len(Members(s, set)) > 0 {
+		t.Errorf("it has the labels %v, and the set the members %v", LabelsOf(m), Members(s, set))
+	}
+}
+
+func TestMarkerFollowsAMachineThatWasMovedAndKeepsItsKey(t *testing.T) {
+	s, set, m := pool(labels.Set{"pool": "a"})
+	stored := Marker{Operation: Replace, Step: Grown, Machine: m.Ref}
+	set.Annotations[stored.Key()] = stored.Encode()
+	m.UID = "after-the-move"
+	Complete(s)
+	marker := MarkerOf(set, m.Ref)
+	if marker == nil || marker.Key() != stored.Key() || marker.Encode() != stored.Encode() {
+		t.Errorf("got %+v", marker)
+	}
+}
+
+func TestHookStandsInForAMarkerThatAColleagueHasRemoved(t *testing.T) {
+	s, set, m := pool(labels.Set{"pool": "a"})
+	m.Annotations, m.Deletion = map[string]string{HookKey: ScaleDown.HookOwner(m.Name)}, &model.Deletion{}
+	Complete(s)
+	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != Held {
+		t.Errorf("got %+v", marker)
+	}
+}

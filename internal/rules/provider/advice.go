@@ -1,0 +1,93 @@
+package provider
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"strings"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Advice is how to deal with a recorded instance by hand. What the record cannot support is empty.
+type Advice struct {
+	Inspect string `json:"inspect,omitempty"`
+	Delete  string `json:"delete,omitempty"`
+	// Withheld says why there is no Delete, where the record would support one.
+	Withheld string `json:"withheld,omitempty"`
+	// Leaks is what else is left behind.
+	Leaks string `json:"leaks,omitempty"`
+}
+
+// RecordOf is what identifies a Machine's instance.
+func RecordOf(m *model.Machine, cluster model.Cluster) model.Record {
+	i := m.Instance
+	return model.Record{
+		Machine: m.Ref, Provider: i.Provider, ProviderID: i.ProviderID, InstanceID: i.ID, Region: i.Region, Zone: i.Zone, Lookup: i.Lookup,
+		InfraID: cluster.InfraID, ClusterID: cluster.ClusterID, Server: cluster.Server, Node: m.Node, Finalizers: append([]string{}, m.Finalizers...),
+		HoldsEtcd: m.HoldsEtcd(),
+	}
+}
+
+// Advise derives commands from a record. They are never stored, since a record can be forged.
+func Advise(record model.Record) Advice {
+	var advice Advice
+	var leaks []string
+	if record.Node != "" {
+		leaks = append(leaks, "Node "+record.Node)
+	}
+	if r := find(record.Provider); r != nil {
+		values := map[string]string{}
+		maps.Copy(values, record.Lookup.Scope)
+		maps.Copy(values, map[string]string{
+			"id": record.InstanceID, "region": record.Region, "zone": record.Zone,
+			"name": record.Lookup.Name, "namespace": record.Machine.Namespace, "cluster": record.InfraID,
+		})
+		advice.Inspect, advice.Delete = command(r.inspect, values), command(r.delete, values)
+		if more, ok := fill(r.leaks, values); ok && more != "" {
+			leaks = append(leaks, more)
+		}
+		if r.clusterAPILeaks != "" && record.Machine.APIGroup == api.ClusterAPIGroup {
+			leaks = append(leaks, r.clusterAPILeaks)
+		}
+	}
+	if record.State == model.StateUnexplained {
+		record.Withheld, leaks = cmp.Or(record.Doubt, "it is unexplained"), nil
+	}
+	if record.Withheld != "" && advice.Delete != "" {
+		advice.Delete, advice.Withheld = "", record.Withheld
+	}
+	advice.Leaks = strings.Join(leaks, "; ")
+	return advice
+}
+
+func command(templates []string, values map[string]string) string {
+	for _, template := range templates {
+		words, complete := strings.Fields(template), true
+		for i, word := range words {
+			if word != "&&" {
+				filled, ok := fill(word, values)
+				words[i], complete = shell.Quote(filled), complete && ok
+			}
+		}
+		if complete {
+			return strings.Join(words, " ")
+		}
+	}
+	return ""
+}
+
+var placeholder = regexp.MustCompile(`\{\w+\}`)
+
+// fill fails on a value that is missing, or that a program would take for an option.
+func fill(template string, values map[string]string) (string, bool) {
+	ok := true
+	filled := placeholder.ReplaceAllStringFunc(template, func(name string) string {
+		value := values[strings.Trim(name, "{}")]
+		ok = ok && value != "" && value[0] != '-'
+		return value
+	})
+	return filled, ok
+}

@@ -1,0 +1,144 @@
+package follow
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+const (
+	// proofTimeout is how long the controller's log and the other watches may lag behind the Machine's.
+	proofTimeout = 4 * time.Second
+	rereadEvery  = 100 * time.Millisecond
+)
+
+// verdict is what is known of an instance's end. Only proof removes its record, and only a doubt makes it an orphan.
+type verdict struct {
+	proven bool
+	doubt  string
+	// lack says which proof is missing, where nothing speaks against the termination either.
+	lack string
+}
+
+// settleInstance does not take a vanished Machine for a terminated instance: someone may have stripped a finalizer.
+func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error {
+	m := f.witness.machine
+	f.settled = true
+	if f.Recorder.Orphan != nil || !m.MayHaveInstance() {
+		return nil
+	}
+	judge := f.controllerVerdict
+	if m.APIGroup == api.ClusterAPIGroup {
+		judge = f.providerVerdict
+	}
+	switch found := judge(context.WithoutCancel(ctx), view); {
+	case found.proven:
+		f.steps.terminated = true
+		f.Recorder.Discharge(ctx, m)
+		return nil
+	case found.doubt != "":
+		f.Report.Warn("The instance is not known to be terminated, since %s. Its finalizer may have been removed by someone else", found.doubt)
+		return f.Recorder.Record(ctx, m, found.doubt)
+	default:
+		f.Report.Remark(`the termination of %s is not proven, since %s; its record stays pending, as "orphans list" shows`, instanceOf(m), found.lack)
+		return f.Recorder.KeepPending(ctx, m)
+	}
+}
+
+// controllerVerdict goes by the Machine API controller's log.
+func (f *Follower) controllerVerdict(ctx context.Context, view *cluster.View) verdict {
+	m := f.witness.machine
+	if astray := provider.Astray(m, f.Recorder.Cluster); astray != "" {
+		return verdict{doubt: astray + ", so the controller may have missed it"}
+	}
+	deadline := time.Now().Add(proofTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*proofTimeout)
+	defer cancel()
+	for wait := rereadEvery; ; wait *= 2 {
+		view.ReadLog(ctx)
+		s := view.Snapshot()
+		if loggedTermination(s, m) {
+			return verdict{proven: true}
+		}
+		if time.Now().After(deadline) {
+			return f.unloggedVerdict(s)
+		}
+		kube.Sleep(ctx, wait)
+	}
+}
+
+func (f *Follower) unloggedVerdict(s *model.Snapshot) verdict {
+	m := f.witness.machine
+	unread := s.Unread(model.EvidenceLog, "")
+	switch {
+	case isOwnNode(m, s.Nodes[m.Node]):
+		return verdict{doubt: "Node " + m.Node + " is still there"}
+	case unread == "" && m.Deletion == nil: // it may have gone long ago
+		return verdict{lack: "it went unseen, and the controller's log does not have its end"}
+	case unread == "":
+		return verdict{doubt: "the controller's log does not say so"}
+	}
+	return verdict{doubt: f.witness.vanishedTooSoon(), lack: unread}
+}
+
+func loggedTermination(s *model.Snapshot, m *model.Machine) bool {
+	since := m.Created // of a deletion that was too quick to be seen; a namesake's lines are older
+	if m.Deletion != nil {
+		since = m.Deletion.RequestedAt
+	}
+	return ctrllog.Termination(s.Controller.Log, m.Name, since) != nil
+}
+
+// providerVerdict goes by a Cluster API provider's own word. An InfraMachine that merely goes looks the same whoever took its finalizer.
+func (f *Follower) providerVerdict(ctx context.Context, view *cluster.View) verdict {
+	w := f.witness
+	ctx, cancel := context.WithTimeout(ctx, 3*proofTimeout)
+	defer cancel()
+	f.awaitDeparture(ctx, view)
+	if w.infra != nil && w.infra.Terminated {
+		return verdict{proven: true}
+	}
+	if doubt := w.infraDoubt(); doubt != "" {
+		return verdict{doubt: doubt}
+	}
+	return verdict{doubt: f.doubtAfresh(ctx), lack: "its " + w.infra.Kind + " was not seen to report it"}
+}
+
+// awaitDeparture shows the witness the InfraMachine's last state, whose watch may lag behind the Machine's.
+func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) {
+	w := f.witness
+	if w.infra == nil || w.infra.Terminated {
+		return
+	}
+	deadline := time.Now().Add(proofTimeout)
+	last := view.Departed(w.infra)
+	for last == nil && !w.infraGone && time.Now().Before(deadline) {
+		kube.Sleep(ctx, rereadEvery)
+		last = view.Departed(w.infra)
+	}
+	w.infra = cmp.Or(last, w.infra)
+}
+
+// doubtAfresh reads the Machine and its InfraMachine again, since their watches are not in step.
+func (f *Follower) doubtAfresh(ctx context.Context) string {
+	infra := f.witness.infra
+	if now, err := observe.Current(ctx, f.Client, f.Report, api.Infra(infra)); err == nil && now != nil {
+		return infra.Kind + " " + infra.Name + " is still there"
+	}
+	look, err := f.Reader.Outline(ctx)
+	if err != nil {
+		return ""
+	}
+	if m := look.Machine(f.witness.machine.Ref); m != nil && len(m.Hooks) > 0 {
+		return "its " + infra.Kind + " went while a hook still held the deletion"
+	}
+	return ""
+}

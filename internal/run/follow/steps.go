@@ -1,0 +1,125 @@
+package follow
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// steps turns stages into events. A watch can miss stages, so it reports all that lie behind the one it sees.
+type steps struct {
+	report *progress.Reporter
+	// first is the Machine before the deletion took its hooks and its pods.
+	first    *model.Machine
+	drains   bool
+	stage    model.Stage
+	entered  time.Time
+	cordoned bool
+	pods     int
+	last     model.Event
+	// terminated is true once that is proven.
+	terminated bool
+}
+
+func newSteps(report *progress.Reporter, s *model.Snapshot, m *model.Machine, intent model.Intent) *steps {
+	nodeIsGone := s.Nodes[m.Node] == nil && s.Unread(model.EvidenceNodes, "") == ""
+	st := &steps{report: report, first: m, entered: time.Now(), drains: drain.Drains(m, intent) && !nodeIsGone}
+	if m.Deletion != nil {
+		st.stage = m.Deletion.Stage
+	}
+	for _, pod := range s.Pods {
+		if m.Node != "" && pod.Spec.NodeName == m.Node && drain.Action(m, pod) != model.DrainSkip {
+			st.pods++
+		}
+	}
+	return st
+}
+
+func instanceOf(m *model.Machine) string { return "instance " + cmp.Or(m.Instance.ID, "of "+m.Name) }
+
+// advance shows the stage under way. orderly is false once an instance is left behind, when a later stage says nothing about the earlier ones.
+func (st *steps) advance(s *model.Snapshot, m *model.Machine, p model.Progress, orderly bool) {
+	st.drains = st.drains && (m.Drain.Skipped == "" || st.stage > model.StageDrain)
+	if p.Stage > st.stage {
+		if orderly {
+			st.pass(p.Stage)
+		}
+		st.stage, st.entered = p.Stage, time.Now()
+	}
+	event := model.Event{Kind: model.EventStep, Message: st.describeStage()}
+	if st.stage == model.StageDrain && st.drains {
+		event.Message = "Cordoning the node"
+		if node := s.Nodes[m.Node]; node == nil || node.Spec.Unschedulable {
+			st.cordon()
+			st.pods = max(st.pods, p.Pods)
+			event.Message, event.Done, event.Total = "Draining", st.pods-p.Pods, st.pods
+		}
+	}
+	if event != st.last {
+		st.last = event
+		st.report.Emit(event)
+	}
+}
+
+func (st *steps) describeStage() string {
+	switch st.stage {
+	case model.StagePreDrainHook:
+		return "Waiting for pre-drain hooks"
+	case model.StageVolumes:
+		return "Waiting for volumes to detach"
+	case model.StagePreTerminateHook:
+		return "Waiting for pre-terminate hooks"
+	case model.StageInstance:
+		return "Terminating " + instanceOf(st.first)
+	case model.StageBootstrap:
+		return "Removing the bootstrap configuration"
+	case model.StageNode:
+		return "Removing the node"
+	case model.StageFinalizers:
+		return "Waiting for finalizers"
+	}
+	return "Waiting for the controller"
+}
+
+func (st *steps) cordon() {
+	if !st.cordoned {
+		st.cordoned = true
+		st.report.Done("Node %s cordoned", st.first.Node)
+	}
+}
+
+// pass reports the stages from the current one up to, but not including, until.
+func (st *steps) pass(until model.Stage) {
+	for stage := st.stage; stage < until; stage++ {
+		hooked := slices.ContainsFunc(st.first.Hooks, func(h model.Hook) bool { return h.Stage == stage && !h.Ours })
+		switch {
+		case stage == model.StagePreDrainHook && hooked && (st.drains || !st.first.API.SkipDrainSkipsHooks):
+			st.report.Done("Pre-drain hooks lifted")
+		case stage == model.StageDrain && st.drains && st.first.Drain.Timeout > 0:
+			st.report.Done("Drain ended")
+		case stage == model.StageDrain && st.drains:
+			st.cordon()
+			st.report.Done("Node drained (%s)", text.Count(st.pods, "pod"))
+		case stage == model.StageDrain:
+			st.report.Done("Drain skipped")
+		case stage == model.StagePreTerminateHook && hooked:
+			st.report.Done("Pre-terminate hooks lifted")
+		case stage == model.StageInstance && st.terminated:
+			st.report.Done("Terminated %s", instanceOf(st.first))
+		case stage == model.StageNode && st.first.Node != "" && (st.drains || !st.first.API.MayLeaveNode):
+			st.report.Done("Node removed")
+		}
+	}
+}
+
+func (st *steps) end(orderly bool) {
+	if orderly {
+		st.pass(model.StageFinalizers)
+	}
+	st.report.Done("Machine gone")
+}

@@ -1,0 +1,56 @@
+package reclaim
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// withhold marks each record for which no command that deletes its instance may be printed.
+func (c *census) withhold(records []model.Record) []model.Record {
+	for i, stored := range records {
+		records[i].Withheld = cmp.Or(stored.Withheld, c.caution(stored))
+	}
+	return records
+}
+
+// caution says why deleting a record's instance by hand could hit something that is in use; empty if nothing says so.
+func (c *census) caution(stored model.Record) string {
+	home, byName := c.siteOf(stored), provider.ReusesIDs(stored.Provider)
+	identity := idOf(stored)
+	if byName || stored.InstanceID == "" {
+		identity = provider.InstanceOf(stored)
+	}
+	switch claimant := c.claimant(identity); {
+	case stored.State.Closed() || stored.State == model.StateLeftovers:
+		return "the instance is gone"
+	case stored.State == model.StateUnexplained:
+		return stored.Doubt
+	case claimant != "":
+		return claimant + " claims it"
+	case !record.OfMachine(stored):
+		return `nothing shows that it ever was a Machine's; "orphans verify" looks for evidence`
+	case stored.State == model.StatePending && !c.showsGone(stored):
+		return "its Machine is not known to be gone"
+	case byName && (home == nil || c.incomplete != ""):
+		return "it goes by a name, and the cluster cannot be asked whether a new Machine has taken that"
+	case byName && stored.State == model.StateUnconfirmed:
+		return "it goes by a name, which may have passed to another instance"
+	case home == nil && (stored.HoldsEtcd || hasMastersName(cloud.NameOf(stored), stored.InfraID)):
+		return "it may be a member of etcd, and the cluster cannot be asked"
+	case home == nil:
+		return ""
+	case home.mayBeMoving(stored) != "":
+		return home.mayBeMoving(stored)
+	}
+	return home.mayVote(stored, cloud.Instance{ID: stored.InstanceID, Zone: stored.Zone, Name: cloud.NameOf(stored), Scope: stored.Lookup.Scope})
+}
+
+// showsGone is true of a pending record whose Machine is seen to be gone.
+func (c *census) showsGone(stored model.Record) bool {
+	return slices.ContainsFunc(c.sites, func(s site) bool { return record.Unsettled(stored, s.Snapshot) })
+}

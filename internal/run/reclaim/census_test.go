@@ -1,0 +1,62 @@
+package reclaim
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+func TestWhatClaimsAnInstance(t *testing.T) {
+	const home = "openshift-machine-api"
+	machine := func(name, id, node string) *model.Machine {
+		return &model.Machine{Ref: model.Ref{APIGroup: api.OpenShiftGroup, Namespace: home, Name: name}, Instance: model.Instance{ID: id}, Node: node}
+	}
+	names := func(path string) map[string]string { return map[string]string{api.OpenShiftNodeAnnotation: path} }
+	for name, c := range map[string]struct {
+		machine     *model.Machine
+		annotations map[string]string
+		claimed     bool
+	}{
+		"its ID":                           {machine("any", "i-1", ""), nil, true},
+		"its name, with no ID yet":         {machine("worker", "", ""), nil, true},
+		"its Node, with no ID":             {machine("any", "", "node"), nil, true},
+		"a namesake on another instance":   {machine("worker", "i-2", ""), names(home + "/worker"), false},
+		"a Machine that is shown gone":     {machine("any", "i-2", ""), names(home + "/gone"), false},
+		"a Machine that has no ID yet":     {machine("new", "", ""), names(home + "/new"), true},
+		"a namespace that was not listed":  {machine("any", "i-2", ""), names("other/worker"), true},
+		"a management cluster's Machine":   {machine("any", "i-2", ""), map[string]string{"cluster.x-k8s.io/machine": "m"}, true},
+		"a MachinePool":                    {machine("any", "i-2", ""), map[string]string{"cluster.x-k8s.io/owner-kind": "MachinePool"}, true},
+		"nothing, and its Node names none": {machine("any", "i-2", ""), nil, false},
+	} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}, Spec: corev1.NodeSpec{ProviderID: "aws:///zone/i-1"}}
+		all := census{
+			sites:  []site{newSite(&model.Snapshot{Machines: []*model.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
+			covers: func(group, namespace string) bool { return group == api.OpenShiftGroup && namespace == home },
+		}
+		if claimant := all.claimant(cloud.Instance{ID: "i-1", Name: "worker"}.Identity()); (claimant != "") != c.claimed {
+			t.Errorf("%s: got %q", name, claimant)
+		}
+	}
+}
+
+func TestOnlyClusterAPITagsAreToldApartByNamespace(t *testing.T) {
+	for _, c := range []struct {
+		group, namespace, tagged string
+		kept                     bool
+	}{
+		{api.OpenShiftGroup, "openshift-machine-api", installerNamespace, false},
+		{api.ClusterAPIGroup, openShiftNamespace, installerNamespace, false},
+		{api.ClusterAPIGroup, "team-a", "team-a", false},
+		{api.ClusterAPIGroup, "team-a", "team-b", true},
+		{api.ClusterAPIGroup, "team-a", installerNamespace, true},
+	} {
+		if got := keeper(cloud.Instance{Namespace: c.tagged}, c.group, c.namespace); (got != "") != c.kept {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+package reclaim
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Verify asks the cloud about each open record, and stores the answer. It returns every record that it looked at.
+func (r *Reclaimer) Verify(ctx context.Context) ([]model.Record, error) {
+	c, err := r.takeCensus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err := r.chosen(ctx, c)
+	r.closeLogged(ctx, c)
+	var said []string
+	for i, stored := range records {
+		if slices.ContainsFunc(r.logged, func(proven model.Record) bool { return record.Same(proven, stored) }) {
+			continue
+		}
+		found, failure := r.ask(ctx, c, stored)
+		if failure == nil {
+			failure = r.settle(ctx, c, &records[i], found)
+		}
+		title := record.Title(stored)
+		switch {
+		case ctx.Err() != nil:
+			return records, ctx.Err()
+		case errors.Is(failure, clouds.ErrUnsupported):
+			r.Report.Note("%s, on %s: %v; check by hand, and forget the record once the instance is gone.", title, stored.Provider, failure)
+		case errors.As(failure, &elsewhereError{}):
+			r.Report.Warn("%s: not verified, since %v.", title, failure)
+		case failure != nil:
+			err = ending.ErrFailed
+			if !slices.Contains(said, failure.Error()) { // missing credentials fail them all
+				said = append(said, failure.Error())
+				r.Report.Warn("%s: %v", title, failure)
+			}
+		case found.state == model.StateUnconfirmed:
+			r.Report.Note("%s: %s.", title, found.doubt)
+		}
+	}
+	return c.withhold(records), err
+}
+
+// settle stores an answer. The record stays open for as long as anything of its instance is left.
+func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record, found answer) error {
+	for _, part := range found.parts {
+		if found.state.Closed() && !isProven(part) && !part.Kept {
+			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
+		}
+	}
+	now := standing{state: found.state}
+	switch left := where(c.leftovers(*stored, found), isProven); {
+	case found.state.Closed() && len(left) > 0:
+		now = standing{state: model.StateLeftovers, leftovers: left}
+	case found.state.Closed():
+	case stored.State == model.StatePending && !c.showsGone(*stored):
+		stored.Withheld, stored.State = c.caution(*stored), found.state // not stored, since its Machine may still be there
+		return nil
+	case found.state == model.StateUnconfirmed && !stored.State.Orphaned():
+		return nil // no news makes no orphan, and reopens none
+	case found.state == model.StateRunning && !record.OfMachine(*stored):
+		origin, err := r.reconsider(ctx, *stored, found.account, found.live()[0])
+		if err != nil {
+			return err
+		}
+		now = now.given(*stored, origin)
+	case slices.ContainsFunc(found.live(), func(instance cloud.Instance) bool { return instance.Foreign }):
+		stored.Withheld = "it bears another cluster's mark"
+	}
+	return r.setState(ctx, c, stored, now)
+}
+
+// reconsider judges the instance of a record that has no evidence of a Machine, as a scan would.
+func (r *Reclaimer) reconsider(ctx context.Context, stored model.Record, a *account, instance cloud.Instance) (origin, error) {
+	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
+		return origin{doubt: "it belongs to " + other}, nil
+	}
+	if a.home != nil && a.home.Paused {
+		return origin{doubt: a.home.moving()}, nil
+	}
+	if _, err := a.ownership(ctx, stored, instance); errors.Is(err, ending.ErrRefused) {
+		return origin{doubt: "nothing shows that it is this cluster's"}, nil
+	} else if err != nil {
+		return origin{}, err
+	}
+	return a.originOf(ctx, stored, r.known, instance)
+}

@@ -1,0 +1,139 @@
+package scale
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// clockSlack allows for timestamps in whole seconds, and for a clock that is a little off.
+const clockSlack = 3 * time.Second
+
+// Batch keeps the markers of all the Machines in one run, so that a resumed run neither forgets a Machine nor takes a successor for a target.
+type Batch struct {
+	Operation machineset.Operation
+	// Selection is the run's selector; empty if it names its Machines.
+	Selection string
+	Reader    observe.Reader
+	Writer    *write.Writer
+}
+
+// Entry is one Machine of a batch.
+type Entry struct {
+	Machine, Set model.Ref
+	// Done is true once the operation on it has succeeded.
+	Done bool
+}
+
+// Queue marks the Machines that have no marker yet.
+func (b Batch) Queue(ctx context.Context, entries []Entry) error {
+	return write.Retry(ctx, func() error {
+		look, err := b.Reader.Outline(ctx)
+		if err != nil {
+			return err
+		}
+		now := look.Time.UTC()
+		changes := map[model.Ref]write.Annotations{}
+		for _, e := range entries {
+			if machineset.MarkerOf(look.Set(e.Set), e.Machine) == nil && Standing(look.Machine(e.Machine)) {
+				marker := machineset.Marker{Operation: b.Operation, Step: machineset.Queued, Machine: e.Machine, Set: sharedBy(look.Set(e.Set)), Selection: b.Selection, At: now, Started: now}
+				marker.Signature = b.Writer.Signature(ctx)
+				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
+			}
+		}
+		return b.send(ctx, look, changes)
+	})
+}
+
+// Clear removes the markers that no later run needs, and reports whether there is something to resume.
+func (b Batch) Clear(ctx context.Context, entries []Entry) (resumable bool, err error) {
+	ctx, cancel := write.Tidying(ctx)
+	defer cancel()
+	err = write.Retry(ctx, func() error {
+		look, err := b.Reader.Outline(ctx)
+		if err != nil {
+			return err
+		}
+		if reason := look.Unread(model.EvidenceSets, ""); reason != "" {
+			return errors.New(reason)
+		}
+		var spent []Entry
+		spent, resumable = b.spent(look.Snapshot, entries)
+		changes := map[model.Ref]write.Annotations{}
+		for _, e := range spent {
+			addChange(changes, e.Set, machineset.MarkerOf(look.Set(e.Set), e.Machine).Key(), nil)
+		}
+		return b.send(ctx, look, changes)
+	})
+	return resumable, err
+}
+
+// spent returns the entries whose markers can go. A batch that has begun and is not finished keeps all of them.
+func (b Batch) spent(s *model.Snapshot, entries []Entry) (spent []Entry, resumable bool) {
+	begun, unfinished := false, false
+	for _, e := range entries {
+		marker := machineset.MarkerOf(s.Set(e.Set), e.Machine)
+		if marker == nil || marker.Operation != b.Operation {
+			continue
+		}
+		// Without its marker, a selection that is run again would take the successor of a Machine that is still draining.
+		finished := marker.Step == machineset.Verified && (e.Done || marker.Selection == "")
+		othersBatch := marker.Selection != "" && marker.Selection != b.Selection
+		begun = begun || marker.Begun()
+		unfinished = unfinished || !finished
+		if finished || !othersBatch {
+			spent = append(spent, e)
+		}
+	}
+	if begun && unfinished {
+		return nil, true
+	}
+	return spent, false
+}
+
+func addChange(changes map[model.Ref]write.Annotations, set model.Ref, key string, marker *string) {
+	if changes[set] == nil {
+		changes[set] = write.Annotations{}
+	}
+	changes[set][key] = marker
+}
+
+// send makes one patch per set.
+func (b Batch) send(ctx context.Context, look observe.Look, changes map[model.Ref]write.Annotations) error {
+	for ref, annotations := range changes {
+		set := look.Set(ref)
+		if set == nil {
+			continue // its own operation says so
+		}
+		scalable, known := api.Scalable(set)
+		if !known {
+			return errors.New(set.Unscalable)
+		}
+		err := b.Writer.Send(ctx, look.Evidence(model.EvidenceSets), write.Annotate(scalable.Object, annotations))
+		if err != nil && !errors.Is(err, write.ErrGone) {
+			return err
+		}
+	}
+	return nil
+}
+
+// LeftOut is true of a Machine that matches an interrupted batch's selection, and that the batch was meant to take: it is
+// older than the batch, and is none of its successors. Its marker was never written, or has been lost.
+func LeftOut(m *model.Machine, batch []machineset.Marker) bool {
+	for _, marker := range batch {
+		started := marker.Started
+		if started.IsZero() {
+			started = marker.At
+		}
+		if marker.Machine == m.Ref || marker.Successor == m.Ref || !m.Created.Before(started.Add(-clockSlack)) {
+			return false
+		}
+	}
+	return Standing(m)
+}

@@ -1,0 +1,67 @@
+package scale
+
+import (
+	"context"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// deleteUnderHook begins the way machineset.ByHook. The point of no return comes before the shrink, so that is tried first.
+func (s *Scaler) deleteUnderHook(ctx context.Context, evidence observe.Evidence, judged State, victim *model.Machine) error {
+	if err := s.refuseHazards(judged, victim.Ref, machineset.ByHook); err != nil {
+		return err
+	}
+	if err := s.Writer.Try(ctx, evidence, s.resizing(judged, s.at(ctx, judged, s.stepAfter(victim)), -1)); err != nil {
+		return err
+	}
+	if err := s.choose(ctx, evidence, victim, machineset.ByHook); err != nil {
+		return err
+	}
+	deletion := write.DeleteMachine(victim)
+	if victim.Ref != s.Machine {
+		deletion = write.Withdraw(victim, s.Machine)
+	}
+	if err := s.change(ctx, evidence, deletion); err != nil {
+		return err
+	}
+	s.Report.Standing = "the deletion of " + victim.Name + " was accepted"
+	return nil
+}
+
+// Lower shrinks the set by the Machine that is deleting under our hook, or waits until it may.
+func (s *Scaler) Lower(ctx context.Context, state State) error {
+	victim := state.held()
+	if !seenDeleting(victim) {
+		s.Report.Step("Waiting for the controller to see the deletion of %s", victim.Name)
+		return s.awaitSet(ctx, func(now State) bool { return s.Next(now) != Lower || seenDeleting(now.held()) })
+	}
+	marker := s.at(ctx, state, s.stepAfter(victim))
+	shrunkAlready := state.Full() || state.Marker.Step == machineset.Grown && !state.Grown()
+	if shrunkAlready { // by something else, and once more would take a Machine that is to stay
+		marker.Replicas = state.Set.Size()
+		return s.annotateSet(ctx, state, encode(marker))
+	}
+	return s.resize(ctx, state.Evidence(model.EvidenceSets), state, marker, -1)
+}
+
+// seenDeleting shows that the cache which the set's controller shares with the Machine's has the deletion.
+func seenDeleting(m *model.Machine) bool { return m.Phase == "Deleting" }
+
+// release lifts our hook once the set has seen its new count, and so will make no successor. A rollout makes its own anyway.
+func (s *Scaler) release(ctx context.Context, victim model.Ref) error {
+	mayRelease := func(now State) bool { return !s.holds(now.Machine(victim)) || passedOn(now.Set) || now.Set.Rolling }
+	s.Report.Step("Waiting for MachineSet %s to see its new size", s.Set.Name)
+	if err := s.awaitSet(ctx, mayRelease); err != nil {
+		return err
+	}
+	state, err := s.Read(ctx)
+	if err != nil || !s.holds(state.Machine(victim)) {
+		return err
+	}
+	return s.unannotate(ctx, state, state.Machine(victim), machineset.HookKey)
+}
+
+func passedOn(set *model.Set) bool { return set.Settled && set.Replicas == set.Size() }

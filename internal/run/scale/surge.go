@@ -1,0 +1,132 @@
+package scale
+
+import (
+	"context"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Surge has the set make one more Machine, on judged evidence.
+func (s *Scaler) Surge(ctx context.Context, judged State) error {
+	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets)
+	if machineset.WayOf(judged.Snapshot, judged.Set, judged.Old, s.Operation) == machineset.ByDetaching {
+		return s.detach(ctx, evidence, judged)
+	}
+	if err := s.resize(ctx, evidence, judged, s.at(ctx, judged, machineset.Grown), +1); err != nil {
+		return err
+	}
+	s.Report.Done("%s grown to %s", machineset.Sizer(judged.Set), text.Count(judged.Set.Size()+1, "replica"))
+	return nil
+}
+
+func (s *Scaler) detach(ctx context.Context, evidence observe.Evidence, judged State) error {
+	label := machineset.LabelToDetach(judged.Snapshot, judged.Old)
+	marker := withMembers(s.at(ctx, judged, machineset.Detached), judged)
+	detachment := machineset.Detachment{Set: s.Set, Label: label, Value: judged.Old.Labels[label], Marker: marker}
+	if err := s.change(ctx, evidence, write.Detach(judged.Old, detachment)); err != nil {
+		return err
+	}
+	s.Begun = true
+	s.Report.Done("Taken out of MachineSet %s, which makes a successor", s.Set.Name)
+	return nil
+}
+
+// Unsurge ends a surge for which no Machine has to go: none has come of it, or the state may give the replica back.
+func (s *Scaler) Unsurge(ctx context.Context, state State) error {
+	if state.Detached() {
+		return s.reattach(ctx, state)
+	}
+	if old := state.Old; old != nil && old.Deletion != nil && !seenDeleting(old) && !state.Set.Rolling {
+		return s.stale() // the set might not know yet which Machine is leaving
+	}
+	if reason := state.Set.Unscalable; reason != "" && !state.Set.Rolling {
+		return ending.Refused("the added replica stays for now, since taking it back might remove a working Machine: %s", reason)
+	}
+	return s.resize(ctx, state.Evidence(model.EvidenceSets), state, s.at(ctx, state, machineset.Queued), -1)
+}
+
+// reattach first gives the set time for a Machine that it is about to make: with both, it would choose one to delete.
+func (s *Scaler) reattach(ctx context.Context, outline State) error {
+	state, err := s.settled(ctx, outline)
+	if err != nil {
+		return err
+	}
+	if state.Full() || !state.Detached() {
+		return s.stale()
+	}
+	if err := s.change(ctx, state.Evidence(model.EvidenceSets), write.Reattach(state.Old)); err != nil {
+		return err
+	}
+	return s.Requeue(ctx, state)
+}
+
+// MayGiveBack is true where the added replica can go, after something else has deleted the old Machine, at the cost of no Machine
+// that would stay: the set still counts the deleting one, or a rollout has yet to replace some of its Machines.
+func (s State) MayGiveBack() bool {
+	counted := s.Set.CountsDeleting && s.Old != nil && s.Set.Unscalable == "" && !s.Full()
+	stillRolling := s.Set.Rolling && len(machineset.Members(s.Snapshot, s.Set)) > 0
+	return s.Grown() && (counted || stillRolling)
+}
+
+// NameSuccessor notes which Machine came of the surge, or waits until the set has created one.
+// It returns false if the set is at its size and none did.
+func (s *Scaler) NameSuccessor(ctx context.Context, state State) (bool, error) {
+	if !state.Full() {
+		s.Report.Step("Waiting for MachineSet %s to create the successor", s.Set.Name)
+		return true, s.awaitSet(ctx, func(now State) bool { return now.Full() || s.Next(now) != NameSuccessor })
+	}
+	successor := machineset.SuccessorOf(state.Snapshot, state.Set, state.Marker)
+	if successor == nil {
+		return false, nil
+	}
+	marker := state.Marker
+	if marker.Successor.Name != "" && marker.Successor != s.discarded {
+		s.Report.Warn("Something else deleted successor %s; the set has made another", marker.Successor.Name)
+	}
+	marker.Successor = successor.Ref
+	return true, s.annotateSet(ctx, state, encode(marker))
+}
+
+// AwaitSuccessor shows the successor's progress, and returns once there is another move to make.
+// It holds no claim. The result says how far the successor had come.
+func (s *Scaler) AwaitSuccessor(ctx context.Context) (string, error) {
+	var shown string
+	err := s.awaitSet(ctx, func(now State) bool {
+		progress := ""
+		switch s.Next(now) {
+		case AwaitSuccessor:
+			progress = now.Successor().Name + " " + now.SuccessorStatus()
+		case AwaitCreation:
+			progress = "cannot be made yet: " + whyNoCreation(now)
+		default:
+			return true
+		}
+		if progress != shown {
+			shown = progress
+			s.Report.Step("Successor %s", progress)
+		}
+		return false
+	})
+	return shown, err
+}
+
+// whyNoCreation is empty if the set would make a Machine now.
+func whyNoCreation(state State) string {
+	if counted := machineset.Counted(state.Snapshot, state.Set); len(counted) > 0 {
+		return "the set counts " + counted[0].Name + " until it is gone"
+	}
+	return text.Clip(state.Set.Trouble)
+}
+
+// awaitSet watches until done is true, or the set can no longer be read.
+func (s *Scaler) awaitSet(ctx context.Context, done func(State) bool) error {
+	return s.Reader.Await(ctx, func(snapshot *model.Snapshot) bool {
+		now, err := s.note(observe.Look{Snapshot: snapshot})
+		return err != nil || done(now)
+	})
+}

@@ -1,0 +1,188 @@
+package scale
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// VerifyShrink waits until the controller has acted, and notes that the old Machine is the one that went.
+// absorbed is true if a sibling has gone instead, so that the old Machine has yet to be removed.
+func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
+	state, err := s.awaitVictim(ctx, s.Machine, machineset.Shrunk)
+	if err != nil {
+		return false, err
+	}
+	if !Standing(state.Old) {
+		return false, s.Conclude(ctx, state)
+	}
+	if fellow := s.fellowTaken(state); fellow != nil {
+		return false, s.trade(ctx, state, *fellow)
+	}
+	return s.missed(ctx, state, state.Old)
+}
+
+// fellowTaken returns the marker of the later target that the controller took in the old Machine's place, or nil.
+func (s *Scaler) fellowTaken(state State) *machineset.Marker {
+	gone := othersGone(state)
+	for _, ref := range machineset.Interchangeable(state.Snapshot, s.Remaining) {
+		marker := machineset.MarkerOf(state.Set, ref)
+		if marker != nil && marker.Operation == s.Operation && !marker.Begun() && slices.Equal(gone, []string{ref.Name}) {
+			return marker
+		}
+	}
+	return nil
+}
+
+// trade credits a shrink to the target that it took, and leaves the old Machine to the next one.
+func (s *Scaler) trade(ctx context.Context, state State, fellow machineset.Marker) error {
+	if m := s.formerMember(state, fellow.Machine.Name); m != nil {
+		if err := s.Recorder.Ahead(ctx, m); err != nil {
+			return err
+		}
+	}
+	fellow.Step, fellow.At = machineset.Verified, state.Time.UTC()
+	if err := s.annotateSet(ctx, state, encode(fellow, s.at(ctx, state, machineset.Queued))); err != nil {
+		return err
+	}
+	s.Begun = false
+	s.Report.Standing = "MachineSet " + s.Set.Name + " gave up " + fellow.Machine.Name + " first, and has yet to be shrunk for this one"
+	s.Report.Done("MachineSet %s gave up %s first, which was to go too", s.Set.Name, fellow.Machine.Name)
+	return nil
+}
+
+// awaitVictim returns the state once the controller has acted on a shrink, whichever Machine it took.
+func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step machineset.Step) (State, error) {
+	s.Report.Standing = "MachineSet " + s.Set.Name + " was shrunk, and its controller has yet to act"
+	s.Report.Step("Waiting for MachineSet %s to give up %s", s.Set.Name, victim.Name)
+	acted := func(now State) bool {
+		settled := passedOn(now.Set) && len(machineset.Members(now.Snapshot, now.Set)) <= now.Set.Size()
+		return settled || !Standing(now.Machine(victim))
+	}
+	// Sets and Machines are read apart, so bad news counts only when a later look repeats it.
+	for look := 1; ; look++ {
+		if err := s.awaitSet(ctx, acted); err != nil {
+			return State{}, err
+		}
+		state, err := s.Read(ctx)
+		switch {
+		case err != nil:
+			return state, err
+		case state.Marker.Step != step:
+			return state, s.stale()
+		case state.held() != nil:
+			if err := s.release(ctx, victim); err != nil {
+				return state, err
+			}
+			return s.Read(ctx)
+		case !Standing(state.Machine(victim)):
+			s.remarkOnOthersGone(state)
+			return state, nil
+		case look > 1 && acted(state):
+			return state, nil
+		}
+		kube.Sleep(ctx, time.Second)
+	}
+}
+
+func (s *Scaler) remarkOnOthersGone(state State) {
+	if others := strings.Join(othersGone(state), ", "); others != "" && !s.Absorbed {
+		s.Report.Remark("the set also lost %s, which was not asked for here", others)
+		s.Report.Warn("MachineSet %s also lost %s; something else scaled it or deleted that", s.Set.Name, others)
+	}
+}
+
+// missed is for a shrink that has left the victim standing. While that is annotated, only a sibling that had failed or was doomed can have
+// outranked it, and the job can be finished. Anything else ends the operation.
+func (s *Scaler) missed(ctx context.Context, state State, victim *model.Machine) (absorbed bool, err error) {
+	gone := othersGone(state)
+	for _, name := range gone {
+		if m := s.formerMember(state, name); m != nil {
+			if err := s.Recorder.Ahead(ctx, m); err != nil {
+				return false, err
+			}
+		}
+	}
+	others := strings.Join(gone, ", ")
+	if others != "" && len(machineset.Annotated(victim)) > 0 {
+		s.tellAbsorbed(others, victim)
+		return true, nil
+	}
+	if err := s.Unchoose(ctx, state, victim); errors.Is(err, write.ErrStale) {
+		return false, err
+	} else if err != nil {
+		s.Report.Remark("it is still annotated for deletion: %v", err)
+	}
+	if err := s.Requeue(ctx, state); errors.Is(err, write.ErrStale) {
+		return false, err
+	}
+	if others == "" {
+		return false, fmt.Errorf("no Machine was removed: %s again, so something else drives its size", state.Size())
+	}
+	const message = "WRONG MACHINE: MachineSet %s removed %s instead of %s, which is still there and from which something took the annotation"
+	return false, &ending.Error{Kind: ending.ErrFailed, Outcome: model.WrongMachine, Message: fmt.Sprintf(message, s.Set.Name, others, victim.Name)}
+}
+
+func (s *Scaler) tellAbsorbed(others string, victim *model.Machine) {
+	if s.Absorbed {
+		return
+	}
+	s.Absorbed = true
+	s.Report.Warn("MachineSet %s gave up %s, which had just failed or been marked for deletion. Checking again, to delete %s itself", s.Set.Name, others, victim.Name)
+	s.Report.Remark("the set first gave up %s, which had just failed or been marked for deletion, and makes another in its place", others)
+}
+
+// formerMember is nil for a Machine that is gone, and that this run has never seen.
+func (s *Scaler) formerMember(state State, name string) *model.Machine {
+	for _, m := range slices.Concat(s.members, state.Machines) {
+		if m.Name == name {
+			return m
+		}
+	}
+	return nil
+}
+
+// ShrunkTo is the size that a shrunk marker gave the set. The earlier releases stored only who its members were.
+func (s State) ShrunkTo() int { return max(s.Marker.Replicas, len(s.Marker.Members)-1) }
+
+// Regrown says that something has raised the set since this operation shrank it; empty if nothing has.
+func (s State) Regrown(wanted int) string {
+	if machineset.SizeAtRest(s.Set) <= wanted {
+		return ""
+	}
+	return fmt.Sprintf("%s has put the replicas back: %s, not %d", cmp.Or(s.Set.GitOps, "something"), s.Size(), wanted)
+}
+
+// othersGone names the members that have left the set since it was shrunk, other than by this plugin's hand.
+func othersGone(state State) []string {
+	var accounted []string
+	for _, m := range state.Machines {
+		if Standing(m) {
+			accounted = append(accounted, m.Name)
+		}
+	}
+	for _, marker := range machineset.Markers(state.Set) {
+		if marker.Removed() {
+			accounted = append(accounted, marker.Machine.Name)
+		} else if marker.Step == machineset.RollingBack {
+			accounted = append(accounted, marker.Successor.Name)
+		}
+	}
+	var gone []string
+	for _, name := range state.Marker.Members {
+		if !slices.Contains(accounted, name) {
+			gone = append(gone, name)
+		}
+	}
+	return gone
+}
