@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -26,7 +27,7 @@ const (
 func addCompletion(root *cobra.Command, g *globals) {
 	mustComplete(root, "namespace", g.completeNamespaces)
 	mustComplete(root, "output", fixed("json", "yaml"))
-	mustComplete(root, "api", fixed(cluster.APIs()...))
+	mustComplete(root, "api", fixed(api.Groups()...))
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Short = "Set up shell completion"

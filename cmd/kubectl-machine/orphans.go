@@ -142,7 +142,7 @@ func (f *orphanFlags) with(cmd *cobra.Command, args []string, use func(*ops.Oper
 		progress.Show(event)
 	}
 	if err != nil {
-		gap := &model.Gap{Evidence: model.EvidenceRecords, Reason: err.Error()}
+		gap := &model.Gap{Reason: err.Error()}
 		operator.Emit(model.Event{Kind: model.EventWarning, Message: err.Error() + ". Using the records on this computer only.", Gap: gap})
 	}
 	return use(operator)

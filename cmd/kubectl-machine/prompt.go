@@ -107,27 +107,27 @@ func consequences(verb string, plan model.Plan) []string {
 		return []string{"The instance may still run, and nothing will name it any more."}
 	case len(plan.Instances) > 0:
 		return []string{"A terminated instance cannot be brought back, nor can its local data."}
-	case plan.Intent.Abort && slices.ContainsFunc(plan.Targets, isControlPlane):
+	case plan.Intent.Operation == model.Abort && slices.ContainsFunc(plan.Targets, isControlPlane):
 		return []string{"The Machine stays. Its successor is deleted."}
-	case plan.Intent.Abort || len(plan.Targets) == 0:
+	case plan.Intent.Operation == model.Abort || len(plan.Targets) == 0:
 		return []string{"The Machine stays. A successor that is not Ready is deleted."}
 	}
 	var lines []string
 	if len(plan.Targets) > 1 {
 		lines = append(lines, "Until its turn, each worker's node gets a soft taint that pods avoid.")
 	}
-	undrained := slices.ContainsFunc(plan.Targets, func(t model.Target) bool { return t.Machine.Node != "" && t.Machine.Drain.Skipped != "" })
+	undrained := slices.ContainsFunc(plan.Targets, func(t model.Target) bool { return t.SkipsDrain })
 	if plan.Intent.SkipDrain || undrained {
 		lines = append(lines, "There is no drain: pods die with the instance.")
 	}
-	if plan.Intent.ScaleDown {
+	if plan.Intent.Operation == model.ScaleDown {
 		lines = append(lines, "The set shrinks, so no successor comes.")
 	}
-	leaks := slices.ContainsFunc(plan.Targets, func(t model.Target) bool { return t.Machine.Fault(model.FaultNoFinalizer, model.FaultNoInfra) != nil })
+	leaks := slices.ContainsFunc(plan.Targets, func(t model.Target) bool { return t.Leaks })
 	if plan.Intent.Force || leaks {
 		return append(lines, "A deletion cannot be cancelled. The instance ends, or runs on as an orphan.")
 	}
-	if plan.Intent.Replace && !slices.ContainsFunc(plan.Targets, isControlPlane) {
+	if plan.Intent.Operation == model.Replace && !slices.ContainsFunc(plan.Targets, isControlPlane) {
 		return append(lines, "Once the successor is up, the old instance is terminated, with no way back.")
 	}
 	return append(lines, "A deletion cannot be cancelled, and ends the instance and its local data.")

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/print"
 )
@@ -22,10 +22,7 @@ func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
 	if !slices.ContainsFunc(report.Results, func(r model.Result) bool { return r.Outcome == model.Pending }) {
 		return
 	}
-	host := "oc"
-	if report.Results[0].Machine.APIGroup == api.ClusterAPIGroup {
-		host = "kubectl"
-	}
+	host := api.Of(report.Results[0].Machine.APIGroup).CLI
 	resizes := f.options.ScaleDown || f.options.Replace
 	bySelection := report.Plan.Repeatable
 	words := []string{cmd.Name()}

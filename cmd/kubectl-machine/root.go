@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
 // globals are the flags and streams that every command has.
@@ -47,7 +47,7 @@ Exit codes: 0 done, 1 error, 2 refused or findings, 3 not confirmed,
 	flags := root.PersistentFlags()
 	g.kube.addTo(flags)
 	flags.VarP(&g.output, "output", "o", "Output format: json or yaml")
-	flags.StringVar(&g.api, "api", "", "API group to use, where a Machine is in several: "+strings.Join(cluster.APIs(), ", "))
+	flags.StringVar(&g.api, "api", "", "API group to use, where a Machine is in several: "+strings.Join(api.Groups(), ", "))
 	flags.StringVar(&g.workloadKubeconfig, "workload-kubeconfig", "", "Kubeconfig of a Cluster API workload cluster (default: its kubeconfig Secret)")
 	flags.StringVar(&g.workloadContext, "workload-context", "", "Context of a Cluster API workload cluster")
 

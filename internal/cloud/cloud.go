@@ -10,8 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -81,8 +82,8 @@ type Instance struct {
 }
 
 // Identity is the instance as a Machine would name it.
-func (i Instance) Identity() model.Instance {
-	return model.Instance{ProviderID: i.ProviderID, ID: i.ID, Zone: i.Zone, Lookup: model.Lookup{Name: i.Name, Scope: i.Scope}}
+func (i Instance) Identity() facts.Instance {
+	return facts.Instance{ProviderID: i.ProviderID, ID: i.ID, Zone: i.Zone, Lookup: model.Lookup{Name: i.Name, Scope: i.Scope}}
 }
 
 // Protected refuses the first of these instances that shows a protection.
@@ -103,13 +104,13 @@ type Owner struct {
 	// Region is the live cluster's; empty if it is not known.
 	Region string
 	// Instances are those of its Machines on this cloud. Places are where else its configuration and its Nodes put any.
-	Instances, Places []model.Instance
+	Instances, Places []facts.Instance
 	// Profile picks among the user's own configurations.
 	Profile string
 }
 
-// OnClusterAPI tells whose marks to look for.
-func (o Owner) OnClusterAPI() bool { return o.APIGroup == api.ClusterAPIGroup }
+// OnClusterAPI tells whose marks to look for: Cluster API's, or else OpenShift's. No cloud is opened for any other.
+func (o Owner) OnClusterAPI() bool { return api.Of(o.APIGroup).Providers == api.ClusterAPIProviders }
 
 // Scope returns all values that the cluster has for a key, or else that of the first of these environment variables that is set.
 func (o Owner) Scope(key string, variables ...string) []string {
@@ -125,7 +126,7 @@ func (o Owner) Scope(key string, variables ...string) []string {
 // Only is Scope for a key that has one value; empty if it has none, or several.
 // Instances that exist outweigh a spec, which may be mistyped.
 func (o Owner) Only(key string, variables ...string) string {
-	existing := slices.DeleteFunc(slices.Clone(o.Instances), func(instance model.Instance) bool { return instance.ProviderID == "" })
+	existing := slices.DeleteFunc(slices.Clone(o.Instances), func(instance facts.Instance) bool { return instance.ProviderID == "" })
 	values := valuesOf(key, existing)
 	if len(values) == 0 {
 		values = o.Scope(key, variables...)
@@ -136,7 +137,7 @@ func (o Owner) Only(key string, variables ...string) string {
 	return values[0]
 }
 
-func valuesOf(key string, instances []model.Instance) []string {
+func valuesOf(key string, instances []facts.Instance) []string {
 	var values []string
 	for _, instance := range instances {
 		if value := instance.Lookup.Scope[key]; value != "" && !HasFold(values, value) {
@@ -148,7 +149,7 @@ func valuesOf(key string, instances []model.Instance) []string {
 
 // Runs is true if one of the cluster's Machines has this instance.
 func (o Owner) Runs(id string) bool {
-	return id != "" && slices.ContainsFunc(o.Instances, func(instance model.Instance) bool { return strings.EqualFold(instance.ID, id) })
+	return id != "" && slices.ContainsFunc(o.Instances, func(instance facts.Instance) bool { return strings.EqualFold(instance.ID, id) })
 }
 
 // HasFold ignores case, which differs between a cloud's IDs and the cluster's copies of them.

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 )
 
 // Catalog says which objects to keep.

@@ -12,8 +12,7 @@ import (
 
 // Reporter speaks of one Machine, or with a zero Ref of the whole command. Any goroutine may emit; only one may do the rest.
 type Reporter struct {
-	// Standing says how things stand, for when a wait is cut short.
-	Standing string
+	Position Position
 
 	emit    func(model.Event)
 	machine model.Ref

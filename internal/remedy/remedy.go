@@ -29,6 +29,9 @@ func newOption(risk model.Risk, summary string, steps []string) Option {
 	return Option{Summary: summary, Risk: risk, Undo: []string{}}.Then(steps...)
 }
 
+// Applies is false of the zero Option.
+func (o Option) Applies() bool { return o.Risk != "" }
+
 // Then adds steps. It leaves out empty ones, so that a caller can pass one that may not apply.
 func (o Option) Then(steps ...string) Option {
 	o.Commands = append([]string{}, o.Commands...)

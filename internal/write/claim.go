@@ -11,9 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -37,7 +36,7 @@ type claim struct {
 }
 
 // covers is true if the claim has been held from before the evidence was read until now.
-func (c *claim) covers(evidence observe.Evidence) bool {
+func (c *claim) covers(evidence Basis) bool {
 	return c.valid() && !evidence.Since.Before(c.taken)
 }
 
@@ -50,7 +49,7 @@ func (c *claim) valid() bool {
 // Under runs an attempt while it holds the claim on a subject, and repeats it as Retry does.
 // While someone else holds that claim it waits, and says for whom.
 func (w *Writer) Under(ctx context.Context, subject Subject, attempt func() error) error {
-	if err := w.gate.admit(observe.Evidence{Since: time.Now()}); err != nil {
+	if err := w.gate.admit(Basis{Since: time.Now()}); err != nil {
 		return err
 	}
 	turn := w.gate.turn(subject.anchor.Ref)
@@ -77,7 +76,7 @@ func (w *Writer) CheckClaim(annotations map[string]string) error {
 	if w.claim == nil {
 		return nil
 	}
-	if holder := holderIn(annotations); holder == nil || holder.ID != w.claim.id {
+	if holder := record.ClaimIn(annotations); holder == nil || holder.ID != w.claim.id {
 		return fmt.Errorf("%w: someone else took the claim on %s", ErrStale, w.claim.subject.title)
 	}
 	return nil
@@ -125,32 +124,32 @@ func (w *Writer) acquire(ctx context.Context, subject Subject, id string) error 
 }
 
 // stake writes our claim, unless the anchor has changed since it was read.
-func (w *Writer) stake(ctx context.Context, subject Subject, anchor api.Object, id string) error {
+func (w *Writer) stake(ctx context.Context, subject Subject, anchor kube.Object, id string) error {
 	computer, _ := os.Hostname() // the user's name will do
-	ours := Holder{
+	ours := record.Claim{
 		User: w.client.User(ctx), Computer: computer, ID: id,
 		Machine: subject.machine.Ref, Expires: w.client.Now().Add(claimLife).UTC(),
 	}
 	if anchor.UID == "" {
 		return createAnchor(ctx, w.client, anchor, ours)
 	}
-	err := w.sendOnce(ctx, Annotate(anchor, Annotations{claimKey: new(ours.encode())}))
+	err := w.sendOnce(ctx, Annotate(anchor, Annotations{record.ClaimKey: new(ours.Encode())}))
 	return kube.Explain(err, "patch", anchor.Resource.String(), anchor.Namespace)
 }
 
 // fence changes the Machine that a lapsed claim was for, so that its holder's DELETE fails if it is still on its way.
 // A set needs no fence: taking its claim changes the very object that is to be resized.
-func (w *Writer) fence(ctx context.Context, subject Subject, lapsed Holder) error {
+func (w *Writer) fence(ctx context.Context, subject Subject, lapsed record.Claim) error {
 	if !subject.fenced || lapsed.Machine.UID == "" || lapsed.Machine.Namespace != subject.machine.Namespace {
 		return nil
 	}
-	machine := api.Object{Ref: lapsed.Machine, Resource: subject.machine.Resource}
-	now, err := observe.Current(ctx, w.client, w.report, machine)
+	machine := kube.Object{Ref: lapsed.Machine, Resource: subject.machine.Resource}
+	now, err := kube.Current(ctx, w.client, w.report, machine)
 	if err != nil || now == nil || now.DeletionTimestamp != nil {
 		return err
 	}
 	machine.ResourceVersion = now.ResourceVersion
-	err = w.sendOnce(ctx, Annotate(machine, Annotations{fenceKey: new(time.Now().UTC().Format(time.RFC3339Nano))}))
+	err = w.sendOnce(ctx, Annotate(machine, Annotations{record.RetryKey: new(time.Now().UTC().Format(time.RFC3339Nano))}))
 	return kube.Explain(err, "patch", machine.Resource.String(), machine.Namespace)
 }
 
@@ -200,7 +199,7 @@ func (w *Writer) release(ctx context.Context) {
 		if err != nil || holder == nil || holder.ID != c.id {
 			return err
 		}
-		err = w.sendOnce(ctx, Annotate(anchor, Annotations{claimKey: nil}))
+		err = w.sendOnce(ctx, Annotate(anchor, Annotations{record.ClaimKey: nil}))
 		if apierrors.IsConflict(err) || kube.Transient(err) {
 			return errors.Join(ErrStale, err)
 		}

@@ -11,9 +11,8 @@ import (
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -84,7 +83,7 @@ func (g *Gate) covers(w warrant) bool {
 }
 
 // admit holds the conditions that every write has to meet.
-func (g *Gate) admit(evidence observe.Evidence) error {
+func (g *Gate) admit(evidence Basis) error {
 	switch {
 	case g == nil:
 		return errUnconfirmed
@@ -103,7 +102,7 @@ type Remover interface {
 }
 
 // Terminate ends an instance that the confirmed plan names. Its precondition is the instance's handle, which is never reused.
-func (g *Gate) Terminate(ctx context.Context, evidence observe.Evidence, place Remover, instance cloud.Instance) error {
+func (g *Gate) Terminate(ctx context.Context, evidence Basis, place Remover, instance cloud.Instance) error {
 	if err := g.admit(evidence); err != nil {
 		return err
 	}
@@ -114,7 +113,7 @@ func (g *Gate) Terminate(ctx context.Context, evidence observe.Evidence, place R
 }
 
 // Remove deletes a leftover that the confirmed plan names, with a proof.
-func (g *Gate) Remove(ctx context.Context, evidence observe.Evidence, place Remover, part model.Leftover) error {
+func (g *Gate) Remove(ctx context.Context, evidence Basis, place Remover, part model.Leftover) error {
 	if err := g.admit(evidence); err != nil {
 		return err
 	}

@@ -11,16 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-var master = &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "uid"}, ResourceVersion: "7", ControlPlane: true}
+var master = &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "uid"}, ResourceVersion: "7", Role: facts.Master}
 
 func confirmed(t *testing.T, plan model.Plan) *Gate {
 	gate, err := Confirm(t.Context(), plan, func(context.Context, model.Plan) error { return nil })
@@ -33,26 +33,26 @@ func confirmed(t *testing.T, plan model.Plan) *Gate {
 // The writers here have no client, so a change that got through would panic.
 func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 	now := time.Now()
-	fresh, open := observe.Evidence{Since: now}, confirmed(t, model.Plan{Intent: model.Intent{Targets: []model.Ref{master.Ref}, ScaleDown: true}})
-	stranger := &model.Machine{Ref: model.Ref{Name: "other", UID: "other"}, ResourceVersion: "7"}
-	annotate := Annotate(api.Machine(master), Annotations{"key": nil})
-	unversioned := api.Machine(master)
+	fresh, open := Basis{Since: now}, confirmed(t, model.Plan{Intent: model.Intent{Targets: []model.Ref{master.Ref}, Operation: model.ScaleDown}})
+	stranger := &facts.Machine{Ref: model.Ref{Name: "other", UID: "other"}, ResourceVersion: "7"}
+	annotate := Annotate(kube.MachineObject(master), Annotations{"key": nil})
+	unversioned := kube.MachineObject(master)
 	unversioned.ResourceVersion = ""
 	for name, c := range map[string]struct {
 		gate     *Gate
 		claim    *claim
-		evidence observe.Evidence
+		evidence Basis
 		change   Change
 		says     string
 	}{
 		"not confirmed":         {nil, nil, fresh, annotate, "nobody has confirmed"},
-		"old evidence":          {open, nil, observe.Evidence{Since: now.Add(-2 * time.Minute)}, annotate, "over a minute old"},
-		"no evidence":           {open, nil, observe.Evidence{}, annotate, "over a minute old"},
-		"a gap":                 {open, nil, observe.Evidence{Since: now, Gaps: []model.Gap{{Reason: "no Nodes"}}}, annotate, "no Nodes"},
+		"old evidence":          {open, nil, Basis{Since: now.Add(-2 * time.Minute)}, annotate, "over a minute old"},
+		"no evidence":           {open, nil, Basis{}, annotate, "over a minute old"},
+		"a gap":                 {open, nil, Basis{Since: now, Gaps: []facts.Gap{{Reason: "no Nodes"}}}, annotate, "no Nodes"},
 		"an unplanned deletion": {open, nil, fresh, DeleteMachine(stranger), "not in the plan"},
 		"no precondition":       {open, nil, fresh, Annotate(unversioned, nil), "without a precondition"},
 		"a master, unclaimed":   {open, nil, fresh, DeleteMachine(master), "needs a claim"},
-		"a resize, unclaimed":   {open, nil, fresh, Resize(api.Count{Object: api.Machine(master), Field: api.ReplicasField}, master.Ref, 1, nil), "needs a claim"},
+		"a resize, unclaimed":   {open, nil, fresh, Resize(kube.Count{Object: kube.MachineObject(master), Field: kube.ReplicasField}, master.Ref, 1, nil), "needs a claim"},
 		"a lapsed claim":        {open, &claim{renewed: now.Add(-claimLife)}, fresh, DeleteMachine(master), "lapsed"},
 		"read before the claim": {open, &claim{renewed: now, taken: now.Add(time.Second)}, fresh, DeleteMachine(master), "lapsed"},
 	} {
@@ -65,11 +65,11 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 }
 
 func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
-	m := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "m"}, Infra: &model.Infra{}}
-	m.Annotations = map[string]string{machineset.DetachedKey: machineset.Detachment{Set: model.Ref{Name: "set"}, Label: "pool"}.Encode()}
-	successor := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "next", UID: "next"}}
+	m := &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "m", UID: "m"}, Infra: &facts.Infra{}}
+	m.Annotations = map[string]string{record.DetachedKey: record.Detachment{Set: model.Ref{Name: "set"}, Label: "pool"}.Encode()}
+	successor := &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "next", UID: "next"}}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", UID: "node"}}
-	set, deployment := api.Object{Ref: model.Ref{UID: "set"}}, api.Object{Ref: model.Ref{UID: "deployment"}}
+	set, deployment := kube.Object{Ref: model.Ref{UID: "set"}}, kube.Object{Ref: model.Ref{UID: "deployment"}}
 	plan := func(intent model.Intent, touches ...model.Ref) model.Plan {
 		intent.Targets = []model.Ref{m.Ref}
 		return model.Plan{Intent: intent, Touches: touches}
@@ -77,9 +77,9 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 	leftover := func(proof string) model.Plan {
 		return model.Plan{Instances: []model.Record{{Leftovers: []model.Leftover{{Kind: "Node", ID: node.Name, Proof: proof}}}}}
 	}
-	deletion, force, replace := plan(model.Intent{}), plan(model.Intent{Force: true}), plan(model.Intent{Replace: true})
-	spares := model.Plan{Intent: model.Intent{Replace: true}, Spared: []model.Ref{m.Ref}}
-	resize := Resize(api.Count{Object: set}, m.Ref, 1, nil)
+	deletion, force, replace := plan(model.Intent{}), plan(model.Intent{Force: true}), plan(model.Intent{Operation: model.Replace})
+	spares := model.Plan{Intent: model.Intent{Operation: model.Replace}, Spared: []model.Ref{m.Ref}}
+	resize := Resize(kube.Count{Object: set}, m.Ref, 1, nil)
 	for name, c := range map[string]struct {
 		change          Change
 		allows, forbids model.Plan
@@ -88,14 +88,14 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 		"withdrawing a successor":  {Withdraw(successor, m.Ref), replace, deletion},
 		"annotating a successor":   {AnnotateSuccessor(successor, m.Ref, nil), spares, deletion},
 		"deleting an InfraMachine": {DeleteInfra(m), force, deletion},
-		"removing finalizers":      {RemoveFinalizers(m.Ref, api.Machine(m)), force, deletion},
+		"removing finalizers":      {RemoveFinalizers(m.Ref, kube.MachineObject(m)), force, deletion},
 		"deleting a Node":          {DeleteNode(node), leftover("its providerID"), leftover("")},
-		"resizing, unasked":        {resize, plan(model.Intent{ScaleDown: true}, set.Ref), plan(model.Intent{}, set.Ref)},
-		"resizing another set":     {resize, plan(model.Intent{Replace: true}, set.Ref), replace},
-		"detaching":                {Detach(m, machineset.Detachment{}), replace, deletion},
+		"resizing, unasked":        {resize, plan(model.Intent{Operation: model.ScaleDown}, set.Ref), plan(model.Intent{}, set.Ref)},
+		"resizing another set":     {resize, plan(model.Intent{Operation: model.Replace}, set.Ref), replace},
+		"detaching":                {Detach(m, record.Detachment{}), replace, deletion},
 		"reattaching":              {Reattach(m), spares, model.Plan{}},
 		"annotating":               {Annotate(set, nil), plan(model.Intent{}, set.Ref), deletion},
-		"cordoning":                {Schedule(node, nil), plan(model.Intent{}, api.Node(node).Ref), deletion},
+		"cordoning":                {Schedule(node, nil), plan(model.Intent{}, kube.NodeObject(node).Ref), deletion},
 		"restarting":               {Restart(deployment, nil), plan(model.Intent{MoveFirst: true}, deployment.Ref), plan(model.Intent{MoveFirst: true})},
 	} {
 		if !confirmed(t, c.allows).Allows(c.change) || confirmed(t, c.forbids).Allows(c.change) {
@@ -105,7 +105,7 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 }
 
 func TestAmendmentWidensThePlanOnlyIfConfirmed(t *testing.T) {
-	deployment := api.Object{Ref: model.Ref{UID: "deployment"}}
+	deployment := kube.Object{Ref: model.Ref{UID: "deployment"}}
 	for _, answer := range []error{nil, ending.ErrNotConfirmed} {
 		gate := confirmed(t, model.Plan{Intent: model.Intent{MoveFirst: true}})
 		gate.confirm = func(context.Context, model.Plan) error { return answer }
@@ -133,7 +133,7 @@ func TestOnlyConfirmedAndProvenLeftoversAreRemoved(t *testing.T) {
 	gate := confirmed(t, model.Plan{Instances: []model.Record{{Leftovers: parts[:2]}}})
 	var removed cloudLog
 	for _, part := range parts {
-		if err := gate.Remove(t.Context(), observe.Evidence{Since: time.Now()}, &removed, part); (err == nil) != (part.ID == "proven") {
+		if err := gate.Remove(t.Context(), Basis{Since: time.Now()}, &removed, part); (err == nil) != (part.ID == "proven") {
 			t.Errorf("%s: got %v", part.ID, err)
 		}
 	}
@@ -146,7 +146,7 @@ func TestOnlyConfirmedInstancesAreTerminated(t *testing.T) {
 	gate := confirmed(t, model.Plan{Instances: []model.Record{{InstanceID: "i-1", Proof: "a tag"}}})
 	var terminated cloudLog
 	for _, id := range []string{"i-1", "i-2"} {
-		if err := gate.Terminate(t.Context(), observe.Evidence{Since: time.Now()}, &terminated, cloud.Instance{ID: id}); (err == nil) != (id == "i-1") {
+		if err := gate.Terminate(t.Context(), Basis{Since: time.Now()}, &terminated, cloud.Instance{ID: id}); (err == nil) != (id == "i-1") {
 			t.Errorf("%s: got %v", id, err)
 		}
 	}

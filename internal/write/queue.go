@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 )
 
 // queue waits for someone else's claim to end.
@@ -26,13 +25,12 @@ func AwaitUnclaimed(ctx context.Context, client *kube.Client, report *progress.R
 }
 
 // wait returns the anchor once it is free or ours, with the claim on it if that has lapsed.
-func (q queue) wait(ctx context.Context, ourID string) (anchor api.Object, lapsed *Holder, err error) {
-	standing := q.report.Standing
-	var last Holder
+func (q queue) wait(ctx context.Context, ourID string) (anchor kube.Object, lapsed *record.Claim, err error) {
+	var last record.Claim
 	var unchangedSince time.Time
 	for {
-		var holder *Holder
-		err = observe.Persist(ctx, q.report, func() (err error) {
+		var holder *record.Claim
+		err = kube.Persist(ctx, q.report, func() (err error) {
 			anchor, holder, err = q.subject.read(ctx, q.client)
 			return err
 		})
@@ -40,7 +38,7 @@ func (q queue) wait(ctx context.Context, ourID string) (anchor api.Object, lapse
 			return anchor, nil, fmt.Errorf("cannot claim %s: %w", q.subject.title, err)
 		}
 		if holder == nil || holder.ID == ourID && ourID != "" {
-			q.report.Standing = standing
+			q.report.Position.Queue = nil
 			return anchor, nil, nil
 		}
 		if !holder.Expires.Equal(last.Expires) || unchangedSince.IsZero() {
@@ -48,13 +46,13 @@ func (q queue) wait(ctx context.Context, ourID string) (anchor api.Object, lapse
 		}
 		// A claim that is not renewed lapses, whatever time it names.
 		if q.client.Now().After(holder.Expires) || time.Since(unchangedSince) > claimLife {
-			q.report.Standing = standing
+			q.report.Position.Queue = nil
 			return anchor, holder, nil
 		}
 		if holder.ID != last.ID {
-			whom := fmt.Sprintf("%s, who has claimed %s for %s", holder, q.subject.title, holder.Machine.Name)
-			q.report.Step("Waiting for %s", whom)
-			q.report.Standing = standing + "; it was waiting for " + whom
+			behind := &progress.Queue{Holder: holder.String(), Subject: q.subject.title, Machine: holder.Machine.Name}
+			q.report.Step("Waiting for %s", behind)
+			q.report.Position.Queue = behind
 		}
 		last = *holder
 		if !kube.Sleep(ctx, askEvery) {

@@ -3,90 +3,50 @@ package write
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
-)
-
-const (
-	claimKey = "kubectl-machine.io/claim"
-	fenceKey = "kubectl-machine.io/retry"
 )
 
 // Subject is something that one run at a time may change. The claim on it is an annotation on its anchor.
 type Subject struct {
 	title  string
-	anchor api.Object
+	anchor kube.Object
 	// machine is the one that the claim is taken for.
-	machine api.Object
+	machine kube.Object
 	// fenced is true where the writes under the claim go to that Machine, and not to the anchor.
 	fenced bool
 }
 
 // Set is a set of Machines, whose anchor is the object that is resized.
-func Set(scalable api.Count, machine model.Ref) Subject {
-	return Subject{title: scalable.Kind + " " + scalable.Name, anchor: scalable.Object, machine: api.Object{Ref: machine}}
+func Set(scalable kube.Count, machine model.Ref) Subject {
+	return Subject{title: scalable.Kind + " " + scalable.Name, anchor: scalable.Object, machine: kube.Object{Ref: machine}}
 }
 
 // ControlPlane is the one that a Machine belongs to. Its anchor is a ConfigMap, since no other object that the documented roles may write stands for it.
-func ControlPlane(m *model.Machine) Subject {
-	name := "kubectl-machine-control-plane"
-	if m.APIGroup == api.ClusterAPIGroup { // a namespace may hold several clusters
+func ControlPlane(m *facts.Machine) Subject {
+	name := record.ControlPlaneClaimName
+	if !m.API.OwnCluster { // a namespace may hold several clusters
 		name += "-" + m.Cluster
 	}
-	anchor := api.Object{Ref: model.Ref{Kind: "ConfigMap", Namespace: m.Namespace, Name: name}, Resource: kube.ConfigMaps}
-	return Subject{title: "the control plane", anchor: anchor, machine: api.Machine(m), fenced: true}
-}
-
-// Holder is the annotation's value.
-type Holder struct {
-	User     string `json:"user"`
-	Computer string `json:"computer"`
-	// ID tells two runs of one user apart.
-	ID      string    `json:"id"`
-	Machine model.Ref `json:"machine"`
-	// Expires is by the API server's clock.
-	Expires time.Time `json:"expires"`
-}
-
-func (h Holder) encode() string {
-	data, _ := json.Marshal(h) // it holds only strings and a time
-	return string(data)
-}
-
-func (h Holder) String() string {
-	who := cmp.Or(h.User, "someone")
-	if h.Computer != "" {
-		who += " on " + h.Computer
-	}
-	return who
-}
-
-// holderIn returns nil where there is no claim. One that cannot be read has expired.
-func holderIn(annotations map[string]string) *Holder {
-	value, claimed := annotations[claimKey]
-	if !claimed {
-		return nil
-	}
-	holder := &Holder{}
-	_ = json.Unmarshal([]byte(value), holder)
-	return holder
+	anchor := kube.Object{Ref: model.Ref{Kind: "ConfigMap", Namespace: m.Namespace, Name: name}, Resource: kube.ConfigMaps}
+	return Subject{title: "the control plane", anchor: anchor, machine: kube.MachineObject(m), fenced: true}
 }
 
 // Claimed is true if an object's annotations show that a run is changing it now.
 func Claimed(annotations map[string]string, now time.Time) bool {
-	holder := holderIn(annotations)
+	holder := record.ClaimIn(annotations)
 	return holder != nil && now.Before(holder.Expires)
 }
 
 // read lists, since the documented roles may not get ConfigMaps. An anchor that has yet to be created has no UID.
-func (s Subject) read(ctx context.Context, client *kube.Client) (api.Object, *Holder, error) {
+func (s Subject) read(ctx context.Context, client *kube.Client) (kube.Object, *record.Claim, error) {
 	anchor := s.anchor
 	list, err := client.List(ctx, kube.Query{Resource: anchor.Resource, Namespace: anchor.Namespace, Fields: kube.Named(anchor.Name)})
 	if err != nil {
@@ -104,12 +64,12 @@ func (s Subject) read(ctx context.Context, client *kube.Client) (api.Object, *Ho
 	if anchor.UID != string(found.GetUID()) {
 		return anchor, nil, fmt.Errorf("%s has been made anew", s.title)
 	}
-	return anchor, holderIn(found.GetAnnotations()), nil
+	return anchor, record.ClaimIn(found.GetAnnotations()), nil
 }
 
-func createAnchor(ctx context.Context, client *kube.Client, anchor api.Object, holder Holder) error {
+func createAnchor(ctx context.Context, client *kube.Client, anchor kube.Object, holder record.Claim) error {
 	configMap := newConfigMap(anchor.Name)
-	configMap.Annotations = map[string]string{claimKey: holder.encode()}
+	configMap.Annotations = map[string]string{record.ClaimKey: holder.Encode()}
 	configMap.Data = map[string]string{"purpose": "Lets one run of kubectl-machine at a time delete a control-plane Machine. It is safe to delete while none runs."}
 	_, err := client.Create(ctx, kube.ConfigMaps, anchor.Namespace, configMap)
 	return kube.Explain(err, "create", "configmaps", anchor.Namespace)

@@ -28,13 +28,15 @@ func forces(machine model.Ref) warrant {
 // resizes covers a scale-down or a replace of a Machine, whose set this object sizes.
 func resizes(sizer, machine model.Ref) warrant {
 	return func(plan model.Plan) bool {
-		return (plan.Intent.ScaleDown || plan.Intent.Replace) && names(sizer)(plan) && names(machine)(plan)
+		return plan.Intent.Operation != model.Delete && names(sizer)(plan) && names(machine)(plan)
 	}
 }
 
 func replaces(machine model.Ref) warrant {
 	return func(plan model.Plan) bool {
-		return plan.Intent.Replace && (removes(machine)(plan) || slices.Contains(plan.Spared, machine))
+		ofReplace := plan.Intent.Operation == model.Replace || plan.Intent.Operation == model.Abort
+		concerned := removes(machine)(plan) || slices.Contains(plan.Spared, machine)
+		return ofReplace && concerned
 	}
 }
 

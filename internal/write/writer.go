@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
 // Writer sends one operation's changes through a gate. Use it from one goroutine.
@@ -46,28 +43,20 @@ func (w *Writer) Changed() bool { return w.changed.Load() || w.InDoubt() }
 // InDoubt is true if a change got no answer, and may yet be applied.
 func (w *Writer) InDoubt() bool { return len(w.doubts) > 0 }
 
-// Doubt says which changes are in doubt; empty if none is.
-func (w *Writer) Doubt() string {
-	if !w.InDoubt() {
-		return ""
-	}
-	return "it is not known whether the request to " + strings.Join(slices.Sorted(maps.Values(w.doubts)), " and to ") + " was applied"
-}
+// Unanswered returns the requests that are in doubt.
+func (w *Writer) Unanswered() []string { return slices.Sorted(maps.Values(w.doubts)) }
 
 // Send makes a change, or returns ErrStale if the evidence for it no longer holds.
 // After a lost reply it reads whether the change was applied before it sends it again.
-func (w *Writer) Send(ctx context.Context, evidence observe.Evidence, change Change) error {
-	standing := w.report.Standing
+func (w *Writer) Send(ctx context.Context, evidence Basis, change Change) error {
 	err := w.sendUntilAnswered(ctx, evidence, change)
 	w.changed.CompareAndSwap(false, err == nil)
-	if !w.InDoubt() {
-		w.report.Standing = standing
-	}
+	w.report.Position.Unanswered = w.Unanswered()
 	return err
 }
 
 // Try has the server judge a patch without applying it, ahead of a step that cannot be taken back.
-func (w *Writer) Try(ctx context.Context, evidence observe.Evidence, change Change) error {
+func (w *Writer) Try(ctx context.Context, evidence Basis, change Change) error {
 	if err := w.admit(evidence, change); err != nil {
 		return err
 	}
@@ -80,11 +69,11 @@ func (w *Writer) Try(ctx context.Context, evidence observe.Evidence, change Chan
 }
 
 // CreateSuccessor needs the claim on the control plane. The successor's name is its precondition, so after ErrStale it may exist.
-func (w *Writer) CreateSuccessor(ctx context.Context, evidence observe.Evidence, old *model.Machine, successor metav1.Object) error {
+func (w *Writer) CreateSuccessor(ctx context.Context, evidence Basis, old *facts.Machine, successor metav1.Object) error {
 	if err := w.admit(evidence, DeleteMachine(old)); err != nil { // it takes all that removing the old one does
 		return err
 	}
-	machines := api.Machine(old).Resource
+	machines := kube.MachineObject(old).Resource
 	_, err := w.client.Create(context.WithoutCancel(ctx), machines, old.Namespace, successor)
 	w.changed.CompareAndSwap(false, err == nil || kube.Transient(err))
 	if apierrors.IsAlreadyExists(err) || kube.Transient(err) {
@@ -93,7 +82,7 @@ func (w *Writer) CreateSuccessor(ctx context.Context, evidence observe.Evidence,
 	return kube.Explain(err, "create", machines.String(), old.Namespace)
 }
 
-func (w *Writer) sendUntilAnswered(ctx context.Context, evidence observe.Evidence, change Change) error {
+func (w *Writer) sendUntilAnswered(ctx context.Context, evidence Basis, change Change) error {
 	o := change.object
 	unanswered := false
 	for wait := time.Duration(0); kube.Sleep(ctx, wait) && ctx.Err() == nil; wait = min(2*wait+250*time.Millisecond, 3*time.Second) {
@@ -115,7 +104,7 @@ func (w *Writer) sendUntilAnswered(ctx context.Context, evidence observe.Evidenc
 		if !unanswered && !maybeGone {
 			return kube.Explain(err, change.verb(), o.Resource.String(), o.Namespace)
 		}
-		now, unread := observe.Current(ctx, w.client, w.report, o)
+		now, unread := kube.Current(ctx, w.client, w.report, o)
 		if unread != nil {
 			return unread
 		}
@@ -142,7 +131,7 @@ func outcome(change Change, applied bool, now *metav1.ObjectMeta, err error) err
 	return kube.Explain(err, change.verb(), o.Resource.String(), o.Namespace)
 }
 
-func (w *Writer) admit(evidence observe.Evidence, change Change) error {
+func (w *Writer) admit(evidence Basis, change Change) error {
 	if err := w.gate.admit(evidence); err != nil {
 		return err
 	}
@@ -163,7 +152,6 @@ func (w *Writer) admit(evidence observe.Evidence, change Change) error {
 func (w *Writer) doubt(change Change, err error) {
 	request := change.verb() + " " + change.object.Name
 	w.doubts[change.object.UID] = request
-	w.report.Standing = w.Doubt()
 	w.report.Warn("No answer to the request to %s (%s); reconnecting to see whether it was applied", request, kube.Cause(err))
 }
 
@@ -180,7 +168,7 @@ func (w *Writer) sendOnce(ctx context.Context, change Change) error {
 type objectVersion struct{ uid, version string }
 
 // latest is the version that was seen, or the one that this writer has made of it since.
-func (w *Writer) latest(o api.Object) objectVersion {
+func (w *Writer) latest(o kube.Object) objectVersion {
 	seen := objectVersion{o.UID, o.ResourceVersion}
 	for next, ours := w.ownVersions.Load(seen); ours; next, ours = w.ownVersions.Load(seen) {
 		seen = next.(objectVersion)

@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -26,9 +28,9 @@ type adapter interface {
 	// clusterOf names a Machine's workload cluster; empty if that is the cluster which holds the Machine.
 	clusterOf(machine metav1.Object) string
 	// wants lists what else to read, given what has been read so far.
-	wants(ctx context.Context, v *View, s *model.Snapshot) []*feed
+	wants(ctx context.Context, v *View, s *facts.Snapshot) []*feed
 	// assemble adds the API's own objects to a snapshot that already has its nodes.
-	assemble(v *View, s *model.Snapshot)
+	assemble(v *View, s *facts.Snapshot)
 }
 
 // noErrorRecorded stands in for the message of a Machine that has failed without one.
@@ -52,9 +54,9 @@ func ownerOf(object metav1.Object) model.Ref {
 }
 
 // newMachine fills in what every API's Machine has.
-func newMachine(api model.API, object metav1.Object) *model.Machine {
-	m := &model.Machine{
-		Ref: refOf(api.Group, "Machine", object), API: api, Owner: ownerOf(object),
+func newMachine(traits api.Traits, object metav1.Object) *facts.Machine {
+	m := &facts.Machine{
+		Ref: refOf(traits.Group, "Machine", object), API: traits, Owner: ownerOf(object),
 		ResourceVersion: object.GetResourceVersion(), Created: object.GetCreationTimestamp().Time,
 		Labels: object.GetLabels(), Annotations: object.GetAnnotations(), Finalizers: object.GetFinalizers(),
 	}
@@ -63,21 +65,21 @@ func newMachine(api model.API, object metav1.Object) *model.Machine {
 			m.OtherOwners = append(m.OtherOwners, owner)
 		}
 	}
-	if detachment := machineset.DetachmentOf(m); detachment != nil && m.Owner.Name == "" {
+	if detachment := record.DetachmentOf(m); detachment != nil && m.Owner.Name == "" {
 		m.Owner, m.Detached = detachment.Set, true
 	}
-	if _, skipped := m.Annotations[api.SkipDrainAnnotation]; skipped {
-		m.Drain.Skipped = "it has annotation " + api.SkipDrainAnnotation
+	if _, skipped := m.Annotations[traits.SkipDrainAnnotation]; skipped {
+		m.Drain.Skipped = "it has annotation " + traits.SkipDrainAnnotation
 	}
 	if deleted := object.GetDeletionTimestamp(); deleted != nil {
-		m.Deletion = &model.Deletion{RequestedAt: deleted.Time, Since: deleted.Time}
-	} else if !m.Created.IsZero() && !slices.Contains(m.Finalizers, api.Finalizer) {
-		m.Faults = append(m.Faults, model.Fault{Kind: model.FaultNoFinalizer, Key: api.Finalizer, Object: m.Ref})
+		m.Deletion = &facts.Deletion{RequestedAt: deleted.Time, Since: deleted.Time}
+	} else if !m.Created.IsZero() && !slices.Contains(m.Finalizers, traits.Finalizer) {
+		m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoFinalizer, Key: traits.Finalizer, Object: m.Ref})
 	}
 	return m
 }
 
-func noteProgress(d *model.Deletion, times ...metav1.Time) {
+func noteProgress(d *facts.Deletion, times ...metav1.Time) {
 	for _, t := range times {
 		if t.After(d.Since) {
 			d.Since = t.Time
@@ -94,7 +96,7 @@ func addresses(own []string, node *corev1.Node) []string {
 }
 
 // shareRegion gives a cluster that states no region the one that its Machines agree on, and that to the Machines that lack one.
-func shareRegion(s *model.Snapshot) {
+func shareRegion(s *facts.Snapshot) {
 	var regions []string
 	for _, m := range s.Machines {
 		if region := m.Instance.Region; region != "" && !slices.Contains(regions, region) {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
 // Census lists all of the cluster's Machines, whatever namespace and API the client was made for.
@@ -37,7 +38,7 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 		return nil, required[0].err
 	}
 	// The first API's home says which cluster this is, even if none of its Machines can be seen.
-	openShiftHasNone := required[0].query.Group == openShiftGroup && len(required[0].items) == 0
+	openShiftHasNone := required[0].query.Group == api.OpenShift.Group && len(required[0].items) == 0
 	if len(fleet.Sites) == 0 || required[0].err != nil || openShiftHasNone {
 		fleet.Sites = append(fleet.Sites, wide.emptySite(required[0]))
 	}

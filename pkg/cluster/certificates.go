@@ -10,31 +10,32 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// joinRequestFeed is nil unless some instance has yet to join.
-func (v *View) joinRequestFeed(s *model.Snapshot) *feed {
-	if !slices.ContainsFunc(s.Machines, func(m *model.Machine) bool {
+// wantJoinRequests asks only while some instance has yet to join.
+func wantJoinRequests(_ *View, s *facts.Snapshot) []kube.Query {
+	joining := func(m *facts.Machine) bool {
 		return m.Node == "" && !m.Nodeless && m.HasInstance() && m.Deletion == nil
-	}) {
+	}
+	if !slices.ContainsFunc(s.Machines, joining) {
 		return nil
 	}
-	return v.remote(model.EvidenceJoinRequests, kube.Query{Resource: kube.Certificates, Cached: true})
+	return []kube.Query{{Resource: kube.Certificates, Cached: true}}
 }
 
-// joinRequests returns the pending ones, newest first.
-func joinRequests(v *View) []model.JoinRequest {
-	var pending []model.JoinRequest
-	for _, request := range objects[*certificatesv1.CertificateSigningRequest](v, model.EvidenceJoinRequests) {
+// fillJoinRequests takes the pending ones, newest first.
+func fillJoinRequests(v *View, s *facts.Snapshot) {
+	var pending []facts.JoinRequest
+	for _, request := range objects[*certificatesv1.CertificateSigningRequest](v, facts.EvidenceJoinRequests) {
 		node, asNode := requestedNode(request.Spec.Request)
 		if asNode && len(request.Status.Conditions) == 0 && ofKubelet(request.Spec) {
-			pending = append(pending, model.JoinRequest{Name: request.Name, Created: request.CreationTimestamp.Time, Node: node})
+			pending = append(pending, facts.JoinRequest{Name: request.Name, Created: request.CreationTimestamp.Time, Node: node})
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b model.JoinRequest) int { return b.Created.Compare(a.Created) })
-	return pending
+	slices.SortStableFunc(pending, func(a, b facts.JoinRequest) int { return b.Created.Compare(a.Created) })
+	s.JoinRequests = pending
 }
 
 // ofKubelet leaves out what anyone else asks for, whose approval could give them a node's rights or more.

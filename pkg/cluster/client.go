@@ -18,6 +18,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
@@ -51,12 +52,9 @@ type Client struct {
 	adapters []adapter
 }
 
-// APIs lists the values of Config.API.
-func APIs() []string { return []string{openShiftGroup, clusterAPIGroup, legacyGroup} }
-
 func (c Config) validate() error {
-	if c.API != "" && !slices.Contains(APIs(), c.API) {
-		return fmt.Errorf("unknown API %q; choose from %s", c.API, strings.Join(APIs(), ", "))
+	if c.API != "" && !slices.Contains(api.Groups(), c.API) {
+		return fmt.Errorf("unknown API %q; choose from %s", c.API, strings.Join(api.Groups(), ", "))
 	}
 	return nil
 }
@@ -79,7 +77,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	}
 	c.chooseAdapters(func(r kube.Resource) bool { return slices.Contains(c.versions(r.Group), r.Version) })
 	if len(c.adapters) == 0 {
-		wanted := APIs()
+		wanted := api.Groups()
 		if config.API != "" {
 			wanted = []string{config.API}
 		}
@@ -162,9 +160,9 @@ func (c *Client) serves(r kube.Resource) bool {
 var providerKind = regexp.MustCompile(`.(Machine|Cluster|ControlPlane)$|^VSphereVM$`)
 
 func catalog(config Config) dump.Catalog {
-	resources := []kube.Resource{
-		kube.Nodes, kube.Pods, kube.Events, kube.Namespaces, kube.ConfigMaps, kube.Volumes,
-		kube.Budgets, kube.Deployments, kube.ReplicaSets, kube.StatefulSets, kube.Leases, kube.Certificates, validatingWebhooks, mutatingWebhooks, virtualMachines,
+	var resources []kube.Resource
+	for _, row := range kinds() {
+		resources = append(resources, row.resources...)
 	}
 	for _, a := range adapters() {
 		resources = append(resources, a.resources()...)
@@ -174,9 +172,9 @@ func catalog(config Config) dump.Catalog {
 		ClusterOf: clusterNamedBy,
 		ConfigMap: etcdEndpoints,
 		Home: map[string]string{
-			openShiftGroup:  cmp.Or(config.Namespace, openShiftHome),
-			legacyGroup:     cmp.Or(config.Namespace, clusterAPIHome),
-			clusterAPIGroup: cmp.Or(config.Namespace, config.ContextNamespace, "default"),
+			api.OpenShift.Group:  cmp.Or(config.Namespace, openShiftHome),
+			api.Legacy.Group:     cmp.Or(config.Namespace, clusterAPIHome),
+			api.ClusterAPI.Group: cmp.Or(config.Namespace, config.ContextNamespace, "default"),
 		},
 		Other: func(gvk schema.GroupVersionKind) (kube.Resource, bool) {
 			return infraResource(gvk.Group, gvk.Version, "", gvk.Kind), providerKind.MatchString(gvk.Kind)

@@ -10,45 +10,40 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
 const (
-	clusterAPIGroup = api.ClusterAPIGroup
 	// clusterAPIHome is where OpenShift keeps its Cluster API Machines.
 	clusterAPIHome  = "openshift-cluster-api"
 	clusterAPILease = "controller-leader-election-capi"
 )
 
-type clusterAPI struct{ api model.API }
+type clusterAPI struct{ api api.Traits }
 
 func newClusterAPI(version string) clusterAPI {
-	return clusterAPI{model.API{
-		Group: clusterAPIGroup, Version: version, Finalizer: clusterv1.MachineFinalizer,
-		SkipDrainAnnotation: clusterv1.ExcludeNodeDrainingAnnotation, ReplacesAfterDeletion: true, MayLeaveNode: true, NodesResembleSiblings: true,
-		NodeAnnotation:           clusterv1.MachineAnnotation,
-		SkipVolumeWaitAnnotation: clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation,
-		LateHookAnnotation:       clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/keep-instance",
-		// v1beta2 came with v1.11, long after an annotation had begun to outrank ill health.
-		UnhealthyTies: version == "v1beta1",
-	}}
+	traits := api.ClusterAPI
+	traits.Version = version
+	// v1beta2 came with v1.11, long after an annotation had begun to outrank ill health.
+	traits.UnhealthyTies = version == "v1beta1"
+	return clusterAPI{traits}
 }
 
 func (a clusterAPI) machines() kube.Resource {
 	if a.api.Version == "v1beta1" {
-		return kube.ResourceOf[clusterv1beta1.Machine](clusterAPIGroup, a.api.Version, "machines", "Machine")
+		return kube.ResourceOf[clusterv1beta1.Machine](api.ClusterAPI.Group, a.api.Version, "machines", "Machine")
 	}
-	return kube.ResourceOf[clusterv1.Machine](clusterAPIGroup, a.api.Version, "machines", "Machine")
+	return kube.ResourceOf[clusterv1.Machine](api.ClusterAPI.Group, a.api.Version, "machines", "Machine")
 }
 
 func (a clusterAPI) owners(kind string) kube.Resource {
-	return kube.ResourceOf[owner](clusterAPIGroup, a.api.Version, strings.ToLower(kind)+"s", kind)
+	return kube.ResourceOf[owner](api.ClusterAPI.Group, a.api.Version, strings.ToLower(kind)+"s", kind)
 }
 
 func (a clusterAPI) drainRules() kube.Resource {
-	return kube.ResourceOf[clusterv1.MachineDrainRule](clusterAPIGroup, a.api.Version, "machinedrainrules", "MachineDrainRule")
+	return kube.ResourceOf[clusterv1.MachineDrainRule](api.ClusterAPI.Group, a.api.Version, "machinedrainrules", "MachineDrainRule")
 }
 
 func (a clusterAPI) resources() []kube.Resource {
@@ -76,45 +71,45 @@ func latest(object metav1.Object) *clusterv1.Machine {
 }
 
 func (a clusterAPI) own(v *View) []metav1.Object {
-	return slices.DeleteFunc(objects[metav1.Object](v, model.EvidenceMachines), func(object metav1.Object) bool {
+	return slices.DeleteFunc(objects[metav1.Object](v, facts.EvidenceMachines), func(object metav1.Object) bool {
 		return a.clusterOf(object) != v.site.cluster
 	})
 }
 
-func (a clusterAPI) wants(ctx context.Context, v *View, s *model.Snapshot) []*feed {
+func (a clusterAPI) wants(ctx context.Context, v *View, s *facts.Snapshot) []*feed {
 	in := func(r kube.Resource) kube.Query { return kube.Query{Resource: r, Namespace: s.Namespace} }
 	feeds := []*feed{
-		v.own(model.EvidenceReferences, in(a.owners("Cluster"))),
-		v.own(model.EvidenceReferences, in(a.owners("MachineDeployment"))),
-		v.own(model.EvidenceSets, in(a.owners("MachineSet"))),
+		v.feed(facts.EvidenceReferences, in(a.owners("Cluster"))),
+		v.feed(facts.EvidenceReferences, in(a.owners("MachineDeployment"))),
+		v.feed(facts.EvidenceSets, in(a.owners("MachineSet"))),
 	}
 	feeds = slices.Concat(feeds, a.providerFeeds(ctx, v), nodePoolFeeds(v))
 	if v.outline() {
 		return feeds
 	}
 	feeds = append(feeds,
-		v.own(model.EvidenceDrainRules, in(a.drainRules())),
-		v.own(model.EvidenceHealthChecks, in(a.healthChecks())),
+		v.feed(facts.EvidenceDrainRules, in(a.drainRules())),
+		v.feed(facts.EvidenceHealthChecks, in(a.healthChecks())),
 	)
 	feeds = append(feeds, a.controllerFeeds(v, s)...)
 	if slices.ContainsFunc(s.Machines, onHost) {
-		feeds = append(feeds, v.own(model.EvidenceHosts, in(hosts)).excuse())
+		feeds = append(feeds, v.feed(facts.EvidenceHosts, in(hosts)))
 	}
-	for _, rule := range objects[*clusterv1.MachineDrainRule](v, model.EvidenceDrainRules) {
+	for _, rule := range objects[*clusterv1.MachineDrainRule](v, facts.EvidenceDrainRules) {
 		if slices.ContainsFunc(rule.Spec.Pods, func(p clusterv1.MachineDrainRulePodSelector) bool { return !selectorOf(p.NamespaceSelector).Empty() }) {
-			feeds = append(feeds, v.remote(model.EvidenceDrainRules, kube.Query{Resource: kube.Namespaces}))
+			feeds = append(feeds, v.workloadFeed(kindOf(facts.EvidenceDrainRules), kube.Query{Resource: kube.Namespaces}))
 		}
 	}
 	return feeds
 }
 
-func (a clusterAPI) assemble(v *View, s *model.Snapshot) {
+func (a clusterAPI) assemble(v *View, s *facts.Snapshot) {
 	config := v.site.client.config
-	s.CLI = append([]string{"kubectl"}, config.Flags...)
+	s.CLI = append([]string{a.api.CLI}, config.Flags...)
 	s.WorkloadCLI = s.CLI
 	switch {
 	case config.Workload != nil:
-		s.WorkloadCLI = append([]string{"kubectl"}, config.WorkloadFlags...)
+		s.WorkloadCLI = append([]string{a.api.CLI}, config.WorkloadFlags...)
 	case v.workload != v.site.client.source || s.Offline:
 		s.WorkloadCLI = []string{"kubectl", "--kubeconfig", v.site.cluster + ".kubeconfig"}
 	}
@@ -124,15 +119,15 @@ func (a clusterAPI) assemble(v *View, s *model.Snapshot) {
 		s.Paused = cluster.Spec.Paused
 		s.Cluster.ClusterID, s.Cluster.Platform = string(cluster.UID), strings.TrimSuffix(cluster.Spec.InfrastructureRef.Kind, "Cluster")
 	}
-	for _, set := range objects[*owner](v, model.EvidenceSets) {
+	for _, set := range objects[*owner](v, facts.EvidenceSets) {
 		if cmp.Or(set.Spec.ClusterName, v.site.cluster) == v.site.cluster {
 			s.Sets = append(s.Sets, r.set(set))
 		}
 	}
-	for _, object := range objects[*bareMetalHost](v, model.EvidenceHosts) {
+	for _, object := range objects[*bareMetalHost](v, facts.EvidenceHosts) {
 		s.Hosts = append(s.Hosts, object.host())
 	}
-	for _, check := range objects[*clusterAPIHealthCheck](v, model.EvidenceHealthChecks) {
+	for _, check := range objects[*clusterAPIHealthCheck](v, facts.EvidenceHealthChecks) {
 		if check.Spec.ClusterName == v.site.cluster {
 			s.HealthChecks = append(s.HealthChecks, check.model())
 		}

@@ -10,31 +10,31 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
-var deletingStages = map[string]model.Stage{
-	clusterv1.MachineDeletingWaitingForPreDrainHookReason:           model.StagePreDrainHook,
-	clusterv1.MachineDeletingDrainingNodeReason:                     model.StageDrain,
-	clusterv1.MachineDeletingWaitingForVolumeDetachReason:           model.StageVolumes,
-	clusterv1.MachineDeletingWaitingForPreTerminateHookReason:       model.StagePreTerminateHook,
-	clusterv1.MachineDeletingWaitingForInfrastructureDeletionReason: model.StageInstance,
-	clusterv1.MachineDeletingWaitingForBootstrapDeletionReason:      model.StageBootstrap,
-	clusterv1.MachineDeletingDeletingNodeReason:                     model.StageNode,
-	clusterv1.MachineDeletingDeletionCompletedReason:                model.StageNode,
+var deletingStages = map[string]facts.Stage{
+	clusterv1.MachineDeletingWaitingForPreDrainHookReason:           facts.StagePreDrainHook,
+	clusterv1.MachineDeletingDrainingNodeReason:                     facts.StageDrain,
+	clusterv1.MachineDeletingWaitingForVolumeDetachReason:           facts.StageVolumes,
+	clusterv1.MachineDeletingWaitingForPreTerminateHookReason:       facts.StagePreTerminateHook,
+	clusterv1.MachineDeletingWaitingForInfrastructureDeletionReason: facts.StageInstance,
+	clusterv1.MachineDeletingWaitingForBootstrapDeletionReason:      facts.StageBootstrap,
+	clusterv1.MachineDeletingDeletingNodeReason:                     facts.StageNode,
+	clusterv1.MachineDeletingDeletionCompletedReason:                facts.StageNode,
 }
 
 var oldStages = []struct {
 	condition string
-	stage     model.Stage
+	stage     facts.Stage
 }{
-	{string(clusterv1.PreDrainDeleteHookSucceededV1Beta1Condition), model.StagePreDrainHook},
-	{string(clusterv1.DrainingSucceededV1Beta1Condition), model.StageDrain},
-	{string(clusterv1.VolumeDetachSucceededV1Beta1Condition), model.StageVolumes},
-	{string(clusterv1.PreTerminateDeleteHookSucceededV1Beta1Condition), model.StagePreTerminateHook},
+	{string(clusterv1.PreDrainDeleteHookSucceededV1Beta1Condition), facts.StagePreDrainHook},
+	{string(clusterv1.DrainingSucceededV1Beta1Condition), facts.StageDrain},
+	{string(clusterv1.VolumeDetachSucceededV1Beta1Condition), facts.StageVolumes},
+	{string(clusterv1.PreTerminateDeleteHookSucceededV1Beta1Condition), facts.StagePreTerminateHook},
 }
 
-func addClusterAPIStage(m *model.Machine, machine *clusterv1.Machine) {
+func addClusterAPIStage(m *facts.Machine, machine *clusterv1.Machine) {
 	d := m.Deletion
 	addOldStage(d, machine)
 	if c := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineDeletingCondition); c != nil && c.Status == metav1.ConditionTrue {
@@ -47,24 +47,24 @@ func addClusterAPIStage(m *model.Machine, machine *clusterv1.Machine) {
 		noteProgress(d, metav1.NewTime(m.Infra.DeletedAt))
 	}
 	if !slices.Contains(m.Finalizers, m.API.Finalizer) {
-		d.Stage = model.StageFinalizers
+		d.Stage = facts.StageFinalizers
 	}
 }
 
 // addOldStage goes by the newest condition, since every reconcile starts over and the later stages' conditions stay as they were.
-func addOldStage(d *model.Deletion, machine *clusterv1.Machine) {
+func addOldStage(d *facts.Deletion, machine *clusterv1.Machine) {
 	var newest time.Time
 	for _, old := range oldStages {
 		c := oldCondition(machine, old.condition)
 		waits := c.Status == corev1.ConditionFalse
-		passedAll := c.Status == corev1.ConditionTrue && old.stage == model.StagePreTerminateHook
+		passedAll := c.Status == corev1.ConditionTrue && old.stage == facts.StagePreTerminateHook
 		if !waits && !passedAll || c.LastTransitionTime.Time.Before(newest) {
 			continue
 		}
 		newest = c.LastTransitionTime.Time
 		d.Stage, d.Message = old.stage, c.Message
 		if passedAll {
-			d.Stage, d.Message = model.StageInstance, ""
+			d.Stage, d.Message = facts.StageInstance, ""
 		}
 	}
 	// Falling back to an earlier stage is no progress, so only the furthest condition's time counts.
@@ -104,16 +104,16 @@ func inDoubt(machine *clusterv1.Machine, kind string) bool {
 }
 
 // clusterAPIComplaint prefers the InfraMachine's own words to the Machine's copy of them.
-func clusterAPIComplaint(m *model.Machine, machine *clusterv1.Machine) *model.Complaint {
+func clusterAPIComplaint(m *facts.Machine, machine *clusterv1.Machine) *facts.Complaint {
 	creating := !m.HasInstance()
 	if infra := m.Infra; infra != nil && infra.Error != "" && infra.PausedBy == "" {
-		return &model.Complaint{Source: infra.Kind + " " + infra.Name, Message: infra.Error, Creating: creating}
+		return &facts.Complaint{Source: infra.Kind + " " + infra.Name, Message: infra.Error, Creating: creating}
 	}
 	const kind = clusterv1.MachineInfrastructureReadyCondition
 	old := oldCondition(machine, kind)
 	c := cmp.Or(meta.FindStatusCondition(machine.Status.Conditions, kind), &metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message})
 	if c.Status == metav1.ConditionFalse && namesFailure(c.Reason) {
-		return &model.Complaint{Source: "its condition " + kind, Message: cmp.Or(c.Message, c.Reason), Creating: creating}
+		return &facts.Complaint{Source: "its condition " + kind, Message: cmp.Or(c.Message, c.Reason), Creating: creating}
 	}
 	return nil
 }

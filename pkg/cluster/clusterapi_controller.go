@@ -8,24 +8,24 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func (a clusterAPI) controllerFeeds(v *View, s *model.Snapshot) []*feed {
+func (a clusterAPI) controllerFeeds(v *View, s *facts.Snapshot) []*feed {
 	pods := kube.Query{Resource: kube.Pods, Labels: "cluster.x-k8s.io/provider=cluster-api", Cached: true}
 	if hostedByHyperShift(v) {
 		pods = kube.Query{Resource: kube.Pods, Namespace: s.Namespace, Labels: "app=cluster-api"}
 	}
 	var feeds []*feed
 	if v.asked("Cluster") { // which says whose pods to ask for
-		feeds = append(feeds, v.own(model.EvidenceController, pods))
+		feeds = append(feeds, v.feed(facts.EvidenceController, pods))
 	}
-	feeds = append(feeds, v.own(model.EvidenceController, kube.Query{Resource: kube.Leases, Fields: kube.Named(clusterAPILease)}))
+	feeds = append(feeds, v.feed(facts.EvidenceController, kube.Query{Resource: kube.Leases, Fields: kube.Named(clusterAPILease)}))
 	if pod := s.Controller.Pod; pod != nil && pod.Spec.NodeName != "" {
-		feeds = append(feeds, v.own(model.EvidenceController, kube.Query{Resource: kube.Nodes, Fields: kube.Named(pod.Spec.NodeName)}))
+		feeds = append(feeds, v.feed(facts.EvidenceController, kube.Query{Resource: kube.Nodes, Fields: kube.Named(pod.Spec.NodeName)}))
 	}
 	return feeds
 }
@@ -38,12 +38,12 @@ func hostedByHyperShift(v *View) bool {
 // controllerNamespace prefers a controller beside the Machines, which serves them alone.
 func controllerNamespace(v *View) string {
 	var withPod, withLease []string
-	for _, pod := range objects[*corev1.Pod](v, model.EvidenceController) {
+	for _, pod := range objects[*corev1.Pod](v, facts.EvidenceController) {
 		if mayWatch(pod, v.site.namespace) {
 			withPod = append(withPod, pod.Namespace)
 		}
 	}
-	for _, lease := range objects[*coordinationv1.Lease](v, model.EvidenceController) {
+	for _, lease := range objects[*coordinationv1.Lease](v, facts.EvidenceController) {
 		withLease = append(withLease, lease.Namespace)
 	}
 	switch own := v.site.namespace; {
@@ -69,8 +69,8 @@ func mayWatch(pod *corev1.Pod, namespace string) bool {
 	return true
 }
 
-func (a clusterAPI) controller(v *View, s *model.Snapshot) {
-	s.Controller = model.Controller{Namespace: controllerNamespace(v), Deployment: "capi-controller-manager", Container: "manager"}
+func (a clusterAPI) controller(v *View, s *facts.Snapshot) {
+	s.Controller = facts.Controller{Namespace: controllerNamespace(v), Deployment: "capi-controller-manager", Container: "manager"}
 	if hostedByHyperShift(v) {
 		s.Controller.Deployment = "cluster-api"
 	}
@@ -90,7 +90,7 @@ func (a clusterAPI) controller(v *View, s *model.Snapshot) {
 		s.Controller.Container = pod.Spec.Containers[0].Name
 	}
 	// Node names repeat across clusters, so only the providerID shows that the cluster manages itself.
-	for _, node := range objects[*corev1.Node](v, model.EvidenceController) {
+	for _, node := range objects[*corev1.Node](v, facts.EvidenceController) {
 		for _, m := range s.Machines {
 			if node.Name == pod.Spec.NodeName && node.Spec.ProviderID != "" && node.Spec.ProviderID == m.Instance.ProviderID {
 				s.Controller.Node = cmp.Or(m.Node, node.Name)

@@ -8,16 +8,16 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // addDrainPolicy puts the drain label ahead of the rules, which apply in the order of their names.
-func (r *references) addDrainPolicy(m *model.Machine, machine *clusterv1.Machine) {
+func (r *references) addDrainPolicy(m *facts.Machine, machine *clusterv1.Machine) {
 	m.Drain.Timeout = time.Duration(ptr.Deref(machine.Spec.Deletion.NodeDrainTimeoutSeconds, 0)) * time.Second
 	_, noWait := m.Annotations[clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation]
 	m.Drain.AwaitsVolumes = !noWait
 	m.Drain.Label = clusterv1.PodDrainLabel
-	if m.Deletion == nil && (m.Fault(model.FaultNoInfra) != nil || m.Infra != nil && !m.Infra.DeletedAt.IsZero()) {
+	if m.Deletion == nil && (m.Fault(facts.FaultNoInfra) != nil || m.Infra != nil && !m.Infra.DeletedAt.IsZero()) {
 		m.Drain.MayBeSkipped = "its InfraMachine is missing or being deleted, and from v1.14 Cluster API then skips the drain"
 	}
 	var clusterLabels labels.Set
@@ -35,8 +35,8 @@ func (r *references) addDrainPolicy(m *model.Machine, machine *clusterv1.Machine
 			selectors = []clusterv1.MachineDrainRulePodSelector{{}}
 		}
 		for _, s := range selectors {
-			m.Drain.Rules = append(m.Drain.Rules, model.DrainRule{
-				Action: model.DrainAction(rule.Spec.Drain.Behavior), Order: int(ptr.Deref(rule.Spec.Drain.Order, 0)),
+			m.Drain.Rules = append(m.Drain.Rules, facts.DrainRule{
+				Action: facts.DrainAction(rule.Spec.Drain.Behavior), Order: int(ptr.Deref(rule.Spec.Drain.Order, 0)),
 				Pods: selectorOf(s.Selector), Namespaces: r.namespacesOf(selectorOf(s.NamespaceSelector)),
 			})
 		}
@@ -56,7 +56,7 @@ func (r *references) namespacesOf(selector labels.Selector) map[string]bool {
 
 // skipDrains marks the Machines for which the controller leaves out every step that needs the workload cluster.
 func (r *references) skipDrains() {
-	labelled := func(m *model.Machine) bool { return labels.Set(m.Labels).Has(clusterv1.MachineControlPlaneLabel) }
+	labelled := func(m *facts.Machine) bool { return labels.Set(m.Labels).Has(clusterv1.MachineControlPlaneLabel) }
 	planes, staying := 0, 0
 	for _, m := range r.snapshot.Machines {
 		if labelled(m) {
@@ -71,12 +71,12 @@ func (r *references) skipDrains() {
 		switch {
 		case r.cluster != nil && r.cluster.DeletionTimestamp != nil:
 			m.Drain.Skipped = "its Cluster is being deleted"
-		case !hosted && r.snapshot.Unread(model.EvidenceMachines, "") == "" && (staying == 0 || staying == 1 && labelled(m) && m.Deletion == nil):
+		case !hosted && r.snapshot.Unread(facts.EvidenceMachines, "") == "" && (staying == 0 || staying == 1 && labelled(m) && m.Deletion == nil):
 			m.Drain.Skipped = "no control-plane Machine remains"
 		case m.Node != "":
 			continue
 		}
 		m.Drain.AwaitsVolumes = false
-		m.Hooks = slices.DeleteFunc(m.Hooks, func(h model.Hook) bool { return h.Stage == model.StagePreDrainHook })
+		m.Hooks = slices.DeleteFunc(m.Hooks, func(h facts.Hook) bool { return h.Stage == facts.StagePreDrainHook })
 	}
 }

@@ -12,8 +12,9 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
 // clusterAPIHealthCheck has the fields of both versions of a MachineHealthCheck.
@@ -38,13 +39,13 @@ type clusterAPIHealthCheck struct {
 }
 
 func (a clusterAPI) healthChecks() kube.Resource {
-	return kube.ResourceOf[clusterAPIHealthCheck](clusterAPIGroup, a.api.Version, "machinehealthchecks", "MachineHealthCheck")
+	return kube.ResourceOf[clusterAPIHealthCheck](api.ClusterAPI.Group, a.api.Version, "machinehealthchecks", "MachineHealthCheck")
 }
 
-func (h *clusterAPIHealthCheck) model() model.HealthCheck {
+func (h *clusterAPIHealthCheck) model() facts.HealthCheck {
 	spec, trigger := h.Spec, h.Spec.Remediation.TriggerIf
-	check := model.HealthCheck{
-		Ref: refOf(clusterAPIGroup, "MachineHealthCheck", h), Selector: selectorOf(&spec.Selector),
+	check := facts.HealthCheck{
+		Ref: refOf(api.ClusterAPI.Group, "MachineHealthCheck", h), Selector: selectorOf(&spec.Selector),
 		MaxUnhealthy: intstr.FromString("100%"), HasTemplate: spec.RemediationTemplate != nil || spec.Remediation.TemplateRef.Name != "",
 		Counted: h.Status.ExpectedMachines != nil, Expected: ptr.Deref(h.Status.ExpectedMachines, 0), Healthy: h.Status.CurrentHealthy,
 	}
@@ -58,12 +59,12 @@ func (h *clusterAPIHealthCheck) model() model.HealthCheck {
 		check.MaxUnhealthy, check.LimitField = *spec.MaxUnhealthy, "spec.maxUnhealthy"
 	}
 	for _, c := range spec.Checks.UnhealthyNodeConditions {
-		check.Conditions = append(check.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status})
-		check.Timeouts = append(check.Timeouts, time.Duration(ptr.Deref(c.TimeoutSeconds, 0))*time.Second)
+		condition := facts.UnhealthyCondition{Type: c.Type, Status: c.Status, Timeout: time.Duration(ptr.Deref(c.TimeoutSeconds, 0)) * time.Second}
+		check.Conditions = append(check.Conditions, condition)
 	}
 	for _, c := range spec.UnhealthyConditions {
-		check.Conditions = append(check.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status})
-		check.Timeouts = append(check.Timeouts, c.Timeout.Duration)
+		condition := facts.UnhealthyCondition{Type: c.Type, Status: c.Status, Timeout: c.Timeout.Duration}
+		check.Conditions = append(check.Conditions, condition)
 	}
 	return check
 }

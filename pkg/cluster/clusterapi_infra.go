@@ -10,8 +10,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -37,8 +39,8 @@ func (i *providerObject) providerID() string {
 	return spec.ProviderID
 }
 
-func (i *providerObject) model(r kube.Resource) *model.Infra {
-	infra := &model.Infra{Ref: refOf(r.Group, r.Kind, i), Version: r.Version, Resource: r.Name, ResourceVersion: i.ResourceVersion, Finalizers: i.Finalizers}
+func (i *providerObject) model(r kube.Resource) *facts.Infra {
+	infra := &facts.Infra{Ref: refOf(r.Group, r.Kind, i), Version: r.Version, Resource: r.Name, ResourceVersion: i.ResourceVersion, Finalizers: i.Finalizers}
 	if i.DeletionTimestamp != nil {
 		infra.DeletedAt = i.DeletionTimestamp.Time
 	}
@@ -89,38 +91,36 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 	var feeds []*feed
 	tried := map[string]bool{}
 	v.extraGaps = nil
-	want := func(evidence model.Evidence, ref model.Ref) {
+	want := func(evidence facts.Evidence, ref model.Ref) {
 		key := string(evidence) + ref.APIGroup + ref.Kind
-		if tried[key] || ref.APIGroup == "" || ref.APIGroup == clusterAPIGroup {
+		if tried[key] || ref.APIGroup == "" || ref.APIGroup == api.ClusterAPI.Group {
 			return
 		}
 		tried[key] = true
-		excused := evidence != model.EvidenceReferences
-		essential := evidence != model.EvidencePlacement
 		r, err := v.site.infraResource(ctx, ref.APIGroup, ref.Kind)
 		if err == nil {
 			query := kube.Query{Resource: r, Namespace: v.site.namespace}
-			feeds = append(feeds, &feed{source: v.site.client.source, evidence: evidence, query: query, essential: essential, excused: excused})
+			feeds = append(feeds, &feed{kind: kindOf(evidence), source: v.site.client.source, query: query})
 		} else if !errors.Is(err, errNotServed) {
-			v.extraGaps = append(v.extraGaps, model.Gap{Evidence: evidence, Reason: err.Error(), Excused: excused})
+			v.extraGaps = append(v.extraGaps, kindOf(evidence).gap(err.Error()))
 		}
 	}
 	for _, object := range a.own(v) {
 		ref := latest(object).Spec.InfrastructureRef
-		want(model.EvidenceReferences, model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind})
+		want(facts.EvidenceReferences, model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind})
 		if ref.Kind == kindVSphereMachine {
-			want(model.EvidencePlacement, model.Ref{APIGroup: ref.APIGroup, Kind: kindVSphereVM})
+			want(facts.EvidencePlacement, model.Ref{APIGroup: ref.APIGroup, Kind: kindVSphereVM})
 		}
 		if owner := ownerOf(object); ownsPlane(owner) {
-			want(model.EvidenceControlPlane, owner)
+			want(facts.EvidenceControlPlane, owner)
 		}
 	}
 	if cluster := clusterObject(v); cluster != nil {
-		want(model.EvidenceInfraCluster, cluster.Spec.InfrastructureRef.in(cluster.Namespace))
+		want(facts.EvidenceInfraCluster, cluster.Spec.InfrastructureRef.in(cluster.Namespace))
 		if plane := distribution.OfKind(cluster.Spec.ControlPlaneRef.Kind); plane == nil || !plane.Hosted {
-			want(model.EvidenceControlPlane, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
+			want(facts.EvidenceControlPlane, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		} else if cluster.Spec.ControlPlaneRef.Kind == kindEKSControlPlane {
-			want(model.EvidencePlacement, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
+			want(facts.EvidencePlacement, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		}
 	}
 	return feeds

@@ -9,6 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -16,7 +18,7 @@ import (
 // references indexes the objects that Cluster API Machines point to.
 type references struct {
 	view       *View
-	snapshot   *model.Snapshot
+	snapshot   *facts.Snapshot
 	cluster    *owner
 	owners     map[string]*owner          // by kind/name
 	infra      map[string]*providerObject // by kind/name
@@ -26,17 +28,17 @@ type references struct {
 	namespaces []*corev1.Namespace
 }
 
-func newReferences(v *View, s *model.Snapshot) *references {
+func newReferences(v *View, s *facts.Snapshot) *references {
 	r := &references{
 		view: v, snapshot: s, owners: map[string]*owner{}, infra: map[string]*providerObject{}, nodes: map[string]*corev1.Node{},
-		rules:      objects[*clusterv1.MachineDrainRule](v, model.EvidenceDrainRules),
-		namespaces: objects[*corev1.Namespace](v, model.EvidenceDrainRules),
+		rules:      objects[*clusterv1.MachineDrainRule](v, facts.EvidenceDrainRules),
+		namespaces: objects[*corev1.Namespace](v, facts.EvidenceDrainRules),
 	}
-	for _, o := range slices.Concat(objects[*owner](v, model.EvidenceReferences), objects[*owner](v, model.EvidenceSets)) {
+	for _, o := range slices.Concat(objects[*owner](v, facts.EvidenceReferences), objects[*owner](v, facts.EvidenceSets)) {
 		r.owners[o.Kind+"/"+o.Name] = o
 	}
 	r.cluster = clusterObject(v)
-	for _, evidence := range []model.Evidence{model.EvidenceReferences, model.EvidenceInfraCluster, model.EvidenceControlPlane} {
+	for _, evidence := range []facts.Evidence{facts.EvidenceReferences, facts.EvidenceInfraCluster, facts.EvidenceControlPlane} {
 		for _, object := range objects[*providerObject](v, evidence) {
 			r.infra[object.Kind+"/"+object.Name] = object
 		}
@@ -50,9 +52,9 @@ func newReferences(v *View, s *model.Snapshot) *references {
 	return r
 }
 
-func (r *references) machine(api model.API, object metav1.Object) *model.Machine {
+func (r *references) machine(traits api.Traits, object metav1.Object) *facts.Machine {
 	machine := latest(object)
-	m := newMachine(api, object)
+	m := newMachine(traits, object)
 	m.Cluster, m.Phase, m.Node = machine.Spec.ClusterName, machine.Status.Phase, machine.Status.NodeRef.Name
 	plane := r.addRole(m)
 	if old := deprecated(machine); old.FailureMessage != nil || old.FailureReason != nil { //nolint:staticcheck // older controllers set them
@@ -76,11 +78,11 @@ func (r *references) machine(api model.API, object metav1.Object) *model.Machine
 	return m
 }
 
-func (r *references) addInstance(m *model.Machine, object metav1.Object, machine *clusterv1.Machine) {
+func (r *references) addInstance(m *facts.Machine, object metav1.Object, machine *clusterv1.Machine) {
 	ref := machine.Spec.InfrastructureRef
 	clues := provider.Clues{
 		ProviderID: machine.Spec.ProviderID, Kind: ref.Kind, Name: cmp.Or(ref.Name, m.Name), Namespace: m.Namespace, Cluster: m.Cluster,
-		Zone: machine.Spec.FailureDomain, OwnershipTag: provider.OwnershipTag(clusterAPIGroup, m.Cluster),
+		Zone: machine.Spec.FailureDomain, OwnershipTag: provider.OwnershipTag(api.ClusterAPI.Group, m.Cluster),
 		MachineName: m.Name, ClusterSpec: r.placement.clusterSpec, VM: r.placement.vms[ref.Name],
 	}
 	for _, address := range machine.Status.Addresses {
@@ -92,10 +94,10 @@ func (r *references) addInstance(m *model.Machine, object metav1.Object, machine
 		clues.Annotations = infra.Annotations
 		clues.Spec, clues.Status, clues.ProviderID = infra.Spec, infra.Status, cmp.Or(clues.ProviderID, infra.providerID())
 		if len(infra.Finalizers) == 0 && !m.Created.IsZero() && m.Deletion == nil && clues.ProviderID != "" {
-			m.Faults = append(m.Faults, model.Fault{Kind: model.FaultNoFinalizer, Object: m.Infra.Ref})
+			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoFinalizer, Object: m.Infra.Ref})
 		}
 	} else if r.gone(model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}) && m.Deletion == nil {
-		m.Faults = append(m.Faults, model.Fault{Kind: model.FaultNoInfra, Object: model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Namespace: m.Namespace, Name: ref.Name}})
+		m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoInfra, Object: model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Namespace: m.Namespace, Name: ref.Name}})
 	}
 	node := r.nodes[clues.ProviderID]
 	if named := r.snapshot.Nodes[m.Node]; node == nil && named != nil {

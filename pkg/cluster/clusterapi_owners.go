@@ -9,6 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -65,7 +67,7 @@ func (r reference) in(namespace string) model.Ref {
 
 // clusterObject is nil if the site's Cluster is missing or was not read.
 func clusterObject(v *View) *owner {
-	for _, o := range objects[*owner](v, model.EvidenceReferences) {
+	for _, o := range objects[*owner](v, facts.EvidenceReferences) {
 		if o.Kind == "Cluster" && o.Name == v.site.cluster {
 			return o
 		}
@@ -112,9 +114,9 @@ func (r *references) owed(deployment, set *owner) int {
 	return max(owed, 0)
 }
 
-func (r *references) set(o *owner) *model.Set {
-	set := &model.Set{
-		Ref: refOf(clusterAPIGroup, "MachineSet", o), Replicas: int(ptr.Deref(o.Spec.Replicas, 1)), Selector: selectorOf(&o.Spec.Selector),
+func (r *references) set(o *owner) *facts.Set {
+	set := &facts.Set{
+		Ref: refOf(api.ClusterAPI.Group, "MachineSet", o), Replicas: int(ptr.Deref(o.Spec.Replicas, 1)), Selector: selectorOf(&o.Spec.Selector),
 		Labels: o.Spec.Template.Metadata.Labels, Settled: o.Status.ObservedGeneration >= o.Generation, CountsDeleting: true,
 	}
 	set.Idle = r.idle(o)
@@ -128,7 +130,7 @@ func (r *references) set(o *owner) *model.Set {
 	}
 	set.Trouble = r.trouble(o)
 	set.Capacity = capacityIn(sizer.Annotations)
-	r.addSizer(set, o)
+	r.addCountOwner(set, o)
 	return set
 }
 

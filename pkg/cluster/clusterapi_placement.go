@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // These kinds say where an instance is, or how it is marked, which its InfraMachine does not.
@@ -27,7 +27,7 @@ func (r *references) readPlacement() placement {
 	if ref := r.infraCluster(); r.infra[ref.Kind+"/"+ref.Name] != nil {
 		p.clusterSpec = r.infra[ref.Kind+"/"+ref.Name].Spec
 	}
-	for _, object := range objects[*providerObject](r.view, model.EvidencePlacement) {
+	for _, object := range objects[*providerObject](r.view, facts.EvidencePlacement) {
 		if object.Kind == kindEKSControlPlane && r.cluster != nil && r.cluster.Spec.ControlPlaneRef.Name == object.Name {
 			p.clusterSpec = object.Spec
 		}
@@ -41,7 +41,7 @@ func (r *references) readPlacement() placement {
 }
 
 // placeCluster says where a cluster is that has no Machine to show it.
-func (r *references) placeCluster(s *model.Snapshot) {
+func (r *references) placeCluster(s *facts.Snapshot) {
 	place := provider.Identify(provider.Clues{Kind: strings.TrimSuffix(s.Cluster.Platform, "Managed"), ClusterSpec: r.placement.clusterSpec})
 	s.Places, s.Cluster.Region = append(s.Places, place), place.Region
 }

@@ -12,10 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -25,7 +26,7 @@ func ownsPlane(owner model.Ref) bool {
 }
 
 // planeKind is that of the provider which is responsible for a Machine; empty if nothing says.
-func (r *references) planeKind(m *model.Machine) string {
+func (r *references) planeKind(m *facts.Machine) string {
 	if ownsPlane(m.Owner) || r.cluster == nil {
 		return m.Owner.Kind
 	}
@@ -33,7 +34,7 @@ func (r *references) planeKind(m *model.Machine) string {
 }
 
 // addRole returns the provider of a control-plane Machine; nil for a worker, and where it is not known.
-func (r *references) addRole(m *model.Machine) *distribution.Plane {
+func (r *references) addRole(m *facts.Machine) *distribution.Plane {
 	plane := cmp.Or(distribution.OfLabels(m.Labels), distribution.OfKind(r.planeKind(m)))
 	_, servesAPI := m.Labels[clusterv1.MachineControlPlaneLabel]
 	holdsEtcd := servesAPI || ownsPlane(m.Owner)
@@ -50,21 +51,22 @@ func (r *references) addRole(m *model.Machine) *distribution.Plane {
 	if node := r.snapshot.Nodes[m.Node]; !holdsEtcd && !servesAPI && node != nil && nodes.HoldsEtcd(node) {
 		plane, holdsEtcd, servesAPI = nil, true, nodes.ControlPlane(node) // no provider has claimed it
 	}
-	m.ControlPlane = holdsEtcd || servesAPI
-	if !m.ControlPlane {
+	switch {
+	case holdsEtcd && servesAPI:
+		m.Role = facts.Master
+	case holdsEtcd:
+		m.Role = facts.EtcdOnly
+	case servesAPI:
+		m.Role = facts.APIOnly
+	default:
 		return nil
-	}
-	if !servesAPI {
-		m.Part = model.PartEtcd
-	} else if !holdsEtcd {
-		m.Part = model.PartAPI
 	}
 	m.Nodeless = plane != nil && plane.Nodeless
 	r.notePlane(m, plane)
 	return plane
 }
 
-func (r *references) notePlane(m *model.Machine, plane *distribution.Plane) {
+func (r *references) notePlane(m *facts.Machine, plane *distribution.Plane) {
 	state := &r.snapshot.ControlPlane
 	switch {
 	case plane == nil:
@@ -88,21 +90,21 @@ func (r *references) external(owner model.Ref, plane *distribution.Plane) bool {
 	return len(value) > 0
 }
 
-func hooksOf(m *model.Machine, plane *distribution.Plane) []model.Hook {
-	var hooks []model.Hook
+func hooksOf(m *facts.Machine, plane *distribution.Plane) []facts.Hook {
+	var hooks []facts.Hook
 	for _, key := range slices.Sorted(maps.Keys(m.Annotations)) {
-		hook := model.Hook{Name: key[strings.LastIndex(key, "/")+1:], Owner: m.Annotations[key], Annotation: key}
+		hook := facts.Hook{Name: key[strings.LastIndex(key, "/")+1:], Owner: m.Annotations[key], Annotation: key}
 		switch {
 		case strings.HasPrefix(key, clusterv1.PreDrainDeleteHookAnnotationPrefix):
-			hook.Stage = model.StagePreDrainHook
+			hook.Stage = facts.StagePreDrainHook
 		case strings.HasPrefix(key, clusterv1.PreTerminateDeleteHookAnnotationPrefix):
-			hook.Stage = model.StagePreTerminateHook
+			hook.Stage = facts.StagePreTerminateHook
 		default:
 			continue
 		}
 		hook.Etcd = distribution.GuardsEtcd(hook.Name)
-		hook.Ours = key == machineset.HookKey
-		hook.Suspect = m.ControlPlane && plane == nil && key != m.API.LateHookAnnotation
+		hook.Ours = key == record.HookKey
+		hook.Suspect = m.ControlPlane() && plane == nil && key != m.API.LateHookAnnotation
 		hooks = append(hooks, hook)
 	}
 	return hooks
@@ -111,7 +113,7 @@ func hooksOf(m *model.Machine, plane *distribution.Plane) []model.Hook {
 // addControlPlane reads the owner of etcd's Machines, or where there are none that of the API servers'.
 func (r *references) addControlPlane() {
 	plane := &r.snapshot.ControlPlane
-	var members []*model.Machine
+	var members []*facts.Machine
 	for _, m := range r.snapshot.Machines {
 		if m.HoldsEtcd() {
 			members = append(members, m)
@@ -120,7 +122,7 @@ func (r *references) addControlPlane() {
 			plane.Manager = m.Owner
 		}
 	}
-	if plane.Unknown != "" && !slices.ContainsFunc(members, func(m *model.Machine) bool { return m.Node != "" }) {
+	if plane.Unknown != "" && !slices.ContainsFunc(members, func(m *facts.Machine) bool { return m.Node != "" }) {
 		for _, m := range members {
 			m.Nodeless = true
 		}
@@ -142,15 +144,15 @@ func (r *references) addControlPlane() {
 	}
 	plane.Replicas, plane.Message, plane.Since = state.replicas, state.etcdTrouble, state.since
 	// The owner overlooks a stranger among the members while a Machine has no Node, and its word is old unless it counts these Machines.
-	joining := slices.ContainsFunc(members, func(m *model.Machine) bool { return m.Node == "" })
+	joining := slices.ContainsFunc(members, func(m *facts.Machine) bool { return m.Node == "" })
 	plane.MembersMatch = state.etcdHealthy && state.counted == len(members) && !joining && plane.Idle == ""
-	if slices.ContainsFunc(members, func(m *model.Machine) bool { return m.Nodeless && m.Node == "" }) {
+	if slices.ContainsFunc(members, func(m *facts.Machine) bool { return m.Nodeless && m.Node == "" }) {
 		r.countByOwner(members, state)
 	}
 }
 
 // countByOwner is for members without Nodes, where their owner's word is the only evidence of health.
-func (r *references) countByOwner(members []*model.Machine, state planeState) {
+func (r *references) countByOwner(members []*facts.Machine, state planeState) {
 	started, settled := 0, 0
 	for _, m := range members {
 		if m.HasInstance() {

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // captureSpread allows for the time between the first and the last file of a must-gather.
@@ -23,14 +23,14 @@ const captureSpread = time.Hour
 const leaseAllowance = 5 * time.Minute
 
 // controllerPods returns those in the controller's namespace that have not ended.
-func controllerPods(v *View, c model.Controller) []*corev1.Pod {
-	return slices.DeleteFunc(objects[*corev1.Pod](v, model.EvidenceController), func(pod *corev1.Pod) bool {
+func controllerPods(v *View, c facts.Controller) []*corev1.Pod {
+	return slices.DeleteFunc(objects[*corev1.Pod](v, facts.EvidenceController), func(pod *corev1.Pod) bool {
 		return pod.Namespace != c.Namespace || drain.Finished(pod)
 	})
 }
 
 // findController fills in the leader, from the Lease and the pods in its namespace.
-func findController(v *View, s *model.Snapshot, isItsLease func(name string) bool) {
+func findController(v *View, s *facts.Snapshot, isItsLease func(name string) bool) {
 	c := &s.Controller
 	pods := controllerPods(v, *c)
 	holder, expiry := leader(v, c.Namespace, isItsLease)
@@ -45,7 +45,7 @@ func findController(v *View, s *model.Snapshot, isItsLease func(name string) boo
 	}
 	expired := holder != "" && v.hasRunOut(expiry)
 	switch {
-	case c.Pod == nil && v.read("Pod", model.EvidenceController):
+	case c.Pod == nil && v.read("Pod", facts.EvidenceController):
 		c.Down = "it has no pod"
 	case c.Pod == nil:
 	case !working(c.Pod):
@@ -65,7 +65,7 @@ func (v *View) hasRunOut(expiry time.Time) bool {
 }
 
 // doubtLeadership judges a controller by its log where no Lease was seen. Beside a second pod, one of the two rightly waits.
-func doubtLeadership(v *View, s *model.Snapshot) {
+func doubtLeadership(v *View, s *facts.Snapshot) {
 	c := &s.Controller
 	if c.Leased || c.Down != "" || c.Pod == nil || len(controllerPods(v, *c)) > 1 {
 		return
@@ -82,7 +82,7 @@ func doubtLeadership(v *View, s *model.Snapshot) {
 
 // leader returns the pod that holds the lease, and when the lease runs out.
 func leader(v *View, namespace string, isItsLease func(name string) bool) (holder string, expiry time.Time) {
-	for _, lease := range objects[*coordinationv1.Lease](v, model.EvidenceController) {
+	for _, lease := range objects[*coordinationv1.Lease](v, facts.EvidenceController) {
 		if spec := lease.Spec; lease.Namespace == namespace && isItsLease(lease.Name) && spec.RenewTime != nil {
 			if end := spec.RenewTime.Add(time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second); end.After(expiry) {
 				holder, _, _ = strings.Cut(ptr.Deref(spec.HolderIdentity, ""), "_")

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -33,13 +34,13 @@ type webhook struct {
 
 func webhooksOnEvictions(v *View) []webhook {
 	var all []webhook
-	for _, configuration := range objects[*admissionv1.ValidatingWebhookConfiguration](v, model.EvidenceWebhooks) {
+	for _, configuration := range objects[*admissionv1.ValidatingWebhookConfiguration](v, facts.EvidenceWebhooks) {
 		ref := refOf(admissionv1.GroupName, validatingWebhooks.Kind, configuration)
 		for _, w := range configuration.Webhooks {
 			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector})
 		}
 	}
-	for _, configuration := range objects[*admissionv1.MutatingWebhookConfiguration](v, model.EvidenceWebhooks) {
+	for _, configuration := range objects[*admissionv1.MutatingWebhookConfiguration](v, facts.EvidenceWebhooks) {
 		ref := refOf(admissionv1.GroupName, mutatingWebhooks.Kind, configuration)
 		for _, w := range configuration.Webhooks {
 			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector})
@@ -72,45 +73,46 @@ type virtualMachineInstance struct {
 	} `json:"status"`
 }
 
-// evictionFeeds read who else has a say in evictions from the leaving nodes.
-func (v *View) evictionFeeds(s *model.Snapshot, leaving map[string]bool) []*feed {
-	feeds := []*feed{
-		v.remote(model.EvidenceWebhooks, kube.Query{Resource: validatingWebhooks, Cached: true}),
-		v.remote(model.EvidenceWebhooks, kube.Query{Resource: mutatingWebhooks, Cached: true}),
+func wantWebhooks(v *View, s *facts.Snapshot) []kube.Query {
+	if len(v.leavingNodes(s)) == 0 {
+		return nil
 	}
+	queries := []kube.Query{{Resource: validatingWebhooks, Cached: true}, {Resource: mutatingWebhooks, Cached: true}}
 	if slices.ContainsFunc(webhooksOnEvictions(v), func(w webhook) bool { return !selectorOf(w.NamespaceSelector).Empty() }) {
-		feeds = append(feeds, v.remote(model.EvidenceWebhooks, kube.Query{Resource: kube.Namespaces, Cached: true}))
+		queries = append(queries, kube.Query{Resource: kube.Namespaces, Cached: true})
 	}
-	for _, pod := range s.Pods {
-		if leaving[pod.Spec.NodeName] && operator.VirtualMachineOf(pod).Name != "" {
-			feeds = append(feeds, v.remote(model.EvidenceVirtualMachines, kube.Query{Resource: virtualMachines, Namespace: pod.Namespace}))
-		}
-	}
-	return feeds
+	return queries
 }
 
-func evictionWebhooks(v *View) []model.EvictionWebhook {
-	var all []model.EvictionWebhook
+func wantVirtualMachines(v *View, s *facts.Snapshot) []kube.Query {
+	var queries []kube.Query
+	leaving := v.leavingNodes(s)
+	for _, pod := range s.Pods {
+		if leaving[pod.Spec.NodeName] && operator.VirtualMachineOf(pod).Name != "" {
+			queries = append(queries, kube.Query{Resource: virtualMachines, Namespace: pod.Namespace})
+		}
+	}
+	return queries
+}
+
+func fillWebhooks(v *View, s *facts.Snapshot) {
 	for _, w := range webhooksOnEvictions(v) {
 		exempt := map[string]bool{}
 		selector := selectorOf(w.NamespaceSelector)
-		for _, namespace := range objects[*corev1.Namespace](v, model.EvidenceWebhooks) {
+		for _, namespace := range objects[*corev1.Namespace](v, facts.EvidenceWebhooks) {
 			exempt[namespace.Name] = !selector.Matches(labels.Set(namespace.Labels))
 		}
 		failsClosed := ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Fail
-		all = append(all, model.EvictionWebhook{Name: w.Name, Configuration: w.configuration, Exempt: exempt, FailsClosed: failsClosed})
+		s.Webhooks = append(s.Webhooks, facts.EvictionWebhook{Name: w.Name, Configuration: w.configuration, Exempt: exempt, FailsClosed: failsClosed})
 	}
-	return all
 }
 
-func virtualMachinesOf(v *View) []model.VirtualMachine {
-	var all []model.VirtualMachine
-	for _, instance := range objects[*virtualMachineInstance](v, model.EvidenceVirtualMachines) {
-		vm := model.VirtualMachine{Ref: refOf(virtualMachines.Group, virtualMachines.Kind, instance), EvictionStrategy: instance.Spec.EvictionStrategy}
+func fillVirtualMachines(v *View, s *facts.Snapshot) {
+	for _, instance := range objects[*virtualMachineInstance](v, facts.EvidenceVirtualMachines) {
+		vm := facts.VirtualMachine{Ref: refOf(virtualMachines.Group, virtualMachines.Kind, instance), EvictionStrategy: instance.Spec.EvictionStrategy}
 		if c := meta.FindStatusCondition(instance.Status.Conditions, "LiveMigratable"); c != nil && c.Status == metav1.ConditionFalse {
 			vm.Immovable = cmp.Or(c.Message, c.Reason, "it gives no reason")
 		}
-		all = append(all, vm)
+		s.VirtualMachines = append(s.VirtualMachines, vm)
 	}
-	return all
 }

@@ -12,25 +12,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 const concurrentReads = 16
 
 // feed is the answer to one query, which a watch can keep current.
 type feed struct {
-	source   source
-	evidence model.Evidence
-	query    kube.Query
-	pods     *model.PodQuery
-	// essential feeds are watched from the start; the rest only once a wait needs explaining.
-	essential bool
-	watched   bool
-	// excused is true of a feed that the first release's roles may not read.
-	excused bool
-	// ofWorkload is true of a feed from the cluster of the Nodes; elsewhere, if that is not the one that holds the Machines.
-	ofWorkload, elsewhere bool
+	kind
+	source  source
+	query   kube.Query
+	pods    *facts.PodQuery
+	watched bool
+	// elsewhere is true of a feed from another cluster than the one that holds the Machines.
+	elsewhere bool
 
 	mu      sync.Mutex
 	items   map[string]metav1.Object
@@ -38,14 +34,6 @@ type feed struct {
 	err     error
 	// departed holds the last state of each provider's object that a watch has seen go.
 	departed []*providerObject
-}
-
-// excuse may be called on nil.
-func (f *feed) excuse() *feed {
-	if f != nil {
-		f.excused = true
-	}
-	return f
 }
 
 func (f *feed) same(other *feed) bool {
@@ -73,7 +61,7 @@ func (f *feed) set(list kube.List, err error) {
 	var partial *dump.PartialError
 	var unreachable unreachableError
 	switch {
-	case apierrors.IsNotFound(err) && f.mayBeUnserved():
+	case apierrors.IsNotFound(err) && f.optional && !f.query.BuiltIn():
 		err = nil
 	case errors.As(err, &partial) && f.query.Kind == kube.Leases.Kind: // captures seldom hold any, and the log can stand in
 		err = nil
@@ -87,12 +75,6 @@ func (f *feed) set(list kube.List, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.items, f.version, f.err = items, list.ResourceVersion, err
-}
-
-// mayBeUnserved is true of a resource that only some clusters have, so that a 404 means none. For any other it means unread.
-func (f *feed) mayBeUnserved() bool {
-	always := []model.Evidence{model.EvidenceMachines, model.EvidenceSets, model.EvidenceReferences}
-	return !f.query.BuiltIn() && !slices.Contains(always, f.evidence)
 }
 
 func (f *feed) adopt(other *feed) {
@@ -145,7 +127,7 @@ func (f *feed) state() (version string, err error) {
 }
 
 // objects returns what a view has read of one type, as one kind of evidence.
-func objects[T metav1.Object](v *View, evidence model.Evidence) []T {
+func objects[T metav1.Object](v *View, evidence facts.Evidence) []T {
 	var all []T
 	for _, f := range v.feeds {
 		if f.evidence != evidence {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -20,12 +21,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func read(t *testing.T, text string) *model.Snapshot {
+func read(t *testing.T, text string) *facts.Snapshot {
 	client := must(cluster.Load([]string{"-"}, strings.NewReader(text), cluster.Config{}))
 	return must(must(client.Fleet(t.Context())).Sites[0].Read(t.Context(), model.Intent{Diagnose: true})).Snapshot()
 }
 
-func problems(s *model.Snapshot) (all []string) {
+func problems(s *facts.Snapshot) (all []string) {
 	for _, f := range preflight.Run(s, model.Intent{Diagnose: true}) {
 		if f.Severity.Compare(model.Warning) >= 0 {
 			all = append(all, f.Check+": "+f.Message)
@@ -40,11 +41,11 @@ func TestClusterAPIV1beta1(t *testing.T) {
 	plane, worker := s.Machines[0], s.Machines[1]
 	for what, holds := range map[string]bool{
 		"the Cluster identifies it":           s.Cluster.InfraID == "edge" && s.Cluster.ClusterID == "cluster-uid",
-		"the old conditions give the stage":   worker.Deletion.Stage == model.StageVolumes && worker.Deletion.Since.Minute() == 2,
+		"the old conditions give the stage":   worker.Deletion.Stage == facts.StageVolumes && worker.Deletion.Since.Minute() == 2,
 		"the timeout is converted":            worker.Drain.Timeout == 5*time.Minute,
 		"the InfraMachine gives the ID":       worker.Instance.ID == "i-worker",
 		"the Node is matched by providerID":   worker.Node == "node-worker",
-		"the missing InfraMachine is a fault": plane.Fault(model.FaultNoInfra) != nil && worker.Fault(model.FaultNoProviderSpec, model.FaultNoClusterLabel) == nil,
+		"the missing InfraMachine is a fault": plane.Fault(facts.FaultNoInfra) != nil && worker.Fault(facts.FaultNoProviderSpec, facts.FaultNoClusterLabel) == nil,
 		"the etcd hook and health are read":   plane.Hooks[0].Etcd && slices.Equal(s.ControlPlane.Unhealthy, []string{"node-cp"}),
 		"it hosts its own controller":         s.Controller.Node == "node-cp",
 	} {
@@ -59,10 +60,10 @@ func TestClusterAPIV1beta1(t *testing.T) {
 }
 
 func TestEveryReasonOfTheDeletingCondition(t *testing.T) {
-	for reason, want := range map[string]model.Stage{
-		"WaitingForPreDrainHook": model.StagePreDrainHook, "DrainingNode": model.StageDrain, "WaitingForVolumeDetach": model.StageVolumes,
-		"WaitingForPreTerminateHook": model.StagePreTerminateHook, "WaitingForInfrastructureDeletion": model.StageInstance,
-		"WaitingForBootstrapDeletion": model.StageBootstrap, "DeletingNode": model.StageNode, "InternalError": model.StageAccepted,
+	for reason, want := range map[string]facts.Stage{
+		"WaitingForPreDrainHook": facts.StagePreDrainHook, "DrainingNode": facts.StageDrain, "WaitingForVolumeDetach": facts.StageVolumes,
+		"WaitingForPreTerminateHook": facts.StagePreTerminateHook, "WaitingForInfrastructureDeletion": facts.StageInstance,
+		"WaitingForBootstrapDeletion": facts.StageBootstrap, "DeletingNode": facts.StageNode, "InternalError": facts.StageAccepted,
 	} {
 		s := read(t, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, spec: {clusterName: edge},
 metadata: {name: m, deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [machine.cluster.x-k8s.io]},
@@ -128,7 +129,7 @@ func TestEarlierFailureOfAnInfraMachineIsNotAStuckDeletion(t *testing.T) {
 }
 
 func TestNewestConditionGivesTheStage(t *testing.T) {
-	for drainedAt, want := range map[string]model.Stage{"00:01": model.StagePreTerminateHook, "00:09": model.StageDrain} {
+	for drainedAt, want := range map[string]facts.Stage{"00:01": facts.StagePreTerminateHook, "00:09": facts.StageDrain} {
 		s := read(t, `{apiVersion: cluster.x-k8s.io/v1beta1, kind: Machine, spec: {clusterName: edge},
 metadata: {name: m, deletionTimestamp: "2026-01-01T00:00:00Z", finalizers: [machine.cluster.x-k8s.io]},
 status: {conditions: [{type: DrainingSucceeded, status: "False", lastTransitionTime: "2026-01-01T`+drainedAt+`:00Z"},

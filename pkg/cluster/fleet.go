@@ -7,8 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
 // Fleet is the Machines in the configured namespaces.
@@ -75,14 +76,14 @@ func (c *Client) emptySite(listed *feed) *Site {
 
 // home is empty for Cluster API outside OpenShift, which has none.
 func (c *Client) home(a adapter) string {
-	if a.machines().Group == clusterAPIGroup && len(c.versions(openShiftGroup)) == 0 {
+	if a.machines().Group == api.ClusterAPI.Group && len(c.versions(api.OpenShift.Group)) == 0 {
 		return ""
 	}
 	return a.home()
 }
 
 func (c *Client) machineFeed(a adapter, namespace string) *feed {
-	return &feed{source: c.source, evidence: model.EvidenceMachines, query: kube.Query{Resource: a.machines(), Namespace: namespace}, essential: true}
+	return &feed{kind: kindOf(facts.EvidenceMachines), source: c.source, query: kube.Query{Resource: a.machines(), Namespace: namespace}}
 }
 
 // sites splits a list of Machines by namespace and workload cluster.
@@ -107,7 +108,7 @@ func (c *Client) sites(ctx context.Context, listed *feed) []*Site {
 		site(key{machine.GetNamespace(), a.clusterOf(machine)}).listed.put(machine)
 	}
 	// A manifest of a health check alone is worth judging.
-	if c.dump != nil && listed.query.Group == openShiftGroup {
+	if c.dump != nil && listed.query.Group == api.OpenShift.Group {
 		checks, _ := c.dump.List(ctx, kube.Query{Resource: healthChecks, Namespace: listed.query.Namespace})
 		for _, check := range checks.Items {
 			site(key{namespace: check.GetNamespace()})

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 type bareMetalHost struct {
@@ -31,8 +31,8 @@ type bareMetalHost struct {
 	} `json:"status"`
 }
 
-func (h *bareMetalHost) host() model.Host {
-	host := model.Host{
+func (h *bareMetalHost) host() facts.Host {
+	host := facts.Host{
 		Ref: refOf(hosts.Group, hosts.Kind, h), Labels: h.Labels, Consumer: h.Spec.ConsumerRef.Name,
 		State: h.Status.Provisioning.State, Error: h.Status.ErrorMessage,
 		Wipes: h.Spec.AutomatedCleaningMode != "disabled" && !h.Spec.ExternallyProvisioned,
@@ -71,4 +71,4 @@ func (h *bareMetalHost) staysOn(release string) bool {
 	return h.Spec.ExternallyProvisioned && h.Spec.Online && h.Status.PoweredOn && !switchesOff
 }
 
-func onHost(m *model.Machine) bool { return provider.OnHosts(m.Instance.Provider) }
+func onHost(m *facts.Machine) bool { return provider.OnHosts(m.Instance.Provider) }

@@ -7,9 +7,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 // What fails becomes a gap.
 func (v *View) ReadLog(ctx context.Context) {
 	for _, f := range v.feeds {
-		if f.evidence == model.EvidenceController && !f.watched {
+		if f.evidence == facts.EvidenceController && !f.watched {
 			f.load(ctx)
 		}
 	}
@@ -34,7 +34,7 @@ func (v *View) setLog(log *ctrllog.Tail, err error) {
 	v.log, v.logErr = log, err
 }
 
-func (v *View) readLog(ctx context.Context, controller model.Controller) {
+func (v *View) readLog(ctx context.Context, controller facts.Controller) {
 	c := v.site.client
 	switch {
 	case c.dump != nil && c.dump.Log(controller.Namespace) != nil:
@@ -51,7 +51,7 @@ func (v *View) readLog(ctx context.Context, controller model.Controller) {
 }
 
 // followLog streams the leader's log, and moves on when another pod leads.
-func (v *View) followLog(controller model.Controller) {
+func (v *View) followLog(controller facts.Controller) {
 	if controller.Pod == nil {
 		v.readLog(v.watching, controller)
 	}
@@ -70,7 +70,7 @@ func (v *View) followLog(controller model.Controller) {
 	}()
 }
 
-func (v *View) streamLog(ctx context.Context, controller model.Controller, follow bool) error {
+func (v *View) streamLog(ctx context.Context, controller facts.Controller, follow bool) error {
 	defer v.signal()
 	v.mu.Lock()
 	log := v.log

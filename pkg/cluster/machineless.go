@@ -1,13 +1,14 @@
 package cluster
 
 import (
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // addMachineless stands in for the Machines of the Nodes that are targets and, in a diagnosis of the fleet, of those that have lost theirs.
-func (v *View) addMachineless(s *model.Snapshot) {
+func (v *View) addMachineless(s *facts.Snapshot) {
 	for _, target := range v.intent.Targets {
 		if node := s.Nodes[target.Name]; target.IsNode() && node != nil {
 			s.Machineless = append(s.Machineless, nodes.StandIn(node))
@@ -24,8 +25,8 @@ func (v *View) addMachineless(s *model.Snapshot) {
 }
 
 // machinelessNeeds are those of each Node's drain, taken alone.
-func machinelessNeeds(s *model.Snapshot) []model.PodQuery {
-	var needs []model.PodQuery
+func machinelessNeeds(s *facts.Snapshot) []facts.PodQuery {
+	var needs []facts.PodQuery
 	for _, m := range s.Machineless {
 		needs = append(needs, drain.Needs(s, model.Intent{Targets: []model.Ref{m.Ref}})...)
 	}

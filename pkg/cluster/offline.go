@@ -14,9 +14,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // settleAbsence tells a kind that has no objects, for which a must-gather writes no folder, from one that was not collected.
@@ -75,7 +75,7 @@ func checkOneCluster(d *dump.Dump) error {
 }
 
 // doubtMachines notes that files which are not a capture of a cluster cannot show which Machines it lacks.
-func (v *View) doubtMachines(s *model.Snapshot) {
+func (v *View) doubtMachines(s *facts.Snapshot) {
 	d, a := v.site.client.dump, v.site.adapter
 	identified := len(listAll(d, infrastructures)) > 0 || len(listAll(d, newClusterAPI("v1beta2").owners("Cluster"))) > 0
 	single := len(listAll(d, a.machines())) == 1
@@ -83,14 +83,14 @@ func (v *View) doubtMachines(s *model.Snapshot) {
 	isCapture := identified && hasNodes || !single && (identified || hasNodes)
 	switch {
 	case d.Manifests(a.machines()):
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: model.EvidenceMachines, Reason: "the input holds manifests, which do not show what a cluster has"})
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input holds manifests, which do not show what a cluster has"})
 	case !isCapture:
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: model.EvidenceMachines, Reason: "the input may hold only some of the Machines"})
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input may hold only some of the Machines"})
 	}
 }
 
 // dropOtherClustersNodes keeps a management cluster's capture from mixing its workload clusters.
-func (v *View) dropOtherClustersNodes(s *model.Snapshot) {
+func (v *View) dropOtherClustersNodes(s *facts.Snapshot) {
 	before := len(s.Nodes)
 	maps.DeleteFunc(s.Nodes, func(_ string, node *corev1.Node) bool {
 		cluster := node.Annotations[clusterv1.ClusterNameAnnotation]
@@ -99,20 +99,20 @@ func (v *View) dropOtherClustersNodes(s *model.Snapshot) {
 	if len(s.Nodes) == before {
 		return
 	}
-	for _, evidence := range []model.Evidence{model.EvidencePods, model.EvidenceBudgets} {
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: evidence, Reason: "the input holds another cluster's Nodes, so it is not known whose the pods and budgets are"})
+	for _, evidence := range []facts.Evidence{facts.EvidencePods, facts.EvidenceBudgets} {
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: evidence, Reason: "the input holds another cluster's Nodes, so it is not known whose the pods and budgets are"})
 	}
 }
 
 // fetchCommand collects the kinds that the files lack. The controller's log is beyond it.
-func (v *View) fetchCommand(s *model.Snapshot) string {
+func (v *View) fetchCommand(s *facts.Snapshot) string {
 	kinds := map[string][]string{} // by the command that gets them
 	for _, f := range v.feeds {
 		if _, err := f.state(); err == nil {
 			continue
 		}
 		cli, where := s.CLI, []string{"--all-namespaces"}
-		if f.ofWorkload {
+		if f.inWorkload {
 			cli = s.WorkloadCLI
 		} else if f.query.Namespace != "" {
 			where = []string{"-n", f.query.Namespace}
@@ -135,7 +135,7 @@ func (v *View) fetchCommand(s *model.Snapshot) string {
 }
 
 // doubtPartialDump tells a capture of a few objects from a cluster that has lost most of them.
-func doubtPartialDump(s *model.Snapshot) {
+func doubtPartialDump(s *facts.Snapshot) {
 	linked, found := 0, 0
 	for _, m := range s.Machines {
 		if m.Node != "" {
@@ -146,9 +146,9 @@ func doubtPartialDump(s *model.Snapshot) {
 		}
 	}
 	if found*2 <= linked && linked > 0 {
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: model.EvidenceNodes, Reason: "the input lacks most of the Machines' Nodes"})
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceNodes, Reason: "the input lacks most of the Machines' Nodes"})
 	}
 	if unkept := len(s.Nodes) - len(s.Keepers); found*2 <= unkept && unkept > 0 {
-		s.Gaps = append(s.Gaps, model.Gap{Evidence: model.EvidenceMachines, Reason: "the input lacks most of the Nodes' Machines"})
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input lacks most of the Nodes' Machines"})
 	}
 }

@@ -16,10 +16,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // etcdOperator is the part of etcds.operator.openshift.io that says how the members are.
@@ -46,9 +47,9 @@ var (
 	unhealthyMember = regexp.MustCompile(`([^\s,]+) (?:is unhealthy|has not started)`)
 )
 
-func controlPlane(v *View, s *model.Snapshot) model.ControlPlane {
-	var plane model.ControlPlane
-	for _, etcd := range objects[*etcdOperator](v, model.EvidenceEtcd) {
+func controlPlane(v *View, s *facts.Snapshot) facts.ControlPlane {
+	var plane facts.ControlPlane
+	for _, etcd := range objects[*etcdOperator](v, facts.EvidenceEtcd) {
 		plane.Operator, plane.Replicas = refOf(etcds.Group, etcds.Kind, etcd), etcd.Spec.ObservedConfig.ControlPlane.Replicas
 		conditions := etcd.Status.Conditions
 		plane.Complaints = complaints(conditions)
@@ -75,15 +76,15 @@ func controlPlane(v *View, s *model.Snapshot) model.ControlPlane {
 		slices.Sort(plane.Unhealthy)
 		plane.Unhealthy = slices.Compact(plane.Unhealthy) // both conditions name them
 		if reason := doubtCount(plane, conditions); reason != "" {
-			s.Gaps = append(s.Gaps, model.Gap{Evidence: model.EvidenceEtcd, Reason: reason})
+			s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceEtcd, Reason: reason})
 		}
 	}
-	for _, infrastructure := range objects[*configv1.Infrastructure](v, model.EvidenceIdentity) {
+	for _, infrastructure := range objects[*configv1.Infrastructure](v, facts.EvidenceIdentity) {
 		plane.Fenced = infrastructure.Status.ControlPlaneTopology == configv1.DualReplicaTopologyMode
 	}
 	leaveOutLearners(v, s, &plane)
-	for _, set := range objects[*machinev1.ControlPlaneMachineSet](v, model.EvidenceControlPlane) {
-		plane.Manager = refOf(openShiftGroup, "ControlPlaneMachineSet", set)
+	for _, set := range objects[*machinev1.ControlPlaneMachineSet](v, facts.EvidenceControlPlane) {
+		plane.Manager = refOf(api.OpenShift.Group, "ControlPlaneMachineSet", set)
 		plane.Replicas = cmp.Or(plane.Replicas, int(ptr.Deref(set.Spec.Replicas, 0)))
 		if set.Spec.State != machinev1.ControlPlaneMachineSetStateActive {
 			plane.Idle = "Inactive"
@@ -113,7 +114,7 @@ func complaints(conditions []metav1.Condition) []string {
 }
 
 // doubtCount says why the operator's count is no evidence; empty if it is.
-func doubtCount(plane model.ControlPlane, conditions []metav1.Condition) string {
+func doubtCount(plane facts.ControlPlane, conditions []metav1.Condition) string {
 	if c := meta.FindStatusCondition(conditions, "EtcdMembersControllerDegraded"); c != nil && c.Status == metav1.ConditionTrue {
 		return "etcd's operator fails to count the members (" + text.Clip(c.Message) + ")"
 	}
@@ -128,17 +129,15 @@ const etcdEndpoints = "etcd-endpoints"
 
 // voterFeed is nil until etcd's operator is known to be there.
 func voterFeed(v *View) *feed {
-	if len(objects[*etcdOperator](v, model.EvidenceEtcd)) == 0 {
+	if len(objects[*etcdOperator](v, facts.EvidenceEtcd)) == 0 {
 		return nil
 	}
-	f := v.own(model.EvidenceVoters, kube.Query{Resource: kube.ConfigMaps, Namespace: "openshift-etcd", Fields: kube.Named(etcdEndpoints)})
-	f.essential = true
-	return f.excuse()
+	return v.feed(facts.EvidenceVoters, kube.Query{Resource: kube.ConfigMaps, Namespace: "openshift-etcd", Fields: kube.Named(etcdEndpoints)})
 }
 
 // leaveOutLearners corrects the operator's count, which takes a learner for a member like any other.
-func leaveOutLearners(v *View, s *model.Snapshot, plane *model.ControlPlane) {
-	for _, configMap := range objects[*corev1.ConfigMap](v, model.EvidenceVoters) {
+func leaveOutLearners(v *View, s *facts.Snapshot, plane *facts.ControlPlane) {
+	for _, configMap := range objects[*corev1.ConfigMap](v, facts.EvidenceVoters) {
 		plane.Voters = configMap.Data
 	}
 	voters := slices.Collect(maps.Values(plane.Voters))
@@ -158,7 +157,7 @@ func leaveOutLearners(v *View, s *model.Snapshot, plane *model.ControlPlane) {
 	plane.Available = min(plane.Available, len(voters)-len(plane.Unhealthy))
 }
 
-func addressesOf(s *model.Snapshot, node *corev1.Node) []string {
+func addressesOf(s *facts.Snapshot, node *corev1.Node) []string {
 	all := addresses(nil, node)
 	for _, m := range s.Machines {
 		if m.Node == node.Name {

@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/distribution"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func authorityOf(object metav1.Object) machinev1beta1.MachineAuthority {
@@ -25,7 +25,7 @@ func authorityOf(object metav1.Object) machinev1beta1.MachineAuthority {
 	return ""
 }
 
-func (a openShift) machine(v *View, s *model.Snapshot, object *machinev1beta1.Machine, platform json.RawMessage) *model.Machine {
+func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Machine, platform json.RawMessage) *facts.Machine {
 	m, status := newMachine(a.api, object), object.Status
 	m.Cluster, m.Phase = m.Labels[a.labelPrefix+"cluster"], ptr.Deref(status.Phase, "")
 	if status.ErrorMessage != nil || status.ErrorReason != nil || m.Phase == machinev1beta1.PhaseFailed {
@@ -34,11 +34,8 @@ func (a openShift) machine(v *View, s *model.Snapshot, object *machinev1beta1.Ma
 	if status.NodeRef != nil {
 		m.Node = status.NodeRef.Name
 	}
-	node, role := s.Nodes[m.Node], m.Labels[a.labelPrefix+"machine-role"]
-	m.ControlPlane = role == "master" || role == "control-plane" || node != nil && nodes.ControlPlane(node)
-	if !m.ControlPlane && (role == "arbiter" || node != nil && nodes.HoldsEtcd(node)) {
-		m.ControlPlane, m.Part = true, model.PartEtcd
-	}
+	node := s.Nodes[m.Node]
+	m.Role = openShiftRole(m.Labels[a.labelPrefix+"machine-role"], node)
 
 	clues := provider.Clues{
 		ProviderID: ptr.Deref(object.Spec.ProviderID, ""), Platform: platform,
@@ -58,25 +55,36 @@ func (a openShift) machine(v *View, s *model.Snapshot, object *machinev1beta1.Ma
 	m.Hosts = hostSelector(m.Instance.Provider, clues.Spec)
 
 	for _, hook := range object.Spec.LifecycleHooks.PreDrain {
-		m.Hooks = append(m.Hooks, model.Hook{Name: hook.Name, Owner: hook.Owner, Stage: model.StagePreDrainHook, Etcd: hook.Name == distribution.OpenShift.Hook})
+		m.Hooks = append(m.Hooks, facts.Hook{Name: hook.Name, Owner: hook.Owner, Stage: facts.StagePreDrainHook, Etcd: hook.Name == distribution.OpenShift.Hook})
 	}
 	for _, hook := range object.Spec.LifecycleHooks.PreTerminate {
-		m.Hooks = append(m.Hooks, model.Hook{Name: hook.Name, Owner: hook.Owner, Stage: model.StagePreTerminateHook})
+		m.Hooks = append(m.Hooks, facts.Hook{Name: hook.Name, Owner: hook.Owner, Stage: facts.StagePreTerminateHook})
 	}
 	if authority := status.AuthoritativeAPI; authority != "" && authority != machinev1beta1.MachineAuthorityMachineAPI {
-		m.Faults = []model.Fault{{Kind: model.FaultMirror, Key: string(authority)}}
+		m.Faults = []facts.Fault{{Kind: facts.FaultMirror, Key: string(authority)}}
 	} else {
 		if m.Cluster == "" {
-			m.Faults = append(m.Faults, model.Fault{Kind: model.FaultNoClusterLabel, Key: a.labelPrefix + "cluster"})
+			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoClusterLabel, Key: a.labelPrefix + "cluster"})
 		}
 		if object.Spec.ProviderSpec.Value == nil {
-			m.Faults = append(m.Faults, model.Fault{Kind: model.FaultNoProviderSpec, Key: "spec.providerSpec.value"})
+			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoProviderSpec, Key: "spec.providerSpec.value"})
 		}
 	}
 	if m.Deletion != nil {
 		m.Deletion.Stage = openShiftStage(s, m, status.Conditions)
 	}
 	return m
+}
+
+// openShiftRole takes the graver of what the label and the Node say. node may be nil.
+func openShiftRole(label string, node *corev1.Node) facts.Role {
+	switch {
+	case label == "master", label == "control-plane", node != nil && nodes.ControlPlane(node):
+		return facts.Master
+	case label == "arbiter", node != nil && nodes.HoldsEtcd(node):
+		return facts.EtcdOnly
+	}
+	return facts.Worker
 }
 
 func rawOf(extension *runtime.RawExtension) json.RawMessage {
@@ -86,7 +94,7 @@ func rawOf(extension *runtime.RawExtension) json.RawMessage {
 	return extension.Raw
 }
 
-func openShiftStage(s *model.Snapshot, m *model.Machine, conditions []machinev1beta1.Condition) model.Stage {
+func openShiftStage(s *facts.Snapshot, m *facts.Machine, conditions []machinev1beta1.Condition) facts.Stage {
 	drained := false
 	for _, c := range conditions {
 		lifted := c.Type == machinev1beta1.MachineDrainable || c.Type == machinev1beta1.MachineTerminable
@@ -97,27 +105,27 @@ func openShiftStage(s *model.Snapshot, m *model.Machine, conditions []machinev1b
 	}
 	switch {
 	case !slices.Contains(m.Finalizers, m.API.Finalizer):
-		return model.StageFinalizers
+		return facts.StageFinalizers
 	case !strings.EqualFold(m.Phase, machinev1beta1.PhaseDeleting):
-		return model.StageAccepted
-	case !drained && m.Node != "" && m.Drain.Skipped == "" && m.HasHook(model.StagePreDrainHook):
-		return model.StagePreDrainHook
+		return facts.StageAccepted
+	case !drained && m.Node != "" && m.Drain.Skipped == "" && m.HasHook(facts.StagePreDrainHook):
+		return facts.StagePreDrainHook
 	case !drained:
-		return model.StageDrain
-	case m.HasHook(model.StagePreTerminateHook):
-		return model.StagePreTerminateHook
+		return facts.StageDrain
+	case m.HasHook(facts.StagePreTerminateHook):
+		return facts.StagePreTerminateHook
 	}
 	if node := s.Nodes[m.Node]; node != nil && m.Drain.AwaitsVolumes && len(node.Status.VolumesAttached) > 0 {
-		return model.StageVolumes
+		return facts.StageVolumes
 	}
-	return model.StageInstance
+	return facts.StageInstance
 }
 
 // openShiftComplaint prefers a failure to reach the provider, which stops everything else.
-func openShiftComplaint(m *model.Machine, status machinev1beta1.MachineStatus) *model.Complaint {
+func openShiftComplaint(m *facts.Machine, status machinev1beta1.MachineStatus) *facts.Complaint {
 	for _, c := range status.Conditions {
 		if c.Type == machinev1beta1.InstanceExistsCondition && c.Reason == machinev1beta1.ErrorCheckingProviderReason {
-			return &model.Complaint{Source: "its condition " + string(c.Type), Message: c.Message}
+			return &facts.Complaint{Source: "its condition " + string(c.Type), Message: c.Message}
 		}
 	}
 	if m.Node != "" || status.ProviderStatus == nil {
@@ -129,7 +137,7 @@ func openShiftComplaint(m *model.Machine, status machinev1beta1.MachineStatus) *
 	_ = json.Unmarshal(status.ProviderStatus.Raw, &own) // providers differ; take what fits
 	for _, c := range own.Conditions {
 		if namesFailure(c.Reason) && c.Message != "" {
-			return &model.Complaint{Source: "its providerStatus", Message: c.Message, Creating: true}
+			return &facts.Complaint{Source: "its providerStatus", Message: c.Message, Creating: true}
 		}
 	}
 	return nil

@@ -5,32 +5,37 @@ import (
 	"strconv"
 
 	machinev1beta1 "github.com/openshift/api/machine/v1beta1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func machineSet(group string, object *machinev1beta1.MachineSet) *model.Set {
-	set := &model.Set{
-		Ref: refOf(group, "MachineSet", object), ResourceVersion: object.ResourceVersion, Annotations: object.Annotations,
+func machineSet(traits api.Traits, object *machinev1beta1.MachineSet) *facts.Set {
+	set := &facts.Set{
+		Ref: refOf(traits.Group, "MachineSet", object), Annotations: object.Annotations,
 		Replicas: int(ptr.Deref(object.Spec.Replicas, 1)), Selector: selectorOf(&object.Spec.Selector),
 		OldestFirst: object.Spec.DeletePolicy == string(machinev1beta1.OldestMachineSetDeletePolicy),
 		Settled:     object.Status.ObservedGeneration >= object.Generation,
 		Trouble:     ptr.Deref(object.Status.ErrorMessage, ""),
 		Labels:      object.Spec.Template.Labels, NodeLabels: object.Spec.Template.Spec.Labels, NodeTaints: object.Spec.Template.Spec.Taints,
 		Capacity:   capacityIn(object.Annotations),
-		GitOps:     gitOpsOwning(object, api.ReplicasField),
+		GitOps:     gitOpsOwning(object, kube.ReplicasField),
 		Autoscaler: autoscaler(object.Annotations, "machine.openshift.io/cluster-api-autoscaler-node-group-"),
 	}
+	if traits.ManualScaling == "" {
+		set.CountOwner = &facts.CountOwner{
+			Ref: set.Ref, Version: traits.Version, ResourceVersion: object.ResourceVersion, Field: kube.ReplicasField, Replicas: set.Replicas,
+		}
+	}
 	if _, ok := object.Annotations["metal3.io/autoscale-to-hosts"]; ok {
-		set.Autoscaler = &model.Autoscaler{Name: "annotation metal3.io/autoscale-to-hosts", Fixed: true, Instead: "Remove that annotation first"}
+		set.Autoscaler = &facts.Autoscaler{Name: "annotation metal3.io/autoscale-to-hosts", Fixed: true, Instead: "Remove that annotation first"}
 	}
 	// Where the pool autoscales, Hive leaves any size within its bounds alone.
 	if pool := object.Labels["hive.openshift.io/machine-pool"]; pool != "" && set.Autoscaler == nil {
-		set.Autoscaler = &model.Autoscaler{Name: "Hive's MachinePool " + pool, Fixed: true, Instead: "Change the size of the machine pool, in the service or on the hub"}
+		set.Autoscaler = &facts.Autoscaler{Name: "Hive's MachinePool " + pool, Fixed: true, Instead: "Change the size of the machine pool, in the service or on the hub"}
 	}
 	switch authority := object.Status.AuthoritativeAPI; {
 	case object.DeletionTimestamp != nil:
@@ -41,7 +46,7 @@ func machineSet(group string, object *machinev1beta1.MachineSet) *model.Set {
 	return set
 }
 
-func autoscaler(annotations map[string]string, prefix string) *model.Autoscaler {
+func autoscaler(annotations map[string]string, prefix string) *facts.Autoscaler {
 	least, errMin := strconv.Atoi(annotations[prefix+"min-size"])
 	most, errMax := strconv.Atoi(annotations[prefix+"max-size"])
 	if errMin != nil || errMax != nil {
@@ -51,16 +56,16 @@ func autoscaler(annotations map[string]string, prefix string) *model.Autoscaler 
 	if owner := annotations["autoscaling.openshift.io/machineautoscaler"]; owner != "" {
 		name = "MachineAutoscaler " + owner
 	}
-	return &model.Autoscaler{Name: name, Min: least, Max: most}
+	return &facts.Autoscaler{Name: name, Min: least, Max: most}
 }
 
 // stockHealthCheck matches the spot handler, and the health checks of ROSA, OpenShift Dedicated and ARO.
 var stockHealthCheck = regexp.MustCompile(`^(machine-api-termination-handler|srep-.+|aro-machinehealthcheck)$`)
 
-func healthCheck(object *machinev1beta1.MachineHealthCheck) model.HealthCheck {
+func healthCheck(object *machinev1beta1.MachineHealthCheck) facts.HealthCheck {
 	status := object.Status
-	check := model.HealthCheck{
-		Ref: refOf(openShiftGroup, "MachineHealthCheck", object), Annotations: object.Annotations, Selector: selectorOf(&object.Spec.Selector),
+	check := facts.HealthCheck{
+		Ref: refOf(api.OpenShift.Group, "MachineHealthCheck", object), Annotations: object.Annotations, Selector: selectorOf(&object.Spec.Selector),
 		MaxUnhealthy: ptr.Deref(object.Spec.MaxUnhealthy, intstr.FromString("100%")), HasTemplate: object.Spec.RemediationTemplate != nil,
 		LimitField: "spec.maxUnhealthy",
 		Counted:    status.ExpectedMachines != nil && status.CurrentHealthy != nil,
@@ -68,8 +73,8 @@ func healthCheck(object *machinev1beta1.MachineHealthCheck) model.HealthCheck {
 	}
 	check.Paused, check.Stock = isPaused(object), stockHealthCheck.MatchString(object.Name)
 	for _, c := range object.Spec.UnhealthyConditions {
-		check.Conditions = append(check.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status})
-		check.Timeouts = append(check.Timeouts, c.Timeout.Duration)
+		condition := facts.UnhealthyCondition{Type: c.Type, Status: c.Status, Timeout: c.Timeout.Duration}
+		check.Conditions = append(check.Conditions, condition)
 	}
 	return check
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -47,7 +48,7 @@ func (t templates) add(set *machinev1beta1.MachineSet) {
 	t.bySet[model.Ref{Name: set.Name, UID: string(set.UID)}] = rawOf(set.Spec.Template.Spec.ProviderSpec.Value)
 }
 
-func (t templates) outdated(m *model.Machine, object *machinev1beta1.Machine) []model.Drift {
+func (t templates) outdated(m *facts.Machine, object *machinev1beta1.Machine) []model.Drift {
 	actual, template := rawOf(object.Spec.ProviderSpec.Value), t.bySet[model.Ref{Name: m.Owner.Name, UID: m.Owner.UID}]
 	if m.Deletion != nil || template == nil || bytes.Equal(actual, template) {
 		return nil
@@ -69,7 +70,7 @@ func templateDrift(from, to machineTemplate) []model.Drift {
 }
 
 // outdated goes by the version, and by the template that the InfraMachine was cloned from, since templates are not edited.
-func (r *references) outdated(m *model.Machine, machine *clusterv1.Machine) []model.Drift {
+func (r *references) outdated(m *facts.Machine, machine *clusterv1.Machine) []model.Drift {
 	set := r.owners[m.Owner.Kind+"/"+m.Owner.Name]
 	if set == nil || m.Deletion != nil {
 		return nil

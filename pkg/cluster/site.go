@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -36,7 +37,7 @@ func (s *Site) APIGroup() string { return s.adapter.machines().Group }
 func (s *Site) Namespace() string { return s.namespace }
 
 // Machines returns the Machines as listed, without what other objects add to them.
-func (s *Site) Machines() []*model.Machine {
+func (s *Site) Machines() []*facts.Machine {
 	return (&View{site: s, feeds: []*feed{s.listed}, shallow: true}).Snapshot().Machines
 }
 

@@ -36,7 +36,7 @@ func TestCountIsTakenFromItsHighestOwner(t *testing.T) {
 		set := read(t, in.String()).Sets[0]
 		got := set.Unscalable
 		if got == "" {
-			got = fmt.Sprint(set.Sizer.Kind, " ", set.Sizer.Field, " ", set.Size())
+			got = fmt.Sprint(set.CountOwner.Kind, " ", set.CountOwner.Field, " ", set.Size())
 		}
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %q", name, got)

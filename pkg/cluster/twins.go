@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -30,30 +31,30 @@ func (f *Fleet) link() {
 }
 
 // addKeepers notes the Nodes that something else manages, be it a Machine of another API.
-func (s *Site) addKeepers(snapshot *model.Snapshot) {
-	snapshot.Keepers = map[string]model.Keeper{}
+func (s *Site) addKeepers(snapshot *facts.Snapshot) {
+	snapshot.Keepers = map[string]facts.Keeper{}
 	for name, node := range snapshot.Nodes {
-		if keeper := cmp.Or(model.Keeper{Name: nodes.Keeper(node)}, s.twinOf(node)); keeper.Name != "" {
+		if keeper := cmp.Or(facts.Keeper{Name: nodes.Keeper(node)}, s.twinOf(node)); keeper.Name != "" {
 			snapshot.Keepers[name] = keeper
 		}
 	}
 }
 
 // twinOf returns the Machine of another API that a Node names, unless that is seen to be gone.
-func (s *Site) twinOf(node *corev1.Node) model.Keeper {
+func (s *Site) twinOf(node *corev1.Node) facts.Keeper {
 	for _, named := range api.MachinesOf(node) {
 		if named.APIGroup == s.adapter.machines().Group {
 			continue
 		}
 		name := "Machine " + named.Path() + " of " + named.APIGroup
 		if s.fleet.holds(named) {
-			return model.Keeper{Name: name}
+			return facts.Keeper{Name: name}
 		}
 		if !s.fleet.Covers(named.APIGroup, named.Namespace) {
-			return model.Keeper{Name: name, Unseen: true}
+			return facts.Keeper{Name: name, Unseen: true}
 		}
 	}
-	return model.Keeper{}
+	return facts.Keeper{}
 }
 
 func (f *Fleet) holds(machine model.Ref) bool {

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -42,7 +43,7 @@ func (v *View) Explain(ctx context.Context) {
 
 // Departed returns an InfraMachine as it was at its very end, which no Snapshot need have shown.
 // It is nil unless a watch has seen it go.
-func (v *View) Departed(infra *model.Infra) *model.Infra {
+func (v *View) Departed(infra *facts.Infra) *facts.Infra {
 	for _, f := range v.feeds {
 		if last := f.lastStateOf(infra.UID); last != nil {
 			return last.model(f.query.Resource)

@@ -40,3 +40,10 @@ const (
 	VerdictUnknown Verdict = "unknown"
 	VerdictRefused Verdict = "refused"
 )
+
+// Drift is one field in which a Machine differs from what its set makes now.
+type Drift struct {
+	Field string `json:"field"`
+	From  string `json:"from"`
+	To    string `json:"to"`
+}

@@ -36,8 +36,8 @@ type Result struct {
 	Record *Record `json:"record,omitempty"`
 	// PendingRecord is set if nothing speaks against the instance's termination, and nothing proves it.
 	PendingRecord *Record `json:"pendingRecord,omitempty"`
-	// ByChecks is true of a refusal that findings caused, and that ignoring them would lift.
-	ByChecks bool `json:"-"`
+	// RefusedBy holds the IDs of the checks whose findings have refused it.
+	RefusedBy []string `json:"-"`
 }
 
 // Report is the result of a command.
@@ -97,6 +97,17 @@ type Target struct {
 	Pods int
 	// NodeStatus is as kubectl shows it; empty if there is no Node.
 	NodeStatus string
+	// SkipsDrain is true if its controller will not drain its node.
+	SkipsDrain bool
+	// Leaks is true if its deletion will terminate no instance.
+	Leaks bool
+}
+
+// Machine is what a Plan shows of one.
+type Machine struct {
+	Ref
+	Node, Phase, InstanceID string
+	ControlPlane            bool
 }
 
 // EventKind says how to show an Event.
@@ -124,3 +135,6 @@ type Event struct {
 	// Gap is set on a warning that names something which could not be read.
 	Gap *Gap
 }
+
+// Gap is something that could not be read.
+type Gap struct{ Reason string }

@@ -5,12 +5,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/steer"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -24,7 +26,7 @@ type batch struct {
 	jobs []*job
 	// markers is for the jobs that resize a set.
 	markers  scale.Batch
-	steering *steering
+	steering *steer.Batch
 	report   *progress.Reporter
 
 	mu   sync.Mutex
@@ -47,33 +49,33 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 			return nil, err
 		}
 	}
-	// The steerer writes from a goroutine of its own, and so needs its own Reporter.
-	b.steering = &steering{steerer: steer.New(gate, workload, o.report()), reader: b.markers.Reader, report: b.report, confirmed: gate != nil}
-	consent := &consent{plan: p, gate: gate, judge: judge.New(p.Plan, p.look.Snapshot, p.options.ignores)}
+	b.steering = steer.NewBatch(gate, workload, b.markers.Reader)
+	planned := judge.New(p.Plan, p.look.Snapshot, p.options.ignores)
+	consent := judge.NewConsent(gate, planned, &p.Plan)
 	author := recorder.Author{Client: client, ServerCA: o.ServerCA, Why: p.options.Reason}
 	for _, t := range p.targets {
 		report := t.reporter(o.Emit)
-		k := &kit{
-			judge:    consent.judge,
-			consent:  consent,
-			client:   client,
-			report:   report,
-			reader:   observe.Reader{Site: site, Report: report},
-			writer:   gate.Writer(client, report),
-			steering: b.steering,
-			mover:    &steer.Mover{Client: workload, Writer: gate.Writer(workload, report), Report: report},
-			recorder: &recorder.Recorder{Author: author, Cluster: p.Cluster, Store: o.Records, Report: report},
+		env := &removal.Env{
+			Judge:    planned,
+			Consent:  consent,
+			Client:   client,
+			Report:   report,
+			Reader:   observe.Reader{Site: site, Report: report},
+			Writer:   gate.Writer(client, report),
+			Steering: b.steering,
+			Mover:    &steer.Mover{Client: workload, Writer: gate.Writer(workload, report), Report: report},
+			Recorder: &recorder.Recorder{Author: author, Cluster: p.Cluster, Store: o.Records, Report: report},
 		}
-		b.jobs = append(b.jobs, newJob(p, t, k))
+		b.jobs = append(b.jobs, newJob(p, t, env))
 	}
 	return b, nil
 }
 
 // run takes the schedule's steps in turn, and starts nothing more once a job has gone wrong. Backing out goes on regardless.
 func (b *batch) run(ctx context.Context) error {
-	defer b.steering.keepAlive(ctx)()
+	defer b.steering.KeepAlive(ctx)()
 	if err := b.prepare(ctx); err != nil {
-		return ending.Worst(b.jobs[0].end(err))
+		return ending.Worst(b.jobs[0].end(err, progress.Position{}))
 	}
 	for _, step := range b.steps() {
 		b.runStep(ctx, step)
@@ -98,7 +100,7 @@ func (b *batch) runStep(ctx context.Context, step []*job) {
 	defer running.Wait()
 	for _, j := range step {
 		b.note(ctx.Err())
-		if ctx.Err() != nil || b.worst() != nil && !b.plan.options.Abort {
+		if ctx.Err() != nil || b.worst() != nil && b.plan.Intent.Operation != model.Abort {
 			return
 		}
 		finish, err := j.start(ctx)
@@ -126,8 +128,8 @@ func (b *batch) worst() error {
 func (b *batch) prepare(ctx context.Context) error {
 	ctx, cancel := within(ctx, b.jobs[0].timeout)
 	defer cancel()
-	b.steering.release(ctx, b.plan.calledOffNodes())
-	if b.plan.options.Abort {
+	b.steering.Release(ctx, b.plan.calledOffNodes())
+	if b.plan.Intent.Operation == model.Abort {
 		return nil
 	}
 	if entries := b.entries(); len(entries) > 0 {
@@ -135,13 +137,13 @@ func (b *batch) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	b.steering.avoid(ctx, b.plan.look.Snapshot, b.machines())
+	b.steering.Avoid(ctx, b.plan.look.Snapshot, b.machines())
 	return nil
 }
 
 // machines returns the targets that were there when the plan was made.
-func (b *batch) machines() []*model.Machine {
-	var machines []*model.Machine
+func (b *batch) machines() []*facts.Machine {
+	var machines []*facts.Machine
 	for _, j := range b.jobs {
 		if m := j.target.machine; m != nil && !j.target.spared {
 			machines = append(machines, m)
@@ -162,7 +164,7 @@ func (b *batch) entries() []scale.Entry {
 
 func (b *batch) clearMarkers(ctx context.Context) {
 	entries := b.entries()
-	if len(entries) == 0 || b.plan.options.Abort {
+	if len(entries) == 0 || b.plan.Intent.Operation == model.Abort {
 		return
 	}
 	resumable, err := b.markers.Clear(ctx, entries)

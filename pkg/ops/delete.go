@@ -7,14 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -63,13 +62,25 @@ func (o Options) validate() error {
 	case !slices.Contains([]model.Severity{"", model.Unknown, model.Warning, model.Error}, o.FailOn):
 		return fmt.Errorf("--fail-on is %q; choose from unknown, warning, error", o.FailOn)
 	}
-	return handover.Validate(o.Reason)
+	return record.ValidateReason(o.Reason)
+}
+
+func (o Options) operation() model.Operation {
+	switch {
+	case o.Abort:
+		return model.Abort
+	case o.Replace:
+		return model.Replace
+	case o.ScaleDown:
+		return model.ScaleDown
+	}
+	return model.Delete
 }
 
 func (o Options) intent(targets ...model.Ref) model.Intent {
 	return model.Intent{
-		Targets: targets, SkipDrain: o.SkipDrain, ScaleDown: o.ScaleDown, Replace: o.Replace, Together: o.NoWait, Parallel: o.Parallel,
-		Unattended: o.Unattended, Force: o.Force, ForceAfter: o.ForceAfter, MoveFirst: o.MoveFirst, Abort: o.Abort,
+		Operation: o.operation(), Targets: targets, Together: o.NoWait, Parallel: o.Parallel, Unattended: o.Unattended,
+		SkipDrain: o.SkipDrain, Force: o.Force, ForceAfter: o.ForceAfter, MoveFirst: o.MoveFirst,
 		FailOn: o.FailOn, Reason: o.Reason,
 	}
 }
@@ -77,15 +88,12 @@ func (o Options) intent(targets ...model.Ref) model.Intent {
 // ignores is true of a finding that the user has named as known, and that can be ignored.
 func (o Options) ignores(f model.Finding) bool { return !succession.Binding(f) && ignores(o.Ignore, f) }
 
-// scaling is empty for a plain deletion.
-func (o Options) scaling() machineset.Operation {
-	switch {
-	case o.Replace:
-		return machineset.Replace
-	case o.ScaleDown:
-		return machineset.ScaleDown
+// scaling is the operation whose markers a run writes, or backs out of.
+func (o Options) scaling() model.Operation {
+	if o.operation() == model.Abort {
+		return model.Replace
 	}
-	return ""
+	return o.operation()
 }
 
 // Delete checks, confirms, deletes and watches. The report says what became of every target.
@@ -163,16 +171,15 @@ func (o *Operator) lookAtRest(ctx context.Context, chosen choice, client *kube.C
 		}
 		look = observe.Look{Snapshot: view.Snapshot(), View: view}
 		machine, set := claimedSet(look.Snapshot, slices.Concat(chosen.targets, chosen.spared))
-		if set == nil || options.DryRun || options.scaling() == "" {
+		if set == nil || options.DryRun || options.operation() == model.Delete {
 			return look, nil, nil
 		}
-		scalable, _ := api.Scalable(set)
+		scalable, _ := kube.CountOf(set)
 		report := progress.New(o.Emit, machine)
-		report.Standing = untouched
 		lapsed, err := write.AwaitUnclaimed(waiting, client, report, write.Set(scalable, machine))
 		report.Emit(model.Event{Kind: model.EventEnd})
 		if err != nil {
-			return look, endingOf(err, timeout, report.Standing), nil
+			return look, endingOf(err, timeout, report.Position), nil
 		}
 		if lapsed {
 			return look, nil, nil
@@ -180,7 +187,7 @@ func (o *Operator) lookAtRest(ctx context.Context, chosen choice, client *kube.C
 	}
 }
 
-func claimedSet(s *model.Snapshot, targets []model.Ref) (model.Ref, *model.Set) {
+func claimedSet(s *facts.Snapshot, targets []model.Ref) (model.Ref, *facts.Set) {
 	for _, ref := range targets {
 		if m := s.Machine(ref); m != nil {
 			if set := s.Set(m.Owner); set != nil && write.Claimed(set.Annotations, s.Time) {

@@ -4,10 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/manifest"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -67,14 +68,14 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 }
 
 // localRecords returns the records on this computer, and a gap for each that cannot be read.
-func (o *Operator) localRecords(ctx context.Context) ([]model.Record, []model.Gap) {
+func (o *Operator) localRecords(ctx context.Context) ([]model.Record, []facts.Gap) {
 	if o.Records == nil {
 		return nil, nil
 	}
 	records, problems := o.Records.Local().List(ctx)
-	var gaps []model.Gap
+	var gaps []facts.Gap
 	for _, problem := range problems {
-		gaps = append(gaps, model.Gap{Evidence: model.EvidenceRecords, Reason: problem.Error()})
+		gaps = append(gaps, facts.Gap{Evidence: facts.EvidenceRecords, Reason: problem.Error()})
 	}
 	return records, gaps
 }

@@ -11,8 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -79,7 +80,7 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 }
 
 // outlines holds what the Machines alone do not show: their sets, their zones and the Nodes.
-type outlines map[*cluster.Site]*model.Snapshot
+type outlines map[*cluster.Site]*facts.Snapshot
 
 func (inv *inventory) outlines(ctx context.Context) (outlines, error) {
 	sites := slices.DeleteFunc(slices.Clone(inv.fleet.Sites), func(site *cluster.Site) bool { return site.Aside })
@@ -92,12 +93,12 @@ func (inv *inventory) outlines(ctx context.Context) (outlines, error) {
 }
 
 // matches is true of a Machine that passes every filter, and so of any if the selection is by name.
-func (s Selection) matches(outline *model.Snapshot, m *model.Machine) bool {
+func (s Selection) matches(outline *facts.Snapshot, m *facts.Machine) bool {
 	return s.matchesAlone(m) && s.matchesIn(outline, m.Ref)
 }
 
 // matchesAlone applies the filters that take no other object.
-func (s Selection) matchesAlone(m *model.Machine) bool {
+func (s Selection) matchesAlone(m *facts.Machine) bool {
 	// A Machine that the controller rejects keeps its old phase while it is being deleted.
 	deleting := m.Deletion != nil && strings.EqualFold(s.Phase, "Deleting")
 	inPhase := s.Phase == "" || strings.EqualFold(m.Phase, s.Phase) || deleting
@@ -110,7 +111,7 @@ func (s Selection) selects(given labels.Set) bool {
 	return err == nil && selector.Matches(given)
 }
 
-func (s Selection) matchesIn(outline *model.Snapshot, ref model.Ref) bool {
+func (s Selection) matchesIn(outline *facts.Snapshot, ref model.Ref) bool {
 	m := outline.Machine(ref)
 	if m == nil {
 		return false
@@ -120,7 +121,7 @@ func (s Selection) matchesIn(outline *model.Snapshot, ref model.Ref) bool {
 	return (s.MachineSet == "" || inSet) && (s.Zone == "" || zoneOf(outline, m) == s.Zone) && (!s.Outdated || len(m.Outdated) > 0)
 }
 
-func zoneOf(s *model.Snapshot, m *model.Machine) string {
+func zoneOf(s *facts.Snapshot, m *facts.Machine) string {
 	if node := s.Nodes[m.Node]; node != nil {
 		return cmp.Or(m.Instance.Zone, node.Labels[corev1.LabelTopologyZone])
 	}
@@ -150,17 +151,17 @@ func (s Selection) checkAgainst(all outlines) error {
 }
 
 // checkEvidence fails if a Machine could be left out only because something was not read.
-func (s Selection) checkEvidence(outline *model.Snapshot) error {
-	unreadSets := outline.Unread(model.EvidenceSets, "")
-	if unread := cmp.Or(unreadSets, outline.Unread(model.EvidenceReferences, "")); unread != "" && s.Outdated {
+func (s Selection) checkEvidence(outline *facts.Snapshot) error {
+	unreadSets := outline.Unread(facts.EvidenceSets, "")
+	if unread := cmp.Or(unreadSets, outline.Unread(facts.EvidenceReferences, "")); unread != "" && s.Outdated {
 		return errors.New("cannot tell which Machines are outdated: " + unread)
 	}
-	isItsOwner := func(m *model.Machine) bool { return m.Owner.Name == s.MachineSet }
+	isItsOwner := func(m *facts.Machine) bool { return m.Owner.Name == s.MachineSet }
 	if s.MachineSet != "" && unreadSets != "" && !slices.ContainsFunc(outline.Machines, isItsOwner) {
 		return fmt.Errorf("cannot tell which Machines belong to %s: %s", s.MachineSet, unreadSets)
 	}
-	needsItsNode := func(m *model.Machine) bool { return m.Instance.Zone == "" && m.Node != "" }
-	unreadNodes := outline.Unread(model.EvidenceNodes, "")
+	needsItsNode := func(m *facts.Machine) bool { return m.Instance.Zone == "" && m.Node != "" }
+	unreadNodes := outline.Unread(facts.EvidenceNodes, "")
 	if s.Zone != "" && unreadNodes != "" && slices.ContainsFunc(outline.Machines, needsItsNode) {
 		return fmt.Errorf("cannot tell which Machines are in zone %s: %s", s.Zone, unreadNodes)
 	}

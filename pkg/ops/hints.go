@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // nodeHint is empty unless --node names no Machine's Node.
@@ -25,7 +25,7 @@ func (s Selection) nodeHint(all outlines) string {
 			known = append(known, m.Node)
 		}
 		stray = stray || outline.Nodes[s.Node] != nil
-		unread = unread || outline.Unread(model.EvidenceNodes, "") != ""
+		unread = unread || outline.Unread(facts.EvidenceNodes, "") != ""
 	}
 	switch {
 	case slices.Contains(known, s.Node):

@@ -1,60 +1,30 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/steer"
-	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 const (
 	workerTimeout       = 30 * time.Minute
 	controlPlaneTimeout = 90 * time.Minute
-
-	untouched = "nothing was done to it"
 )
-
-// operation is a deletion, a scale-down or a replacement of one Machine.
-type operation interface {
-	// begin makes the first write, so that the next job's check sees it.
-	begin(context.Context) error
-	// finish sees the operation through. ctx carries the timeout; parent does not.
-	finish(ctx, parent context.Context) (model.Outcome, error)
-	// tidy undoes what a failure has left half done.
-	tidy(context.Context)
-}
-
-// kit is what the operation on one Machine reads, judges, writes and speaks with.
-type kit struct {
-	reader   observe.Reader
-	judge    *judge.Judge
-	consent  *consent
-	writer   *write.Writer
-	recorder *recorder.Recorder
-	report   *progress.Reporter
-	client   *kube.Client
-	steering *steering
-	mover    *steer.Mover
-}
 
 // job runs one target's operation under its timeout, and words the result.
 type job struct {
 	target    *target
-	kit       *kit
-	departure *departure
-	operation operation
+	env       *removal.Env
+	removal   *removal.Removal
+	operation removal.Operation
 	timeout   time.Duration
 	notice    *notice
 
@@ -62,40 +32,20 @@ type job struct {
 	err   error
 }
 
-func newJob(p *plan, t *target, k *kit) *job {
-	d := newDeparture(k, p, t)
-	j := &job{target: t, kit: k, timeout: timeoutFor(p.options, t.shown()), departure: d, notice: newNotice(p, t)}
-	k.report.Standing = untouched
-	switch {
-	case t.spared:
-		j.operation = &backOut{resizing: newResizing(d, t, p.options.scaling()), why: p.options.unmatched()}
-	case t.withdrawn:
-		j.operation = &withdrawal{newResizing(d, t, machineset.Replace)}
-	case p.options.Abort && t.pair != nil && t.pair.Successor != nil:
-		j.operation = masterBackOut{k, *t.pair}
-	case p.options.Abort && t.marker == nil:
-		j.operation = nothingToAbort{k}
-	case p.options.Abort:
-		j.operation = &backOut{resizing: newResizing(d, t, machineset.Replace)}
-	case t.pair != nil:
-		j.operation = newMasterReplacement(k, d, *t.pair)
-	case t.set == nil:
-		j.operation = newDeletion(k, d, p, t)
-	case p.options.Replace:
-		j.operation = newReplacement(newResizing(d, t, machineset.Replace), j.timeout, machineset.SizeAtRest(t.set), p.options.Outdated)
-	default:
-		j.operation = &scaleDown{resizing: newResizing(d, t, machineset.ScaleDown)}
-	}
+func newJob(p *plan, t *target, env *removal.Env) *job {
+	j := &job{target: t, env: env, timeout: timeoutFor(p.options, t.shown()), notice: newNotice(p, t)}
+	j.removal = removal.New(env, p.orderFor(t), t.machine)
+	j.operation = p.operationFor(j)
 	return j
 }
 
-func timeoutFor(options Options, m *model.Machine) time.Duration {
+func timeoutFor(options Options, m *facts.Machine) time.Duration {
 	switch {
 	case options.Timeout != nil:
 		return *options.Timeout
-	case m != nil && m.ControlPlane:
+	case m != nil && m.ControlPlane():
 		return controlPlaneTimeout
-	case m != nil && options.Replace && drain.JoinAllowance(m) > workerTimeout:
+	case m != nil && options.scaling() == model.Replace && drain.JoinAllowance(m) > workerTimeout:
 		return drain.JoinAllowance(m) + workerTimeout
 	}
 	return workerTimeout
@@ -113,7 +63,7 @@ func within(ctx context.Context, timeout time.Duration) (context.Context, contex
 func (j *job) start(parent context.Context) (finish func() error, err error) {
 	ctx, cancel := within(parent, j.timeout)
 	j.target.result.StartedAt = time.Now().UTC()
-	err = j.operation.begin(ctx)
+	err = j.operation.Begin(ctx)
 	j.leaveNotice(ctx)
 	if err != nil {
 		cancel()
@@ -121,13 +71,13 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 	}
 	return func() error {
 		defer cancel()
-		outcome, err := j.operation.finish(ctx, parent)
+		outcome, err := j.operation.Finish(ctx, parent)
 		j.leaveNotice(ctx)
 		if err != nil {
 			return j.fail(parent, err)
 		}
 		if outcome == model.Aborted || j.target.spared {
-			j.departure.account(parent)
+			j.removal.Account(parent)
 		}
 		j.succeed(outcome)
 		return nil
@@ -136,8 +86,8 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 
 // leaveNotice does so once, as soon as the job has changed anything, however it ends.
 func (j *job) leaveNotice(ctx context.Context) {
-	if j.notice != nil && (j.kit.writer.Changed() || j.kit.mover.Writer.Changed()) {
-		j.notice.leave(ctx, j.kit.writer)
+	if j.notice != nil && j.env.Changed() {
+		j.notice.leave(ctx, j.env.Writer)
 		j.notice = nil
 	}
 }
@@ -150,32 +100,31 @@ func (j *job) succeed(outcome model.Outcome) {
 		verdict = "the deletion was accepted"
 	}
 	j.target.result.Outcome = outcome
-	j.target.result.Message = j.kit.report.Summary(verdict)
+	j.target.result.Message = j.env.Report.Summary(verdict)
 	j.close()
 }
 
 func (j *job) fail(ctx context.Context, err error) error {
-	standing := j.kit.report.Standing
-	if !errors.Is(err, observe.ErrLoggedOut) {
-		j.operation.tidy(ctx)
-		j.departure.account(ctx)
+	reached := j.env.Report.Position // tidying up moves it on
+	if !errors.Is(err, kube.ErrLoggedOut) {
+		j.operation.Tidy(ctx)
+		j.removal.Account(ctx)
 	}
-	j.kit.report.Standing = standing
-	return j.end(err)
+	return j.end(err, reached)
 }
 
 // end turns an error into the job's result.
-func (j *job) end(err error) error {
-	e := endingOf(err, j.timeout, j.kit.report.Standing)
-	if doubt := j.kit.writer.Doubt(); doubt != "" && e.Outcome != model.Pending {
-		j.kit.report.Remark("%s", doubt)
+func (j *job) end(err error, reached progress.Position) error {
+	e := endingOf(err, j.timeout, reached)
+	if j.env.Writer.InDoubt() && e.Outcome != model.Pending {
+		j.env.Report.Remark("%s", progress.Doubt(j.env.Writer.Unanswered()))
 	}
 	var rescue *model.Finding
 	if errors.Is(err, context.Canceled) {
 		rescue = j.tellOfRescue()
 	}
-	j.target.end(e, j.kit.report)
-	if cause := cmp.Or(j.departure.follower.Cause(), j.departure.holdup); cause != nil && e.Outcome == model.Pending {
+	j.target.end(e, j.env.Report)
+	if cause := j.removal.Cause(); cause != nil && e.Outcome == model.Pending {
 		j.target.findings = append(j.target.findings, *cause)
 	}
 	if rescue != nil {
@@ -187,31 +136,31 @@ func (j *job) end(err error) error {
 }
 
 func (j *job) tellOfRescue() *model.Finding {
-	verdict, how := j.departure.follower.Rescue()
+	verdict, how := j.removal.Rescue()
 	if verdict != "" {
-		j.kit.report.Remark("%s", verdict)
+		j.env.Report.Remark("%s", verdict)
 	}
 	return how
 }
 
-func endingOf(err error, timeout time.Duration, standing string) *ending.Error {
+func endingOf(err error, timeout time.Duration, reached progress.Position) *ending.Error {
 	switch {
 	case errors.Is(err, context.Canceled):
-		return &ending.Error{Kind: context.Canceled, Outcome: model.Pending, Message: "interrupted: " + standing}
+		return &ending.Error{Kind: context.Canceled, Outcome: model.Pending, Message: "interrupted: " + reached.String()}
 	case errors.Is(err, context.DeadlineExceeded):
-		return ending.Pending("timed out after %s: %s", timeout, standing)
-	case errors.Is(err, observe.ErrLoggedOut):
-		return ending.Pending("%v. Meanwhile %s", observe.ErrLoggedOut, standing)
+		return ending.Pending("timed out after %s: %s", timeout, reached)
+	case errors.Is(err, kube.ErrLoggedOut):
+		return ending.Pending("%v. Meanwhile %s", kube.ErrLoggedOut, reached)
 	}
 	return ending.Of(err)
 }
 
 func (j *job) close() {
 	j.ended = true
-	j.target.result.Successor = j.departure.successor
+	j.target.result.Successor = j.removal.Successor
 	if !j.target.result.StartedAt.IsZero() {
 		j.target.result.FinishedAt = time.Now().UTC()
 	}
-	j.target.result.Record, j.target.result.PendingRecord = j.kit.recorder.Orphan, j.kit.recorder.Unproven
-	j.kit.report.Emit(model.Event{Kind: model.EventEnd})
+	j.target.result.Record, j.target.result.PendingRecord = j.env.Recorder.Orphan, j.env.Recorder.Unproven
+	j.env.Report.Emit(model.Event{Kind: model.EventEnd})
 }

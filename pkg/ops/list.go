@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
@@ -63,7 +64,7 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 func (inv *inventory) acting() map[*cluster.Site][]model.Ref {
 	all := map[*cluster.Site][]model.Ref{}
 	for _, m := range inv.machines {
-		if m.Fault(model.FaultMirror) == nil || !slices.ContainsFunc(inv.twins(m), func(twin located) bool { return !twin.site.Aside && twin.Fault(model.FaultMirror) == nil }) {
+		if m.Fault(facts.FaultMirror) == nil || !slices.ContainsFunc(inv.twins(m), func(twin located) bool { return !twin.site.Aside && twin.Fault(facts.FaultMirror) == nil }) {
 			all[m.site] = append(all[m.site], m.Ref)
 		}
 	}
@@ -78,8 +79,8 @@ func (o ListOptions) intent(machines []model.Ref) model.Intent {
 }
 
 // rows also says why anything in them is unknown.
-func (o ListOptions) rows(s *model.Snapshot, machines []model.Ref) (rows []model.Listed, unread []string) {
-	if reason := s.Unread(model.EvidenceNodes, ""); reason != "" {
+func (o ListOptions) rows(s *facts.Snapshot, machines []model.Ref) (rows []model.Listed, unread []string) {
+	if reason := s.Unread(facts.EvidenceNodes, ""); reason != "" {
 		unread = append(unread, reason)
 	}
 	findings := map[model.Ref][]model.Finding{}
@@ -106,7 +107,7 @@ func (o ListOptions) rows(s *model.Snapshot, machines []model.Ref) (rows []model
 	return rows, unread
 }
 
-func listed(s *model.Snapshot, m *model.Machine) model.Listed {
+func listed(s *facts.Snapshot, m *facts.Machine) model.Listed {
 	row := model.Listed{
 		Machine: m.Ref, Set: m.Owner.Name, Zone: zoneOf(s, m), InstanceType: m.Instance.Type, InstanceID: m.Instance.ID,
 		Phase: m.Phase, Node: m.Node, NodeStatus: nodes.Describe(s, m), CreatedAt: m.Created.UTC(), Age: s.Time.Sub(m.Created),
@@ -122,7 +123,7 @@ func listed(s *model.Snapshot, m *model.Machine) model.Listed {
 }
 
 // outlook puts an unknown above a warning, since it may hide a refusal.
-func outlook(m *model.Machine, findings []model.Finding, pods int) *model.Outlook {
+func outlook(m *facts.Machine, findings []model.Finding, pods int) *model.Outlook {
 	o := &model.Outlook{Verdict: model.VerdictOK, Pods: pods, Checks: []string{}}
 	for _, severity := range []model.Severity{model.Error, model.Unknown, model.Warning} {
 		for _, f := range findings {
@@ -139,7 +140,7 @@ func outlook(m *model.Machine, findings []model.Finding, pods int) *model.Outloo
 }
 
 // verdictOf refuses no Machine that is deleting already, since that deletion is only watched.
-func verdictOf(m *model.Machine, severity model.Severity) model.Verdict {
+func verdictOf(m *facts.Machine, severity model.Severity) model.Verdict {
 	switch {
 	case severity == model.Error && m.Deletion == nil:
 		return model.VerdictRefused

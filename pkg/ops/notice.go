@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // notice is the Event that an operation leaves on its Machine and that Machine's set.
@@ -19,17 +20,17 @@ type notice struct {
 // newNotice is nil for a target that is only watched, whose Machine is gone, or that it is too late to call off.
 func newNotice(p *plan, t *target) *notice {
 	m := t.machine
-	tooLate := p.options.Abort && t.marker != nil && t.marker.Removed()
+	tooLate := p.Intent.Operation == model.Abort && t.marker != nil && t.marker.Removed()
 	if m == nil || !p.writesFor(t) || tooLate || t.spared {
 		return nil
 	}
 	n := &notice{reason: "DeleteRequested", verb: "Deletion of " + m.Name + " requested", objects: []write.About{{Ref: m.Ref, Version: m.API.Version}}}
 	switch {
-	case p.options.Abort:
+	case p.Intent.Operation == model.Abort:
 		n.reason, n.verb = "ReplaceAborted", "Replace of "+m.Name+" called off"
-	case p.options.Replace:
+	case p.options.scaling() == model.Replace:
 		n.reason, n.verb = "ReplaceRequested", "Replace of "+m.Name+" requested"
-	case p.options.ScaleDown:
+	case p.Intent.Operation == model.ScaleDown:
 		n.reason, n.verb = "ScaleDownRequested", "Scale-down by "+m.Name+" requested"
 	}
 	switch m.Owner.Kind {
@@ -63,6 +64,6 @@ func describeRisks(p *plan, t *target) []string {
 }
 
 func (n *notice) leave(ctx context.Context, writer *write.Writer) {
-	signed := writer.Signature(ctx).Sentence(n.verb)
+	signed := writer.Requester(ctx).Sentence(n.verb)
 	writer.Tell(ctx, n.reason, strings.Join(append([]string{signed}, n.details...), " "), n.objects...)
 }

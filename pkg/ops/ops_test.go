@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/orphan"
 )
 
@@ -44,7 +44,7 @@ func errorOf[T any](_ T, err error) error { return err }
 
 func TestDefaultTimeoutOutlastsTheTimeToJoin(t *testing.T) {
 	for _, name := range []string{provider.AWS, provider.BareMetal} {
-		m := &model.Machine{Instance: model.Instance{Provider: name}}
+		m := &facts.Machine{Instance: facts.Instance{Provider: name}}
 		if got := timeoutFor(Options{Replace: true}, m); got <= drain.JoinAllowance(m) {
 			t.Errorf("%s: a replace gives up after %s", name, got)
 		}

@@ -3,7 +3,7 @@ package ops
 import (
 	"context"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/reclaim"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -72,7 +72,7 @@ func (o *Operator) reclaimer(options OrphanOptions) (*reclaim.Reclaimer, error) 
 	if o.Records == nil {
 		return nil, errNoRecords
 	}
-	if err := handover.Validate(options.Reason); err != nil {
+	if err := record.ValidateReason(options.Reason); err != nil {
 		return nil, err
 	}
 	return &reclaim.Reclaimer{

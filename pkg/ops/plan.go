@@ -8,18 +8,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -40,10 +40,10 @@ type plan struct {
 type target struct {
 	ref model.Ref
 	// machine is as planned; nil if it was gone before this run began.
-	machine *model.Machine
+	machine *facts.Machine
 	// set is the one to resize; nil for a plain deletion. marker is what an earlier run left on it, or nil.
-	set    *model.Set
-	marker *machineset.Marker
+	set    *facts.Set
+	marker *record.Marker
 	// spared is true of a Machine that no longer matches. withdrawn is true of a successor, whose marker is about the Machine that stays.
 	spared, withdrawn bool
 	// pair is nil unless it is a master that a copy replaces.
@@ -71,7 +71,7 @@ func newPlan(look observe.Look, options Options, chosen choice) *plan {
 			t.withdrawn, t.set, t.marker = true, s.Set(t.machine.Owner), machineset.Succeeded(s, t.machine)
 		}
 		p.targets = append(p.targets, t)
-		p.Targets = append(p.Targets, t.row(pods, rollout.Schedule(p.Intent.Steps).StepOf(ref)+1))
+		p.Targets = append(p.Targets, judge.Row(pods, t.shown(), p.Intent.Steps))
 	}
 	p.addTouches()
 	p.Repeatable = options.filter() != "" && !slices.ContainsFunc(p.targets, p.maySelectSuccessor)
@@ -81,8 +81,8 @@ func newPlan(look observe.Look, options Options, chosen choice) *plan {
 // maySelectSuccessor is false where a set's markers know what a selection matched, and where a successor would lack the label.
 func (p *plan) maySelectSuccessor(t *target) bool {
 	m := t.shown()
-	if m.ControlPlane || p.options.scaling() != "" {
-		return m.ControlPlane
+	if m.ControlPlane() || p.Intent.Operation != model.Delete {
+		return m.ControlPlane()
 	}
 	set := p.look.Set(m.Owner)
 	if set == nil {
@@ -96,11 +96,11 @@ func (p *plan) maySelectSuccessor(t *target) bool {
 }
 
 // scheduled fixes the order and the steps, which both the checks and the run then go by.
-func scheduled(s *model.Snapshot, options Options, chosen choice) model.Intent {
+func scheduled(s *facts.Snapshot, options Options, chosen choice) model.Intent {
 	intent := options.intent(inOrder(s, chosen.targets)...)
 	for _, ref := range intent.Targets {
 		marker := machineset.Succeeded(s, s.Machine(ref))
-		givenUp := options.ScaleDown || slices.Contains(chosen.withdrawn, ref)
+		givenUp := options.operation() == model.ScaleDown || slices.Contains(chosen.withdrawn, ref)
 		if marker != nil && givenUp && !slices.Contains(intent.Targets, marker.Machine) {
 			intent.Withdrawn = append(intent.Withdrawn, ref)
 		}
@@ -115,12 +115,12 @@ func (p *plan) judge() {
 		p.Findings = preflight.Run(s, p.Intent)
 	}
 	if len(p.Spared) > 0 {
-		p.Findings = append(p.Findings, preflight.Run(s, model.Intent{Targets: p.Spared, Abort: true})...)
+		p.Findings = append(p.Findings, preflight.Run(s, model.Intent{Targets: p.Spared, Operation: model.Abort})...)
 	}
 	for i, f := range p.Findings {
 		p.Findings[i].Ignored = p.Intent.Grave(f) && p.options.ignores(f)
 	}
-	for _, planned := range planMoves(s, p.Intent) {
+	for _, planned := range move.Of(s, p.Intent) {
 		if planned.Obstacle == "" {
 			p.Touches = append(p.Touches, planned.Ref)
 		} else {
@@ -129,41 +129,20 @@ func (p *plan) judge() {
 	}
 }
 
-// addTouches names the targets' sets and Nodes, and the Nodes that an earlier run has marked and that this one gives back.
-func (p *plan) addTouches() {
-	s := p.look.Snapshot
-	touched := slices.Concat(nodes.Abandoned(s), p.calledOffNodes())
-	for _, t := range p.targets {
-		if t.set != nil {
-			count, _ := api.Scalable(t.set)
-			p.Touches = append(p.Touches, count.Ref)
-		}
-		if t.withdrawn {
-			p.Touches = append(p.Touches, t.marker.Machine)
-		}
-		if node := s.Nodes[t.shown().Node]; node != nil {
-			touched = append(touched, node)
-		}
-	}
-	for _, node := range touched {
-		p.Touches = append(p.Touches, api.Node(node).Ref)
-	}
-}
-
-func newTarget(s *model.Snapshot, options Options, ref model.Ref) *target {
+func newTarget(s *facts.Snapshot, options Options, ref model.Ref) *target {
 	t := &target{ref: ref, machine: s.Machine(ref)}
 	t.result = model.Result{Machine: ref, Outcome: model.Skipped, Message: "not started"}
 	if t.machine != nil {
 		t.result.InstanceID = t.machine.Instance.ID
 	}
-	if options.scaling() == "" {
+	if options.operation() == model.Delete {
 		return t
 	}
-	if pair := succession.Of(s, ref); options.Replace && (pair.Successor != nil || succession.Takes(s, t.machine)) {
+	if pair := succession.Of(s, ref); options.scaling() == model.Replace && (pair.Successor != nil || succession.Takes(s, t.machine)) {
 		t.pair = &pair
 		return t
 	}
-	if scale.Standing(t.machine) && !t.machine.ControlPlane {
+	if t.machine.Stands() && !t.machine.ControlPlane() {
 		t.set = s.Set(t.machine.Owner)
 	}
 	for _, set := range s.Sets {
@@ -174,34 +153,36 @@ func newTarget(s *model.Snapshot, options Options, ref model.Ref) *target {
 	return t
 }
 
-// shown stands in for a Machine of which only the marker is left, since the plan may still change things for it.
-func (t *target) shown() *model.Machine {
-	return cmp.Or(t.machine, &model.Machine{Ref: t.ref, Phase: "Deleted", ControlPlane: t.pair != nil})
-}
+// begun is true if an earlier run has changed its set.
+func (t *target) begun() bool { return t.marker != nil && t.marker.Begun() }
 
-func (t *target) row(pods *drain.Index, step int) model.Target {
-	m := t.machine
-	if m == nil {
-		return model.Target{Machine: t.shown(), Step: step}
+// hasCopy is true of a master whose successor exists.
+func (t *target) hasCopy() bool { return t.pair != nil && t.pair.Successor != nil }
+
+// shown is never nil.
+func (t *target) shown() *facts.Machine {
+	departed := judge.Departed(t.ref)
+	if t.pair != nil {
+		departed.Role = facts.Master
 	}
-	return model.Target{Machine: m, Step: step, Pods: pods.PodCount(m), NodeStatus: nodes.Describe(pods.Snapshot, m)}
+	return cmp.Or(t.machine, departed)
 }
 
 // inOrder puts workers before the control plane, the broken before the healthy, and the controller's host last.
-func inOrder(s *model.Snapshot, targets []model.Ref) []model.Ref {
+func inOrder(s *facts.Snapshot, targets []model.Ref) []model.Ref {
 	rank := func(ref model.Ref) int {
 		switch m := s.Machine(ref); {
 		case m == nil:
 			return 0
-		case awaitsVerdict(s, m):
+		case machineset.AwaitsVerdict(s, m):
 			return -1
-		case m.ControlPlane && (m.Deletion != nil || succession.Of(s, ref).Successor != nil || m.HoldsEtcd() && !quorum.Healthy(s, quorum.MemberOf(s, m))):
+		case m.ControlPlane() && (m.Deletion != nil || succession.Of(s, ref).Successor != nil || m.HoldsEtcd() && !quorum.Healthy(s, quorum.MemberOf(s, m))):
 			return 4
 		case m.Node != "" && m.Node == s.Controller.Node:
 			return 6
-		case m.ControlPlane:
+		case m.ControlPlane():
 			return 5
-		case underWay(s, m):
+		case machineset.UnderWay(s, m):
 			return 1
 		case m.Error != "":
 			return 2
@@ -211,25 +192,14 @@ func inOrder(s *model.Snapshot, targets []model.Ref) []model.Ref {
 	return slices.SortedStableFunc(slices.Values(targets), func(a, b model.Ref) int { return rank(a) - rank(b) })
 }
 
-// awaitsVerdict is true of a Machine that still stands after its set was shrunk for it, which may have taken another target.
-func awaitsVerdict(s *model.Snapshot, m *model.Machine) bool {
-	marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
-	return m.Deletion == nil && marker != nil && marker.Step == machineset.Shrunk
-}
-
-func underWay(s *model.Snapshot, m *model.Machine) bool {
-	marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
-	return m.Deletion != nil || marker != nil && marker.Step != machineset.Queued
-}
-
 // writes is false of a plan that only watches, which needs no confirmation.
 func (p *plan) writes() bool {
 	return slices.ContainsFunc(p.targets, p.writesFor)
 }
 
 func (p *plan) writesFor(t *target) bool {
-	if p.options.Abort {
-		return t.marker != nil || t.pair != nil && t.pair.Successor != nil
+	if p.Intent.Operation == model.Abort {
+		return t.marker != nil || t.hasCopy()
 	}
 	return t.set != nil || t.pair != nil || judge.Changes(p.Intent, t.machine)
 }
@@ -270,7 +240,7 @@ func (t *target) reporter(emit func(model.Event)) *progress.Reporter {
 func (t *target) end(e *ending.Error, report *progress.Reporter) {
 	t.result.Outcome = e.Outcome
 	t.result.Message = report.Summary(e.Message)
-	t.result.ByChecks = e.ByChecks
+	t.result.RefusedBy = e.RefusedBy
 	t.findings = e.Findings
 }
 

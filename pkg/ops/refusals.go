@@ -2,15 +2,15 @@ package ops
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/master"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -36,65 +36,90 @@ func (p *plan) refuse() bool {
 
 // unsupported says why a Machine cannot be scaled down or replaced, which no flag overrides.
 func (p *plan) unsupported(t *target) string {
-	s, m, operation := p.look.Snapshot, t.machine, p.options.scaling()
 	switch {
-	case operation == "" || t.withdrawn:
+	case p.Intent.Operation == model.Delete || t.withdrawn:
 		return ""
-	case t.pair != nil && p.options.Abort && t.pair.Successor != nil && !t.pair.OldStands():
-		return tooLateToKeepMaster
 	case t.pair != nil:
-		return ""
-	case t.marker != nil && t.marker.Begun() && t.marker.Operation != operation:
-		return yieldingTo(t.marker.Operation)
-	case t.set != nil && t.set.Sizer == nil && t.set.Unscalable != "":
+		return p.unsupportedOfCopy(t)
+	case t.begun() && t.marker.Operation != p.options.scaling():
+		return scale.YieldingTo(t.marker.Operation)
+	case t.set != nil && t.set.CountOwner == nil && t.set.Unscalable != "":
 		return t.set.Unscalable
-	case p.options.Abort && t.marker != nil && t.marker.Removed() && m != nil && len(p.targets) == 1:
-		return tooLateToAbort
-	case p.options.Abort || m == nil || t.marker != nil && (t.marker.Begun() || m.Deletion != nil):
+	case p.Intent.Operation == model.Abort:
+		return p.unsupportedAbort(t)
+	case t.machine == nil || t.begun():
 		return ""
-	case m.Deletion != nil:
-		return p.deletedOtherwise(m)
-	case m.API.ManualScaling != "":
-		return "--scale-down and replace do not work on " + m.APIGroup + ". " + m.API.ManualScaling
-	case m.ControlPlane && operation == machineset.ScaleDown:
-		return "the control plane cannot be scaled down: its size is etcd's"
-	case m.ControlPlane && m.APIGroup == api.ClusterAPIGroup && (!quorum.Replaced(s, m) || !quorum.Managed(s)):
-		return cmp.Or(s.Unread(model.EvidenceControlPlane, ""), `no working control plane of a known kind is seen to own it, so no successor can be awaited; "doctor" says more`)
-	case m.ControlPlane && !quorum.Replaced(s, m):
-		return cmp.Or(s.Unread(model.EvidenceControlPlane, ""), `its ControlPlaneMachineSet or other owner would create no successor, and might remove a copy; "doctor" says more`)
-	case m.ControlPlane:
-		return ""
-	case t.set == nil:
-		return cmp.Or(s.Unread(model.EvidenceSets, ""), "it belongs to no MachineSet, so there is no set to grow or shrink; a plain delete removes it for good")
-	case operation == machineset.Replace && t.set.Trouble != "" && t.set.CountsDeleting:
-		return "MachineSet " + t.set.Name + " would make no successor: " + text.Clip(t.set.Trouble)
+	case t.machine.Deletion != nil:
+		return p.deletedOtherwise(t)
+	case t.machine.API.ManualScaling != "":
+		return "--scale-down and replace do not work on " + t.machine.APIGroup + ". " + t.machine.API.ManualScaling
+	case t.machine.ControlPlane():
+		return p.unsupportedOfControlPlane(t.machine)
 	}
-	return t.set.Unscalable
+	return p.unsupportedInSet(t.set)
+}
+
+func (p *plan) unsupportedOfCopy(t *target) string {
+	if p.Intent.Operation == model.Abort && t.hasCopy() && !t.pair.OldStands() {
+		return master.TooLateToAbort
+	}
+	return ""
+}
+
+// unsupportedAbort lets a batch go on to the Machines that can still be kept.
+func (p *plan) unsupportedAbort(t *target) string {
+	if t.begun() && t.marker.Removed() && t.machine != nil && len(p.targets) == 1 {
+		return tooLateToAbort
+	}
+	return ""
+}
+
+func (p *plan) unsupportedOfControlPlane(m *facts.Machine) string {
+	s := p.look.Snapshot
+	unread, replaced := s.Unread(facts.EvidenceControlPlane, ""), quorum.Replaced(s, m)
+	managed := replaced && quorum.Managed(s)
+	switch {
+	case p.Intent.Operation == model.ScaleDown:
+		return "the control plane cannot be scaled down: its size is etcd's"
+	case !m.API.CopiesMasters && !managed:
+		return cmp.Or(unread, `no working control plane of a known kind is seen to own it, so no successor can be awaited; "doctor" says more`)
+	case !replaced:
+		return cmp.Or(unread, `its ControlPlaneMachineSet or other owner would create no successor, and might remove a copy; "doctor" says more`)
+	}
+	return ""
+}
+
+func (p *plan) unsupportedInSet(set *facts.Set) string {
+	switch {
+	case set == nil:
+		const standalone = "it belongs to no MachineSet, so there is no set to grow or shrink; a plain delete removes it for good"
+		return cmp.Or(p.look.Unread(facts.EvidenceSets, ""), standalone)
+	case p.Intent.Operation == model.Replace && set.Trouble != "" && set.CountsDeleting:
+		return "MachineSet " + set.Name + " would make no successor: " + text.Clip(set.Trouble)
+	}
+	return set.Unscalable
 }
 
 // deletedOtherwise says why watching a deletion that is under way would not give what was asked for; empty if it would.
-func (p *plan) deletedOtherwise(m *model.Machine) string {
-	scaledAway := len(machineset.Annotated(m)) > 0 && !machineset.ChosenBy(m, machineset.Replace)
+func (p *plan) deletedOtherwise(t *target) string {
+	m := t.machine
+	scaledAway := len(machineset.Annotated(m)) > 0 && !machineset.ChosenBy(m, model.Replace)
 	switch {
-	case p.look.Set(m.Owner) == nil:
+	case t.marker != nil || p.look.Set(m.Owner) == nil:
 		return ""
-	case p.options.Replace && machineset.ChosenBy(m, machineset.ScaleDown):
+	case p.options.scaling() == model.Replace && machineset.ChosenBy(m, model.ScaleDown):
 		return "a scale-down is already removing it, so no successor will come; to watch it, use delete"
 	// A selection also takes the successor that the set has made.
-	case p.options.ScaleDown && !scaledAway && p.options.filter() == "":
+	case p.Intent.Operation == model.ScaleDown && !scaledAway && p.options.filter() == "":
 		return "it is already being deleted, so shrinking its set now would remove another Machine; to watch it, leave out --scale-down"
 	}
 	return ""
 }
 
-func yieldingTo(other machineset.Operation) string {
-	return fmt.Sprintf(`a %s of it was left half-way or is still running; finish that first, as "doctor" shows`, other)
-}
-
 // passesOver is true of a Machine that is already deleting and has its successor, unless watching it is all that was asked for.
 func (p *plan) passesOver(t *target) bool {
 	s, m := p.look.Snapshot, t.machine
-	if !p.options.Replace || t.withdrawn || m == nil || judge.Changes(p.Intent, m) {
+	if p.options.scaling() != model.Replace || t.withdrawn || m == nil || judge.Changes(p.Intent, m) {
 		return false
 	}
 	set := s.Set(m.Owner)
@@ -102,6 +127,8 @@ func (p *plan) passesOver(t *target) bool {
 		return false
 	}
 	succeeded := machineset.Working(s, set) >= machineset.SizeAtRest(set) || t.marker != nil && t.marker.Removed()
-	moreToDo := slices.ContainsFunc(p.targets, func(other *target) bool { return scale.Standing(other.machine) })
+	moreToDo := slices.ContainsFunc(p.targets, func(other *target) bool { return other.machine.Stands() })
 	return succeeded && (moreToDo || t.marker == nil && p.options.filter() != "")
 }
+
+const tooLateToAbort = "its set has given it up already, which cannot be taken back; to watch it go, leave out --abort"

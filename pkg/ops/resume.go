@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/scale"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -28,8 +28,8 @@ func (c choice) empty() bool { return len(c.targets)+len(c.spared) == 0 }
 // interruption is what an earlier run has left for these names, or for this same selection.
 type interruption struct {
 	site    *cluster.Site
-	outline *model.Snapshot
-	markers []machineset.Marker
+	outline *facts.Snapshot
+	markers []record.Marker
 }
 
 // choose resolves the targets, among them those of an interrupted run that are gone by now.
@@ -48,9 +48,9 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 		selection.Names = withoutName(selection.Names, marker.Machine.Name)
 	}
 	for _, m := range inv.machines {
-		marker, marked := succession.MarkerOf(m.Machine)
+		marker, marked := record.SuccessionOf(m.Machine)
 		rest := withoutName(selection.Names, marker.Machine.Name)
-		if marked && options.Replace && !m.site.Aside && len(rest) < len(selection.Names) {
+		if marked && options.scaling() == model.Replace && !m.site.Aside && len(rest) < len(selection.Names) {
 			c.site, c.targets, selection.Names = m.site, append(c.targets, marker.Machine), rest
 		}
 	}
@@ -68,7 +68,7 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 		}
 		c.site, c.targets = m.site, append(c.targets, m.Ref)
 	}
-	if resumes && !options.Abort {
+	if resumes && options.operation() != model.Abort {
 		o.report().Note("Resuming an operation that was left half-way.")
 	} else if c.empty() {
 		o.report().Note("%s Nothing to do.", inv.nothingFound(selection))
@@ -77,9 +77,9 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 }
 
 // resume takes a marker's Machine up again. One that can still be saved has to match afresh.
-func (c *choice) resume(s *model.Snapshot, marker machineset.Marker, options Options) {
+func (c *choice) resume(s *facts.Snapshot, marker record.Marker, options Options) {
 	m := s.Machine(marker.Machine)
-	if options.Abort || !scale.Standing(m) || marker.Removed() || options.matches(s, m) {
+	if options.operation() == model.Abort || !m.Stands() || marker.Removed() || options.matches(s, m) {
 		c.targets = append(c.targets, marker.Machine)
 		return
 	}
@@ -92,15 +92,15 @@ func (c *choice) resume(s *model.Snapshot, marker machineset.Marker, options Opt
 
 // admits is false of a Machine that matches a resumed selection only because it succeeds one that did.
 // A successor that is outdated has been made from a template that has changed again.
-func (earlier interruption) admits(m *model.Machine, options Options) bool {
+func (earlier interruption) admits(m *facts.Machine, options Options) bool {
 	if len(earlier.markers) == 0 || options.filter() == "" {
 		return true
 	}
-	return !options.Abort && (options.Outdated || scale.LeftOut(m, earlier.markers))
+	return options.operation() != model.Abort && (options.Outdated || scale.LeftOut(m, earlier.markers))
 }
 
 func (inv *inventory) interrupted(ctx context.Context, options Options) (interruption, error) {
-	if options.scaling() == "" {
+	if options.operation() == model.Delete {
 		return interruption{}, nil
 	}
 	for _, site := range inv.fleet.Sites {
@@ -119,11 +119,11 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (interru
 	return interruption{}, nil
 }
 
-func (o Options) markersIn(s *model.Snapshot) []machineset.Marker {
-	var markers []machineset.Marker
+func (o Options) markersIn(s *facts.Snapshot) []record.Marker {
+	var markers []record.Marker
 	for _, set := range s.Sets {
-		for _, marker := range machineset.Markers(set) {
-			seen := slices.ContainsFunc(markers, func(other machineset.Marker) bool { return other.Machine == marker.Machine })
+		for _, marker := range record.Markers(set) {
+			seen := slices.ContainsFunc(markers, func(other record.Marker) bool { return other.Machine == marker.Machine })
 			if (marker.Step != "" || marker.OutlivedGrowth()) && o.began(marker) && !seen {
 				markers = append(markers, marker)
 			}
@@ -133,7 +133,7 @@ func (o Options) markersIn(s *model.Snapshot) []machineset.Marker {
 }
 
 // began is true of a marker that a run with these names, or this selection, has left.
-func (o Options) began(marker machineset.Marker) bool {
+func (o Options) began(marker record.Marker) bool {
 	named := len(withoutName(o.Names, marker.Machine.Name)) < len(o.Names)
 	return named || o.filter() != "" && marker.Selection == o.filter() && marker.Operation == o.scaling()
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -14,7 +15,7 @@ import (
 
 // located is a Machine and where it is.
 type located struct {
-	*model.Machine
+	*facts.Machine
 	site *cluster.Site
 }
 
@@ -86,7 +87,7 @@ func (inv *inventory) resolve(ctx context.Context, selection Selection) ([]locat
 		}
 		if !slices.Contains(chosen, acting) {
 			chosen = append(chosen, acting)
-			if len(inv.twins(m)) > 0 && acting.Fault(model.FaultMirror) == nil {
+			if len(inv.twins(m)) > 0 && acting.Fault(facts.FaultMirror) == nil {
 				inv.operator.report().Note("%s exists in two APIs; using %s in namespace %s.", m.Name, acting.APIGroup, acting.Namespace)
 			}
 		}
@@ -149,7 +150,7 @@ func (inv *inventory) notFound(ctx context.Context, name string) string {
 // twins returns a Machine's namesakes in other APIs, where one of the two is a mirror.
 func (inv *inventory) twins(m located) []located {
 	return slices.DeleteFunc(slices.Clone(inv.machines), func(other located) bool {
-		return other.Name != m.Name || other.APIGroup == m.APIGroup || m.Fault(model.FaultMirror) == nil && other.Fault(model.FaultMirror) == nil
+		return other.Name != m.Name || other.APIGroup == m.APIGroup || m.Fault(facts.FaultMirror) == nil && other.Fault(facts.FaultMirror) == nil
 	})
 }
 
@@ -168,7 +169,7 @@ func (inv *inventory) authoritative(m located, found []located, byName bool) (lo
 	for _, c := range candidates {
 		places = append(places, c.APIGroup+" in namespace "+c.Namespace)
 	}
-	if acting := slices.DeleteFunc(candidates, func(c located) bool { return c.Fault(model.FaultMirror) != nil }); len(acting) == 1 {
+	if acting := slices.DeleteFunc(candidates, func(c located) bool { return c.Fault(facts.FaultMirror) != nil }); len(acting) == 1 {
 		return acting[0], nil
 	}
 	return m, fmt.Errorf("%s exists as %s, and neither is clearly authoritative; choose with --api and -n", m.Name, strings.Join(places, " and as "))

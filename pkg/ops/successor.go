@@ -7,13 +7,10 @@ import (
 	"fmt"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/manifest"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
-	"github.com/kubectl-machine/kubectl-machine/internal/write"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // Successor returns, as JSON, the manifest of a copy of one OpenShift master. It changes nothing.
@@ -54,33 +51,4 @@ func (o *Operator) Successor(ctx context.Context, selection Selection) (json.Raw
 		return nil, err
 	}
 	return json.Marshal(successor)
-}
-
-// keepSpec saves the successor of a master that nothing will replace, since the deletion erases its spec.
-// Without a folder it shows the manifest, and the deletion goes on.
-func (d *departure) keepSpec(ctx context.Context, look observe.Look, m *model.Machine) error {
-	if d.keptSpec || !succession.IsMaster(m) || quorum.Replaced(look.Snapshot, m) {
-		return nil
-	}
-	successor, err := manifest.Successor(ctx, d.kit.client, look.Cluster, m)
-	if err != nil && m.Deletion == nil {
-		return fmt.Errorf("%w: cannot copy its spec: %s", write.ErrStale, err.Error())
-	}
-	d.keptSpec = true
-	if err != nil {
-		d.kit.report.Warn("Cannot save the manifest of a successor: %v", err)
-		return nil
-	}
-	path, err := manifest.Save(d.kit.recorder.Store.Dir(), look.Cluster, successor)
-	if err != nil {
-		data, _ := json.Marshal(successor) // it was decoded from JSON
-		d.kit.report.Warn("Cannot save the manifest of a successor (%v), so here it is: %s", err, data)
-		return nil
-	}
-	d.kit.report.Done("Saved the manifest of a successor in %s", path)
-	wanted := succession.Applies(look.Snapshot, m) && succession.Needed(look.Snapshot, m)
-	if wanted && !d.intent.Replace && succession.WhyNoCopy(look.Snapshot, m) == "" {
-		d.kit.report.Remark("to give it a successor: %s", shell.Command(look.CLI, "create", "-f", path))
-	}
-	return nil
 }

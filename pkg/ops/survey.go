@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // survey adds up what was seen of the sites. A tally that one of them lacks is not known of the whole.
-func survey(snapshots []*model.Snapshot) *model.Survey {
+func survey(snapshots []*facts.Snapshot) *model.Survey {
 	if len(snapshots) == 0 {
 		return nil
 	}
@@ -34,13 +35,13 @@ func survey(snapshots []*model.Snapshot) *model.Survey {
 	return total
 }
 
-func surveyMachines(s *model.Snapshot, total *model.Survey) {
+func surveyMachines(s *facts.Snapshot, total *model.Survey) {
 	for _, m := range s.Machines {
-		if m.Fault(model.FaultMirror) == nil {
+		if m.Fault(facts.FaultMirror) == nil {
 			count(total.Machines, m.Deletion == nil && (m.Phase == "Running" || m.Phase == "" && m.Node != "" || m.Nodeless && m.Phase == "Provisioned"))
 		}
 	}
-	if cmp.Or(s.Unread(model.EvidenceSets, ""), s.Unread(model.EvidenceMachines, ""), s.Unread(model.EvidenceNodes, "")) != "" {
+	if cmp.Or(s.Unread(facts.EvidenceSets, ""), s.Unread(facts.EvidenceMachines, ""), s.Unread(facts.EvidenceNodes, "")) != "" {
 		total.Sets = nil
 	}
 	for _, set := range s.Sets {
@@ -50,14 +51,14 @@ func surveyMachines(s *model.Snapshot, total *model.Survey) {
 	}
 }
 
-func surveyCluster(s *model.Snapshot, total *model.Survey) {
-	if s.Unread(model.EvidenceNodes, "") != "" {
+func surveyCluster(s *facts.Snapshot, total *model.Survey) {
+	if s.Unread(facts.EvidenceNodes, "") != "" {
 		total.Nodes = nil
 	}
 	for _, node := range s.Nodes {
 		count(total.Nodes, nodes.Ready(node))
 	}
-	if !quorum.Seen(s) || s.Unread(model.EvidenceEtcd, "") != "" {
+	if !quorum.Seen(s) || s.Unread(facts.EvidenceEtcd, "") != "" {
 		total.Etcd = nil
 	}
 	if total.Etcd != nil {

@@ -8,8 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/record/durable"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/record/durable"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 

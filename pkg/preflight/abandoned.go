@@ -5,11 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -19,15 +21,15 @@ var operationAbandoned = &check{
 	explanation: "A warning once its next step is due and has not been taken; info while it may still be running. " +
 		"The same command resumes it from any computer. Also a warning for a Node that keeps the taint or the cordon of a run that has died.",
 	fleet: func(s *scope) {
-		s.can(nil, model.EvidenceSets)
+		s.can(nil, facts.EvidenceSets)
 		marked := map[string]bool{}
-		var all []machineset.Marker
+		var all []record.Marker
 		for _, set := range s.Sets {
-			all = append(all, machineset.Markers(set)...)
+			all = append(all, record.Markers(set)...)
 		}
 		active := slices.ContainsFunc(all, s.inProgress)
 		for _, set := range s.Sets {
-			for _, marker := range machineset.Markers(set) {
+			for _, marker := range record.Markers(set) {
 				marked[marker.Machine.UID], marked[marker.Successor.UID] = true, true
 				if !s.judging() || slices.Contains(s.intent.Targets, marker.Machine) {
 					reportMarker(s, set, marker, active)
@@ -44,11 +46,11 @@ var operationAbandoned = &check{
 }
 
 // reportUnmarked is for what a run has left on a Machine of which its set says nothing.
-func reportUnmarked(s *scope, m *model.Machine) {
+func reportUnmarked(s *scope, m *facts.Machine) {
 	ours := machineset.OurAnnotations(m)
-	operation, _, held := machineset.HolderOf(m)
+	operation, _, held := record.HookOf(m)
 	switch {
-	case m.Detached && s.Unread(model.EvidenceSets, "") == "":
+	case m.Detached && s.Unread(facts.EvidenceSets, "") == "":
 		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.", m.Owner.Name).
 			offer(s.deleteOption("Delete it", m.Ref))
 	case held:
@@ -61,13 +63,13 @@ func reportUnmarked(s *scope, m *model.Machine) {
 }
 
 // unchoose is no option for a Machine that is deleting, or that no run has marked to go. m may be nil.
-func (s *scope) unchoose(m *model.Machine) remedy.Option {
+func (s *scope) unchoose(m *facts.Machine) remedy.Option {
 	if m == nil || m.Deletion != nil {
 		return remedy.Option{}
 	}
 	keys := machineset.OurAnnotations(m)
-	if _, _, held := machineset.HolderOf(m); held {
-		keys = append(keys, machineset.HookKey)
+	if _, _, held := record.HookOf(m); held {
+		keys = append(keys, record.HookKey)
 	}
 	if len(keys) == 0 {
 		return remedy.Option{}
@@ -76,18 +78,18 @@ func (s *scope) unchoose(m *model.Machine) remedy.Option {
 }
 
 // resume is the command that takes an operation on a Machine up again.
-func (s *scope) resume(operation machineset.Operation, machine model.Ref, flags ...string) string {
-	if operation == machineset.ScaleDown {
+func (s *scope) resume(operation model.Operation, machine model.Ref, flags ...string) string {
+	if operation == model.ScaleDown {
 		return s.plugin("delete", machine, append(flags, "--scale-down")...)
 	}
 	return s.plugin("replace", machine, flags...)
 }
 
 // inProgress is true while an operation has good reason to be waiting.
-func (s *scope) inProgress(marker machineset.Marker) bool {
+func (s *scope) inProgress(marker record.Marker) bool {
 	age, old, successor := s.Time.Sub(marker.At), s.Machine(marker.Machine), s.Machine(marker.Successor)
 	switch {
-	case old != nil && old.Deletion != nil && old.Annotations[machineset.HookKey] != "":
+	case old != nil && old.Deletion != nil && old.Annotations[record.HookKey] != "":
 		return s.Time.Sub(old.Deletion.RequestedAt) < time.Minute
 	case old != nil && old.Deletion != nil:
 		return age < 2*time.Hour
@@ -97,11 +99,11 @@ func (s *scope) inProgress(marker machineset.Marker) bool {
 	return age < time.Minute
 }
 
-func reportMarker(s *scope, set *model.Set, marker machineset.Marker, active bool) {
+func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 	if marker.Step == "" {
 		bearer := set.Ref
-		if set.Sizer != nil {
-			bearer = set.Sizer.Ref
+		if set.CountOwner != nil {
+			bearer = set.CountOwner.Ref
 		}
 		message := "This MachineSet carries an operation marker that cannot be read."
 		if marker.Set != "" {
@@ -112,16 +114,16 @@ func reportMarker(s *scope, set *model.Set, marker machineset.Marker, active boo
 			offer(s.unannotate(remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
 		return
 	}
-	state := map[machineset.Step]string{
-		machineset.Queued: "has not started on this Machine", machineset.Grown: "has grown the set by one", machineset.RollingBack: "is taking back a successor",
-		machineset.Detached: "has taken this Machine out of the set, so that a successor comes", machineset.Held: "has deleted this Machine, and has yet to shrink the set",
-		machineset.Shrunk: "has shrunk the set", machineset.Verified: "has only its marker left to remove",
+	state := map[record.Step]string{
+		record.Queued: "has not started on this Machine", record.Grown: "has grown the set by one", record.RollingBack: "is taking back a successor",
+		record.Detached: "has taken this Machine out of the set, so that a successor comes", record.Held: "has deleted this Machine, and has yet to shrink the set",
+		record.Shrunk: "has shrunk the set", record.Verified: "has only its marker left to remove",
 	}[marker.Step]
 	var callOff remedy.Option
 	if !marker.Begun() {
 		callOff = s.unchoose(s.Machine(marker.Machine))
 	}
-	if callOff.Summary != "" {
+	if callOff.Applies() {
 		state = "has marked this Machine to go first"
 	}
 	verdict := "and was left there"
@@ -130,7 +132,7 @@ func reportMarker(s *scope, set *model.Set, marker machineset.Marker, active boo
 	}
 	resume := s.resume(marker.Operation, marker.Machine, marker.Flags()...)
 	var abort remedy.Option
-	if marker.Operation == machineset.Replace && !marker.Removed() {
+	if marker.Operation == model.Replace && !marker.Removed() {
 		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.plugin("replace", marker.Machine, "--abort"))
 	}
 	message := fmt.Sprintf("A %s in MachineSet %s %s, %s.", marker.Operation, set.Name, state, verdict)
@@ -145,23 +147,23 @@ func reportSteering(s *scope) {
 			continue
 		}
 		mark, steps := "taint", []string{}
-		if i := slices.IndexFunc(node.Spec.Taints, nodes.IsLeavingTaint); i >= 0 {
-			steps = append(steps, s.workload("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", nodes.LeavingTaint.Key)...))
+		if i := slices.IndexFunc(node.Spec.Taints, record.IsLeavingTaint); i >= 0 {
+			steps = append(steps, s.workload("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", record.LeavingTaint.Key)...))
 		}
-		if nodes.SteeringOf(node).Cordoned {
+		if record.SteeringOf(node).Cordoned {
 			mark, steps = "cordon", append(steps, s.setCordon(node.Name, false))
 		}
-		steps = append(steps, s.workload("annotate", model.NodeRef(node.Name), nodes.SteeringKey+"-"))
+		steps = append(steps, s.workload("annotate", model.NodeRef(node.Name), record.SteeringKey+"-"))
 		s.report(model.Warning, m.Ref, "Its node keeps the %s of a run that has died, so pods avoid it.", mark).
 			about(model.NodeRef(node.Name)).fix("Take it back, as the next delete or replace would", steps...)
 	}
 }
 
 // describeAbort takes the place of every check, since no target is deleted.
-func describeAbort(s *scope, m *model.Machine) {
+func describeAbort(s *scope, m *facts.Machine) {
 	set := s.Set(m.Owner)
 	marker := machineset.MarkerOf(set, m.Ref)
-	if marker == nil || marker.Operation != machineset.Replace || marker.Removed() {
+	if marker == nil || marker.Operation != model.Replace || marker.Removed() {
 		return
 	}
 	switch successor := machineset.SuccessorOf(s.Snapshot, set, *marker); {

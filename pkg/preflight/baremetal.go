@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -17,8 +19,8 @@ var bareMetalHost = &check{
 	summary: "The state of the BareMetalHost behind a Machine",
 	explanation: "A warning for a host with an error, which can hold its deprovisioning, and before a deletion that wipes its disks, or that waits until someone powers an externally provisioned host off. " +
 		"An error for `replace` without a spare host.",
-	machine: func(s *scope, m *model.Machine) {
-		if m.Hosts == nil || !s.can(m, model.EvidenceHosts) {
+	machine: func(s *scope, m *facts.Machine) {
+		if m.Hosts == nil || !s.can(m, facts.EvidenceHosts) {
 			return
 		}
 		host := s.hostOf(m)
@@ -30,8 +32,8 @@ var bareMetalHost = &check{
 			s.report(model.Info, m.Ref, "%s", describeHost(host)).about(host.Ref)
 		}
 	},
-	target: func(s *scope, m *model.Machine) {
-		if m.Hosts == nil || m.Deletion != nil || !s.can(m, model.EvidenceHosts) {
+	target: func(s *scope, m *facts.Machine) {
+		if m.Hosts == nil || m.Deletion != nil || !s.can(m, facts.EvidenceHosts) {
 			return
 		}
 		if host := s.hostOf(m); host != nil && host.Wipes {
@@ -42,8 +44,8 @@ var bareMetalHost = &check{
 			s.report(model.Warning, m.Ref, "%s", describeStaysOn(host)).about(host.Ref).fix("Be ready to power it off once the node is drained")
 		}
 		marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
-		grown := marker != nil && marker.Step != machineset.Queued
-		if s.surges(m) && !grown && !slices.ContainsFunc(s.Hosts, func(h model.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
+		grown := marker != nil && marker.Step != record.Queued
+		if s.surges(m) && !grown && !slices.ContainsFunc(s.Hosts, func(h facts.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
 			s.report(model.Error, m.Ref, "No spare BareMetalHost matches this Machine, so a successor could never be provisioned.").
 				offer(remedy.Safe("Add a host"), s.deleteOption("Delete the Machine, which reprovisions its own host", m.Ref))
 		}
@@ -51,7 +53,7 @@ var bareMetalHost = &check{
 	refuses: true,
 }
 
-func (s *scope) hostOf(m *model.Machine) *model.Host {
+func (s *scope) hostOf(m *facts.Machine) *facts.Host {
 	for i, host := range s.Hosts {
 		if m.Hosts != nil && (host.Consumer == m.Name || m.Infra != nil && host.Consumer == m.Infra.Name || host.Consumer == "" && host.Name == m.Instance.ID) {
 			return &s.Hosts[i]
@@ -60,28 +62,28 @@ func (s *scope) hostOf(m *model.Machine) *model.Host {
 	return nil
 }
 
-func describeHost(host *model.Host) string {
+func describeHost(host *facts.Host) string {
 	if host.Error != "" {
 		return fmt.Sprintf("BareMetalHost %s is %s, and reports: %s.", host.Name, host.State, text.Clip(host.Error))
 	}
 	return fmt.Sprintf("BareMetalHost %s is %s.", host.Name, host.State)
 }
 
-func describeStaysOn(host *model.Host) string {
+func describeStaysOn(host *facts.Host) string {
 	return fmt.Sprintf("BareMetalHost %s is externally provisioned. The deletion waits until it is powered off, which from OpenShift 4.19 the controller leaves to you.", host.Name)
 }
 
-func (s *scope) powerOff(host *model.Host) remedy.Option {
+func (s *scope) powerOff(host *facts.Host) remedy.Option {
 	setOnline := func(online bool) string {
 		return s.own("patch", host.Ref, mergePatch(fmt.Sprintf(`{"spec":{"online":%t}}`, online))...)
 	}
 	return remedy.Disruptive("Power the host off; whatever still runs on it stops", setOnline(false)).UndoneBy(setOnline(true))
 }
 
-func (s *scope) mendHost(host *model.Host) remedy.Option {
+func (s *scope) mendHost(host *facts.Host) remedy.Option {
 	return remedy.Safe("Check the host's BMC, its address and its credentials", s.own("describe", host.Ref))
 }
 
-func (s *scope) setCleaning(host *model.Host, mode string) string {
+func (s *scope) setCleaning(host *facts.Host, mode string) string {
 	return s.own("patch", host.Ref, mergePatch(`{"spec":{"automatedCleaningMode":"`+mode+`"}}`)...)
 }

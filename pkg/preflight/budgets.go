@@ -8,26 +8,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // evicts is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
-func (s *scope) evicts(m *model.Machine, evidence ...model.Evidence) bool {
+func (s *scope) evicts(m *facts.Machine, evidence ...facts.Evidence) bool {
 	return drain.Drains(m, s.intent) && s.seesPods(m, evidence...)
 }
 
 // seesPods is true if m has a node whose pods matter.
-func (s *scope) seesPods(m *model.Machine, evidence ...model.Evidence) bool {
+func (s *scope) seesPods(m *facts.Machine, evidence ...facts.Evidence) bool {
 	if m.Node == "" {
 		return false
 	}
-	s.can(m, model.EvidenceNodes)
+	s.can(m, facts.EvidenceNodes)
 	if s.Nodes[m.Node] == nil {
 		return false
 	}
-	s.can(m, append([]model.Evidence{model.EvidencePods, model.EvidenceDrainRules}, evidence...)...)
+	s.can(m, append([]facts.Evidence{facts.EvidencePods, facts.EvidenceDrainRules}, evidence...)...)
 	return true
 }
 
@@ -39,12 +40,12 @@ var pdbBlocksDrain = &check{
 		"Unknown if the order of evictions decides, or whether a crashing pod's successor, or a new pod beside it, becomes ready. " +
 		"`doctor` warns of budgets that allow no eviction even when all their pods are healthy.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if !s.evicts(m, model.EvidenceBudgets) {
+	target: func(s *scope, m *facts.Machine) {
+		if !s.evicts(m, facts.EvidenceBudgets) {
 			return
 		}
 		for _, hold := range s.prediction().Holds {
-			if hold.Machine != m || hold.Wait == drain.ForNode && (s.intent.Replace || drain.Platform(hold.Pod)) {
+			if hold.Machine != m || hold.Wait == drain.ForNode && (s.intent.Operation == model.Replace || drain.Platform(hold.Pod)) {
 				continue
 			}
 			severity := model.Warning
@@ -62,7 +63,7 @@ var pdbBlocksDrain = &check{
 		if s.judging() || len(s.Machines) == 0 {
 			return
 		}
-		s.can(nil, model.EvidenceBudgets)
+		s.can(nil, facts.EvidenceBudgets)
 		for _, pdb := range s.Budgets {
 			if drain.NeverAllows(pdb) {
 				reportNeverAllows(s, pdb)
@@ -75,11 +76,11 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	const message = "Budget %s allows no eviction even when all of its pods are healthy, so no node that runs one can be drained.%s"
 	members := s.prediction().Members(pdb)
 	if len(members) == 0 {
-		s.can(nil, model.EvidencePods)
+		s.can(nil, facts.EvidencePods)
 	}
 	for _, m := range s.Machines {
 		i := slices.IndexFunc(members, func(pod *corev1.Pod) bool {
-			return m.Node != "" && pod.Spec.NodeName == m.Node && drain.Live(pod) && drain.Action(m, pod) == model.DrainEvict && !s.prediction().Releases(pdb, pod)
+			return m.Node != "" && pod.Spec.NodeName == m.Node && drain.Live(pod) && drain.Action(m, pod) == facts.DrainEvict && !s.prediction().Releases(pdb, pod)
 		})
 		if i >= 0 {
 			s.report(model.Warning, m.Ref, message, budgetRef(pdb).Path(), describeOwner(pdb, members[i])).
@@ -110,8 +111,8 @@ var pdbOverlap = &check{
 	summary:     "Two budgets select one pod, which can then never be evicted",
 	explanation: "An error before a drain, and a warning in `doctor`. The eviction API refuses a running pod that more than one budget selects, whatever the budgets allow.",
 	refuses:     true,
-	target: func(s *scope, m *model.Machine) {
-		if !s.evicts(m, model.EvidenceBudgets) {
+	target: func(s *scope, m *facts.Machine) {
+		if !s.evicts(m, facts.EvidenceBudgets) {
 			return
 		}
 		reportOverlaps(s, s.prediction().On(m), either(m.Drain.Timeout == 0, model.Error, model.Warning))
@@ -120,10 +121,10 @@ var pdbOverlap = &check{
 		if s.judging() || len(s.Machines) == 0 {
 			return
 		}
-		s.can(nil, model.EvidenceBudgets)
+		s.can(nil, facts.EvidenceBudgets)
 		for _, query := range drain.OverlapQueries(s.Snapshot) {
-			if s.Unread(model.EvidencePods, query.Namespace) != "" {
-				s.can(nil, model.EvidencePods)
+			if s.Unread(facts.EvidencePods, query.Namespace) != "" {
+				s.can(nil, facts.EvidencePods)
 			}
 		}
 		for _, m := range s.Machines {

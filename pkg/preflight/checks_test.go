@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
@@ -69,6 +70,15 @@ func TestEveryCheckHasAPair(t *testing.T) {
 	for _, check := range preflight.Checks() {
 		if !slices.ContainsFunc(allPairs(), func(p pair) bool { return p.check == check.ID }) {
 			t.Errorf("%s has no test", check.ID)
+		}
+	}
+}
+
+func TestACheckThatCanStopADeletionSaysSo(t *testing.T) {
+	for _, p := range allPairs() {
+		stops := p.fires == model.Error && p.targets != "" && p.check != checkid.Unchecked
+		if stops && !preflight.Refuses(p.check) {
+			t.Errorf("%s raises an error, and would let --yes pass what it cannot read", p.check)
 		}
 	}
 }

@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -24,8 +26,8 @@ func budgetRef(pdb *policyv1.PodDisruptionBudget) model.Ref {
 	return model.Ref{APIGroup: policyv1.GroupName, Kind: "PodDisruptionBudget", Namespace: pdb.Namespace, Name: pdb.Name}
 }
 
-func hookRef(hook model.Hook) model.Ref {
-	if hook.Stage == model.StagePreDrainHook {
+func hookRef(hook facts.Hook) model.Ref {
+	if hook.Stage == facts.StagePreDrainHook {
 		return model.Ref{Kind: "PreDrainHook", Name: hook.Name}
 	}
 	return model.Ref{Kind: "PreTerminateHook", Name: hook.Name}
@@ -47,7 +49,7 @@ func paths(refs []model.Ref) string {
 	return text.List(all)
 }
 
-func names(machines []*model.Machine) (string, []model.Ref) {
+func names(machines []*facts.Machine) (string, []model.Ref) {
 	var all []string
 	var refs []model.Ref
 	for _, m := range machines {
@@ -115,8 +117,8 @@ func (s *scope) setCordon(node string, cordoned bool) string {
 }
 
 // nudge updates a Machine, since after failures its controller may sleep for a quarter of an hour.
-func (s *scope) nudge(m *model.Machine) string {
-	return s.own("annotate", m.Ref, "--overwrite", "kubectl-machine.io/retry="+strconv.FormatInt(s.Time.Unix(), 10))
+func (s *scope) nudge(m *facts.Machine) string {
+	return s.own("annotate", m.Ref, "--overwrite", record.RetryKey+"="+strconv.FormatInt(s.Time.Unix(), 10))
 }
 
 // deleteOption says what a deletion loses.
@@ -125,8 +127,8 @@ func (s *scope) deleteOption(summary string, m model.Ref, flags ...string) remed
 }
 
 // removeHook is never offered for one that is or may be etcd's.
-func (s *scope) removeHook(m *model.Machine, hook model.Hook) remedy.Option {
-	if hook.Etcd || hook.Suspect {
+func (s *scope) removeHook(m *facts.Machine, hook facts.Hook) remedy.Option {
+	if hook.MayGuardEtcd() {
 		return remedy.Option{}
 	}
 	option := remedy.Destructive("If its owner is gone for good, remove hook " + hook.Name + "; whatever the owner was to save or clean up is lost with the instance")
@@ -134,9 +136,9 @@ func (s *scope) removeHook(m *model.Machine, hook model.Hook) remedy.Option {
 		return s.unannotate(option, m.Ref, m.Annotations, hook.Annotation)
 	}
 	list := "/spec/lifecycleHooks/preTerminate"
-	if hook.Stage == model.StagePreDrainHook {
+	if hook.Stage == facts.StagePreDrainHook {
 		list = "/spec/lifecycleHooks/preDrain"
 	}
-	sameStage := slices.DeleteFunc(slices.Clone(m.Hooks), func(h model.Hook) bool { return h.Stage != hook.Stage })
+	sameStage := slices.DeleteFunc(slices.Clone(m.Hooks), func(h facts.Hook) bool { return h.Stage != hook.Stage })
 	return option.Then(s.own("patch", m.Ref, removeItem(list, slices.Index(sameStage, hook), "/name", hook.Name)...))
 }

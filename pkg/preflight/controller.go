@@ -4,9 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -16,8 +17,8 @@ var hostsController = &check{
 	explanation: "A warning: the controller evicts itself, and deletions pause until its successor holds the lease. Such a Machine is deleted last. " +
 		"An error if the controller would have nowhere to go, or on OpenShift 4.1, whose controller refuses. `doctor` shows where it runs, as info.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if m.Node == "" || !s.can(m, model.EvidenceController) || !s.hosts(m) {
+	target: func(s *scope, m *facts.Machine) {
+		if m.Node == "" || !s.can(m, facts.EvidenceController) || !s.hosts(m) {
 			return
 		}
 		pod := podRef(s.Controller.Pod)
@@ -25,7 +26,7 @@ var hostsController = &check{
 		case s.refusesOwnHost():
 			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s. On OpenShift %s the controller refuses to delete its own host, "+
 				"and says so only in its log.", pod.Path(), s.Cluster.Version).about(pod).offer(s.moveController(m))
-		case s.can(m, model.EvidenceNodes) && s.controllerStranded(m):
+		case s.can(m, facts.EvidenceNodes) && s.controllerStranded(m):
 			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s, and no other node can take it. "+
 				"It would evict itself, and then nothing could finish this deletion or any other.", pod.Path()).
 				about(pod).fix("Uncordon, repair or add another control-plane node first")
@@ -42,19 +43,19 @@ var hostsController = &check{
 	},
 }
 
-func (s *scope) hosts(m *model.Machine) bool { return m.Node != "" && s.Controller.Node == m.Node }
+func (s *scope) hosts(m *facts.Machine) bool { return m.Node != "" && s.Controller.Node == m.Node }
 
 func (s *scope) refusesOwnHost() bool {
 	return strings.HasPrefix(s.Cluster.Version, "4.1.") || strings.HasPrefix(s.Cluster.Version, "4.0.")
 }
 
-func (s *scope) moveController(m *model.Machine) remedy.Option {
+func (s *scope) moveController(m *facts.Machine) remedy.Option {
 	move := s.setCordon(m.Node, true) + " && " + s.own("delete", podRef(s.Controller.Pod))
 	return remedy.Disruptive("Move the controller to another node first; all deletions pause until it has the lease again", move).
 		UndoneBy(s.setCordon(m.Node, false))
 }
 
-func (s *scope) controllerStranded(m *model.Machine) bool {
+func (s *scope) controllerStranded(m *facts.Machine) bool {
 	for _, d := range s.prediction().On(m) {
 		if d.Pod.UID == s.Controller.Pod.UID && slices.Contains([]drain.Fate{drain.Moves, drain.AwaitsNode, drain.NoRoom, drain.Returns}, d.Fate) {
 			return d.Fate == drain.NoRoom || d.Fate == drain.Returns
@@ -62,7 +63,7 @@ func (s *scope) controllerStranded(m *model.Machine) bool {
 	}
 	// Its pod could not be placed, so settle for a node of the same kind.
 	for name, node := range s.Nodes {
-		if !s.prediction().Leaving(name) && nodes.Ready(node) && !node.Spec.Unschedulable && nodes.ControlPlane(node) == m.ControlPlane {
+		if !s.prediction().Leaving(name) && nodes.Ready(node) && !node.Spec.Unschedulable && nodes.ControlPlane(node) == m.ControlPlane() {
 			return false
 		}
 	}
@@ -81,10 +82,10 @@ var controllerDown = &check{
 	},
 }
 
-func reportControllerDown(s *scope, m *model.Machine) {
+func reportControllerDown(s *scope, m *facts.Machine) {
 	if s.Controller.Down == "" {
-		if s.can(m, model.EvidenceController) && s.Offline && !s.Controller.Leased {
-			s.can(m, model.EvidenceLog)
+		if s.can(m, facts.EvidenceController) && s.Offline && !s.Controller.Leased {
+			s.can(m, facts.EvidenceLog)
 		}
 		return
 	}

@@ -6,11 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -22,8 +23,8 @@ var controlPlaneReplacement = &check{
 		"and there is no Active, sound ControlPlaneMachineSet; or the control plane that owns the hook is paused. " +
 		"Otherwise a warning, since the control plane stays a member short. Unknown for a [provider that is not known](distributions.md).",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if !m.ControlPlane || s.copies(m) {
+	target: func(s *scope, m *facts.Machine) {
+		if !m.ControlPlane() || s.copies(m) {
 			return
 		}
 		if unknown := s.ControlPlane.Unknown; unknown != "" {
@@ -36,7 +37,7 @@ var controlPlaneReplacement = &check{
 				fix("Resume or restore it first", s.own("describe", quorum.IdleOwner(m).Object))
 			return
 		}
-		if s.Set(m.Owner) == nil && !s.can(m, model.EvidenceControlPlane) || !s.can(m, model.EvidenceNodes) || s.replacementComes(m) {
+		if s.Set(m.Owner) == nil && !s.can(m, facts.EvidenceControlPlane) || !s.can(m, facts.EvidenceNodes) || s.replacementComes(m) {
 			return
 		}
 		if s.awaitsSuccessor(m) {
@@ -50,7 +51,7 @@ var controlPlaneReplacement = &check{
 }
 
 // replacementComes is true if the control plane will be at full strength without m.
-func (s *scope) replacementComes(m *model.Machine) bool {
+func (s *scope) replacementComes(m *facts.Machine) bool {
 	gone := append(slices.Clone(s.earlier(m)), m)
 	staying := quorum.After(s.Snapshot, gone, nil).Survivors
 	for _, other := range s.Machines {
@@ -63,19 +64,19 @@ func (s *scope) replacementComes(m *model.Machine) bool {
 }
 
 // hookIsOrphaned is true if the control plane that would lift a Machine's etcd hook is paused or gone.
-func (s *scope) hookIsOrphaned(m *model.Machine) bool {
-	return quorum.IdleOwner(m) != nil && slices.ContainsFunc(s.pendingHooks(m), func(h model.Hook) bool { return h.Etcd })
+func (s *scope) hookIsOrphaned(m *facts.Machine) bool {
+	return quorum.IdleOwner(m) != nil && slices.ContainsFunc(s.pendingHooks(m), func(h facts.Hook) bool { return h.Etcd })
 }
 
-func (s *scope) awaitsSuccessor(m *model.Machine) bool {
+func (s *scope) awaitsSuccessor(m *facts.Machine) bool {
 	return !s.ControlPlane.LeavesFirst && quorum.Healthy(s.Snapshot, m.Node) &&
-		slices.ContainsFunc(s.pendingHooks(m), func(h model.Hook) bool { return h.Etcd && h.Stage == model.StagePreDrainHook })
+		slices.ContainsFunc(s.pendingHooks(m), func(h facts.Hook) bool { return h.Etcd && h.Stage == facts.StagePreDrainHook })
 }
 
-func (s *scope) whyUnmanaged(m *model.Machine) string {
-	if fault := cmp.Or(quorum.IdleOwner(m), m.Fault(model.FaultNoInfraCluster)); fault != nil {
+func (s *scope) whyUnmanaged(m *facts.Machine) string {
+	if fault := cmp.Or(quorum.IdleOwner(m), m.Fault(facts.FaultNoInfraCluster)); fault != nil {
 		state := "gone"
-		if fault.Kind == model.FaultOwnerPaused {
+		if fault.Kind == facts.FaultOwnerPaused {
 			state = "paused"
 		}
 		return fmt.Sprintf("%s %s is %s", fault.Object.Kind, fault.Object.Name, state)
@@ -89,7 +90,7 @@ func (s *scope) whyUnmanaged(m *model.Machine) string {
 	return "no ControlPlaneMachineSet or other owner manages it"
 }
 
-func (s *scope) provideSuccessor(m *model.Machine) []remedy.Option {
+func (s *scope) provideSuccessor(m *facts.Machine) []remedy.Option {
 	options := one(remedy.Safe("Create a successor from a copy of this Machine's spec, and wait until it has joined etcd"))
 	if succession.Applies(s.Snapshot, m) {
 		options = one(s.replaceMaster(m))
@@ -107,12 +108,12 @@ var controlPlaneCordoned = &check{
 	explanation: "An error, since someone has to uncordon it; a warning if that node's own Machine is being deleted. " +
 		"The controller names the other node only in its log.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if !m.ControlPlane || !drain.Drains(m, s.intent) || !s.can(m, model.EvidenceNodes) {
+	target: func(s *scope, m *facts.Machine) {
+		if !m.ControlPlane() || !drain.Drains(m, s.intent) || !s.can(m, facts.EvidenceNodes) {
 			return
 		}
 		for _, other := range s.cordonedPeers(m) {
-			goesFirst := slices.ContainsFunc(s.earlier(m), func(e *model.Machine) bool { return e.Node == other })
+			goesFirst := slices.ContainsFunc(s.earlier(m), func(e *facts.Machine) bool { return e.Node == other })
 			switch {
 			case goesFirst:
 			case s.current().Leaving(other):
@@ -131,7 +132,7 @@ func (s *scope) uncordon(node string) remedy.Option {
 }
 
 // cordonedPeers names the control-plane nodes that keep m's drain from starting.
-func (s *scope) cordonedPeers(m *model.Machine) []string {
+func (s *scope) cordonedPeers(m *facts.Machine) []string {
 	own := s.Nodes[m.Node]
 	if own == nil || own.Spec.Unschedulable || !nodes.ControlPlane(own) || !m.API.SerialDrains {
 		return nil
@@ -143,10 +144,11 @@ func (s *scope) cordonedPeers(m *model.Machine) []string {
 
 var skipDrainHooks = &check{
 	id:          "skip-drain-hooks",
+	refuses:     true,
 	summary:     "Skipping the drain also skips the pre-drain hooks, etcd's among them",
 	explanation: "An error, whether the drain is skipped by `--skip-drain` or by an annotation that is already there, whatever its value, or because a control-plane Machine was never linked to its Node.",
-	target: func(s *scope, m *model.Machine) {
-		past := m.Deletion != nil && m.Deletion.Stage > model.StageDrain
+	target: func(s *scope, m *facts.Machine) {
+		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		if !m.API.SkipDrainSkipsHooks || cmp.Or(m.Node, quorum.MemberOf(s.Snapshot, m)) == "" || past || drain.Drains(m, s.intent) {
 			return
 		}
@@ -157,14 +159,15 @@ var skipDrainHooks = &check{
 			cause, fix = m.Drain.Skipped, remedy.Safe("Remove the annotation", s.own("annotate", m.Ref, m.API.SkipDrainAnnotation+"-"))
 		}
 		for _, hook := range m.Hooks {
-			if hook.Stage != model.StagePreDrainHook {
+			if hook.Stage != facts.StagePreDrainHook {
 				continue
 			}
 			harm := "Its owner gets no chance to act."
 			if hook.Etcd {
 				harm = "The instance would be terminated while it is still a member of etcd."
 			}
-			s.report(model.Error, m.Ref, "The drain is skipped, since %s, and so is %s. %s", cause, describeHook(hook), harm).about(hookRef(hook)).offer(fix)
+			s.report(model.Error, m.Ref, "The drain is skipped, since %s, and so is %s. %s", cause, describeHook(hook), harm).
+				about(hookRef(hook)).guardingEtcd(hook.MayGuardEtcd()).offer(fix)
 		}
 	},
 }

@@ -7,10 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -21,8 +22,8 @@ var localVolume = &check{
 	explanation: "An error, whether or not a pod mounts it: the data goes with the instance. " +
 		"A zonal cloud disk is not local, even if this is the zone's last node.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if m.Node == "" || !s.can(m, model.EvidenceNodes, model.EvidenceVolumes) {
+	target: func(s *scope, m *facts.Machine) {
+		if m.Node == "" || !s.can(m, facts.EvidenceNodes, facts.EvidenceVolumes) {
 			return
 		}
 		node := s.Nodes[m.Node]
@@ -68,7 +69,7 @@ func (s *scope) survives(pv *corev1.PersistentVolume) bool {
 }
 
 // ephemeral is true of a claim that lives and dies with one pod anyway.
-func (s *scope) ephemeral(m *model.Machine, claim *corev1.ObjectReference) bool {
+func (s *scope) ephemeral(m *facts.Machine, claim *corev1.ObjectReference) bool {
 	return len(s.podsOn(m, func(d *drain.Displaced) bool {
 		return d.Pod.Namespace == claim.Namespace && slices.ContainsFunc(d.Pod.Spec.Volumes, func(v corev1.Volume) bool {
 			return v.Ephemeral != nil && d.Pod.Name+"-"+v.Name == claim.Name
@@ -83,10 +84,10 @@ var attachedVolume = &check{
 		"and in late releases of 4.11 and 4.12 (unknown, as it is where the release cannot be read). " +
 		"A warning where the deletion waits for them to detach, which without a drain they never do.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		destroys := provider.DestroysDisks(m.Instance.Provider)
 		skipped := s.intent.SkipDrain || m.Drain.Skipped != ""
-		if !skipped || m.Node == "" || !destroys && !m.Drain.AwaitsVolumes || !s.can(m, model.EvidenceNodes) {
+		if !skipped || m.Node == "" || !destroys && !m.Drain.AwaitsVolumes || !s.can(m, facts.EvidenceNodes) {
 			return
 		}
 		attached := s.attached(m)
@@ -107,11 +108,11 @@ var attachedVolume = &check{
 }
 
 // riskToDisks judges a skipped drain on a provider whose VMs take their disks with them.
-func (s *scope) riskToDisks(m *model.Machine) (model.Severity, string) {
+func (s *scope) riskToDisks(m *facts.Machine) (model.Severity, string) {
 	const deletes = "destroying the VM can delete them"
 	release, err := version.ParseGeneric(s.Cluster.Version)
 	switch {
-	case m.APIGroup != api.OpenShiftGroup:
+	case m.API.Providers != api.OpenShiftProviders:
 		return model.Error, deletes
 	case err != nil:
 	case release.AtLeast(version.MajorMinor(4, 13)):
@@ -122,7 +123,7 @@ func (s *scope) riskToDisks(m *model.Machine) (model.Severity, string) {
 	return model.Unknown, deletes + ", unless this release is late enough to detach them first"
 }
 
-func (s *scope) attached(m *model.Machine) string {
+func (s *scope) attached(m *facts.Machine) string {
 	var volumes []string
 	if node := s.Nodes[m.Node]; node != nil {
 		for _, volume := range node.Status.VolumesAttached {
@@ -137,7 +138,7 @@ var unmanagedPod = &check{
 	summary:     "A pod has no controller, so nothing recreates it",
 	explanation: "An error, since the pod is lost for good: the Machine controller evicts such pods without asking. A warning once the Machine is deleting.",
 	refuses:     true,
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if !s.seesPods(m) {
 			return
 		}
@@ -152,7 +153,7 @@ var emptyDirData = &check{
 	id:          "emptydir-data",
 	summary:     "Pods lose what they keep in emptyDir volumes",
 	explanation: "Info. Memory-backed volumes and the platform's own pods are left out.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if !s.seesPods(m) {
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -36,7 +37,7 @@ func blocks(name, says string, otherwise model.Severity, build func(*fixture, bo
 
 func cramped(name, says string, build func(*fixture, bool)) pair {
 	return pair{check: "no-room", name: name, targets: "w0", fires: model.Warning, says: says, build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		build(f, bad)
 	}}
 }
@@ -94,7 +95,7 @@ var drainPairs = []pair{
 	}),
 	blocks("drain rule", "", "", func(f *fixture, bad bool) {
 		f.protect("web", 1, f.app("web", "w0")...)
-		f.m("w0").Drain.Rules = []model.DrainRule{{Action: model.DrainSkip, Pods: labels.Set{"app": either(bad, "other", "web")}.AsSelector()}}
+		f.m("w0").Drain.Rules = []facts.DrainRule{{Action: facts.DrainSkip, Pods: labels.Set{"app": either(bad, "other", "web")}.AsSelector()}}
 	}),
 	blocks("successor only afterwards", "fits on no remaining node", model.Warning, func(f *fixture, bad bool) {
 		pods := f.app("web", "w0", "w0")
@@ -118,15 +119,15 @@ var drainPairs = []pair{
 		for _, m := range f.Machines {
 			m.Instance.Zone, f.Nodes[m.Node].Labels[corev1.LabelTopologyZone] = "a", "a"
 		}
-		f.Sets = append(f.Sets, &model.Set{Ref: f.ref("MachineSet", "other")})
-		f.Machines = append(f.Machines, &model.Machine{Ref: f.ref("Machine", "new"), Owner: f.Sets[1].Ref, Created: now, Instance: model.Instance{Zone: either(bad, "c", "b")}})
+		f.Sets = append(f.Sets, &facts.Set{Ref: f.ref("MachineSet", "other")})
+		f.Machines = append(f.Machines, &facts.Machine{Ref: f.ref("Machine", "new"), Owner: f.Sets[1].Ref, Created: now, Instance: facts.Instance{Zone: either(bad, "c", "b")}})
 	}),
 	{check: "pdb-blocks-drain", name: "crashing beside a healthy replica", targets: "w0", fires: model.Unknown, build: func(f *fixture, bad bool) {
 		pods := f.app("web", "w0", "w0", "w1")
 		pods[0].Status.Conditions = nil
 		f.protect("web", either[int32](bad, 2, 1), pods...)
 		f.protect("unrelated", 1, f.app("db", "w2")...)
-		f.deleting("w2", model.StageDrain, time.Hour)
+		f.deleting("w2", facts.StageDrain, time.Hour)
 	}},
 	besideACrashingPeer("pending beside a crashing replica", "w1"),
 	besideACrashingPeer("pending beside one that crashed before its node fell silent", "w2"),
@@ -141,7 +142,7 @@ var drainPairs = []pair{
 		f.protect("web", 1, slices.Concat(old, next)...)
 	}},
 	{check: "pdb-blocks-drain", name: "all targets together", targets: "w0 w1", fires: model.Error, build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		f.protect("web", either[int32](bad, 2, 1), apart(f.app("web", "w0", "w1", "w2"))...)
 	}},
 	{check: "pdb-blocks-drain", name: "in the fleet", fires: model.Warning, says: "allows no eviction",
@@ -173,8 +174,8 @@ var drainPairs = []pair{
 	}),
 	cramped("nodes already leaving", "", func(f *fixture, bad bool) {
 		f.app("web", "w0", "m0")
-		f.deleting("w1", model.StageAccepted, 0)
-		f.deleting(either(bad, "w2", "w1"), model.StageAccepted, 0)
+		f.deleting("w1", facts.StageAccepted, 0)
+		f.deleting(either(bad, "w2", "w1"), facts.StageAccepted, 0)
 	}),
 	{check: "no-room", name: "not modelled", targets: "w0", fires: model.Unknown, says: "scheduler volcano",
 		build: func(f *fixture, bad bool) {

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -22,7 +23,7 @@ func etcdPod(node string) model.Ref {
 }
 
 // healthyPeer names the node of a healthy member other than these; empty if there is none.
-func (s *scope) healthyPeer(others ...*model.Machine) string {
+func (s *scope) healthyPeer(others ...*facts.Machine) string {
 	for _, m := range s.Machines {
 		if member := quorum.MemberOf(s.Snapshot, m); !slices.Contains(others, m) && m.Deletion == nil && quorum.Healthy(s.Snapshot, member) {
 			return member
@@ -32,7 +33,7 @@ func (s *scope) healthyPeer(others ...*model.Machine) string {
 }
 
 // backUpEtcd runs on a master that stays; empty if none is healthy.
-func (s *scope) backUpEtcd(leaving *model.Machine) string {
+func (s *scope) backUpEtcd(leaving *facts.Machine) string {
 	peer := s.healthyPeer(leaving, succession.Of(s.Snapshot, leaving.Ref).Successor)
 	if peer == "" {
 		return ""

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
@@ -23,37 +25,34 @@ const masterRole = "node-role.kubernetes.io/master"
 var (
 	now       = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	yesterday = now.Add(-24 * time.Hour)
-	openShift = model.API{
-		Group: "machine.openshift.io", Finalizer: "machine.machine.openshift.io", SkipDrainAnnotation: "machine.openshift.io/exclude-node-draining",
-		NodeAnnotation: "machine.openshift.io/machine", SkipDrainSkipsHooks: true, SerialDrains: true, UnhealthyTies: true,
-	}
+	openShift = api.OpenShift
 )
 
 // fixture starts as a healthy cluster: masters m0 to m2 and a set of workers w0 to w2, each with a node of its name.
 type fixture struct {
-	*model.Snapshot
+	*facts.Snapshot
 	intent model.Intent
 }
 
 func healthy() *fixture {
-	f := &fixture{Snapshot: &model.Snapshot{
+	f := &fixture{Snapshot: &facts.Snapshot{
 		Time: now, Namespace: "openshift-machine-api", CLI: []string{"oc"}, WorkloadCLI: []string{"oc"},
 		Cluster: model.Cluster{InfraID: "shop", Platform: "AWS", Region: "us-east-2", Version: "4.20.2"},
-		Nodes:   map[string]*corev1.Node{}, PodQueries: []model.PodQuery{{}},
-		ControlPlane: model.ControlPlane{Members: 3, Available: 3, Replicas: 3, Manager: model.Ref{Kind: "ControlPlaneMachineSet", Name: "cluster"}},
+		Nodes:   map[string]*corev1.Node{}, PodQueries: []facts.PodQuery{{}},
+		ControlPlane: facts.ControlPlane{Members: 3, Available: 3, Replicas: 3, Manager: model.Ref{Kind: "ControlPlaneMachineSet", Name: "cluster"}},
 	}}
 	workers := labels.Set{"role": "worker"}
-	f.Sets = []*model.Set{{Ref: f.ref("MachineSet", "workers"), Replicas: 3, Selector: workers.AsSelector(), Labels: workers, Annotations: map[string]string{}}}
+	f.Sets = []*facts.Set{{Ref: f.ref("MachineSet", "workers"), Replicas: 3, Selector: workers.AsSelector(), Labels: workers, Annotations: map[string]string{}}}
 	for i := range 3 {
 		worker, master := f.add(fmt.Sprint("w", i)), f.add(fmt.Sprint("m", i))
 		worker.Labels, worker.Owner = workers, f.Sets[0].Ref
-		master.ControlPlane, master.Hooks = true, []model.Hook{{Name: "EtcdQuorumOperator", Stage: model.StagePreDrainHook, Etcd: true}}
+		master.Role, master.Hooks = facts.Master, []facts.Hook{{Name: "EtcdQuorumOperator", Stage: facts.StagePreDrainHook, Etcd: true}}
 		node := f.Nodes[master.Node]
 		node.Labels[masterRole], node.Spec.Taints = "", []corev1.Taint{{Key: masterRole, Effect: corev1.TaintEffectNoSchedule}}
 	}
 	controller := f.app("openshift-machine-api/controller", "m2")[0]
 	onMasters(controller)
-	f.Controller = model.Controller{Namespace: f.Namespace, Deployment: "machine-api-controllers", Container: "machine-controller", Pod: controller, Node: "m2"}
+	f.Controller = facts.Controller{Namespace: f.Namespace, Deployment: "machine-api-controllers", Container: "machine-controller", Pod: controller, Node: "m2"}
 	return f
 }
 
@@ -65,10 +64,10 @@ func (f *fixture) ref(kind, name string) model.Ref {
 	return model.Ref{APIGroup: openShift.Group, Kind: kind, Namespace: f.Namespace, Name: name, UID: name}
 }
 
-func (f *fixture) add(name string) *model.Machine {
-	m := &model.Machine{
+func (f *fixture) add(name string) *facts.Machine {
+	m := &facts.Machine{
 		Ref: f.ref("Machine", name), API: openShift, Created: yesterday, Cluster: "shop", Phase: "Running", Node: name, Finalizers: []string{openShift.Finalizer},
-		Instance: model.Instance{Provider: "aws", ID: "i-" + name, ProviderID: "aws:///us-east-2a/i-" + name, Region: "us-east-2"},
+		Instance: facts.Instance{Provider: "aws", ID: "i-" + name, ProviderID: "aws:///us-east-2a/i-" + name, Region: "us-east-2"},
 	}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(yesterday), Labels: map[string]string{corev1.LabelHostname: name}}}
 	node.Spec.ProviderID = m.Instance.ProviderID
@@ -78,16 +77,16 @@ func (f *fixture) add(name string) *model.Machine {
 	return m
 }
 
-func (f *fixture) m(name string) *model.Machine { return f.Machine(f.ref("Machine", name)) }
+func (f *fixture) m(name string) *facts.Machine { return f.Machine(f.ref("Machine", name)) }
 
 func (f *fixture) unplug(node string) {
 	f.Nodes[node].Status.Conditions[0].Status = corev1.ConditionUnknown
 }
 
-func (f *fixture) fault(name string, fault model.Fault) { f.m(name).Faults = []model.Fault{fault} }
+func (f *fixture) fault(name string, fault facts.Fault) { f.m(name).Faults = []facts.Fault{fault} }
 
-func (f *fixture) deleting(name string, stage model.Stage, age time.Duration) {
-	f.m(name).Deletion = &model.Deletion{RequestedAt: now.Add(-age), Since: now.Add(-age), Stage: stage}
+func (f *fixture) deleting(name string, stage facts.Stage, age time.Duration) {
+	f.m(name).Deletion = &facts.Deletion{RequestedAt: now.Add(-age), Since: now.Add(-age), Stage: stage}
 }
 
 // app runs one ready pod on each of the nodes. Its name may begin with a namespace other than "shop".
@@ -96,7 +95,7 @@ func (f *fixture) app(name string, nodes ...string) []*corev1.Pod {
 	if namespace, rest, qualified := strings.Cut(name, "/"); qualified {
 		owner.Namespace, owner.Name = namespace, rest
 	}
-	f.Workloads = append(f.Workloads, model.Workload{Ref: owner, Replicas: len(nodes), Ready: len(nodes)})
+	f.Workloads = append(f.Workloads, facts.Workload{Ref: owner, Replicas: len(nodes), Ready: len(nodes)})
 	var pods []*corev1.Pod
 	for i, node := range nodes {
 		pods = append(pods, &corev1.Pod{
@@ -148,14 +147,14 @@ func (f *fixture) volume(key string, values ...string) {
 }
 
 // healthCheck covers the workers, and the result stays valid until the next one is added.
-func (f *fixture) healthCheck(name, maxUnhealthy string) *model.HealthCheck {
-	f.HealthChecks = append(f.HealthChecks, model.HealthCheck{
+func (f *fixture) healthCheck(name, maxUnhealthy string) *facts.HealthCheck {
+	f.HealthChecks = append(f.HealthChecks, facts.HealthCheck{
 		Ref: f.ref("MachineHealthCheck", name), Selector: f.Sets[0].Selector, MaxUnhealthy: intstr.Parse(maxUnhealthy), LimitField: "spec.maxUnhealthy", Annotations: map[string]string{},
 	})
 	return &f.HealthChecks[len(f.HealthChecks)-1]
 }
 
-func (f *fixture) bareMetal(host model.Host) {
+func (f *fixture) bareMetal(host facts.Host) {
 	host.Name, host.Consumer = "host-0", "w0"
 	f.m("w0").Hosts, f.Hosts = labels.Everything(), append(f.Hosts, host)
 }

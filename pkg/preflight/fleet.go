@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -15,7 +16,7 @@ var machineFailed = &check{
 	id:          "machine-failed",
 	summary:     "The Machine has failed, and the controller has given up on it",
 	explanation: "A warning in `doctor`. In `delete`, and once it is deleting, it is info, and keeps the error in the report, since the deletion erases it.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if m.Error == "" && m.Phase != "Failed" {
 			return
 		}
@@ -31,8 +32,8 @@ var nodeMissing = &check{
 	id:          "node-missing",
 	summary:     "The Machine's Node no longer exists",
 	explanation: "A warning. The instance may still run, and its deletion has nothing to drain.",
-	machine: func(s *scope, m *model.Machine) {
-		if m.Node == "" || m.Deletion != nil || s.Nodes[m.Node] != nil || !s.can(m, model.EvidenceNodes) {
+	machine: func(s *scope, m *facts.Machine) {
+		if m.Node == "" || m.Deletion != nil || s.Nodes[m.Node] != nil || !s.can(m, facts.EvidenceNodes) {
 			return
 		}
 		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s", s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
@@ -44,21 +45,22 @@ var nodeMissing = &check{
 
 var duplicateInstance = &check{
 	id:          "duplicate-instance",
+	refuses:     true,
 	summary:     "Two Machines name the same instance",
 	explanation: "An error in `delete`, which would terminate the other Machine's instance; a warning in `doctor`. It comes of copying a Machine with its providerID.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if s.byInstance == nil {
-			s.byInstance = map[string][]*model.Machine{}
+			s.byInstance = map[string][]*facts.Machine{}
 			for _, other := range s.Machines {
 				for _, key := range instanceKeys(other) {
 					s.byInstance[key] = append(s.byInstance[key], other)
 				}
 			}
 		}
-		var others []*model.Machine
+		var others []*facts.Machine
 		for _, key := range instanceKeys(m) {
 			for _, other := range s.byInstance[key] {
-				terminating := other.Deletion != nil && other.Deletion.Stage >= model.StageInstance
+				terminating := other.Deletion != nil && other.Deletion.Stage >= facts.StageInstance
 				if other != m && !terminating && !slices.Contains(s.earlier(m), other) && !slices.Contains(others, other) {
 					others = append(others, other)
 				}
@@ -73,7 +75,7 @@ var duplicateInstance = &check{
 }
 
 // instanceKeys are the ways in which a Machine names its instance. An ID may be unique only within its zone or scope.
-func instanceKeys(m *model.Machine) []string {
+func instanceKeys(m *facts.Machine) []string {
 	var keys []string
 	i := m.Instance
 	if i.ProviderID != "" {
@@ -91,8 +93,8 @@ var foreignCluster = &check{
 	explanation: "A warning. Providers look instances up by that label and region, so the controller may act on another cluster's instance, " +
 		"or find none and leave this one running. The same goes for a spec that names another region, zone, project or resource group than the providerID. " +
 		"`delete` keeps a record of such an instance.",
-	machine: func(s *scope, m *model.Machine) {
-		s.can(m, model.EvidenceIdentity)
+	machine: func(s *scope, m *facts.Machine) {
+		s.can(m, facts.EvidenceIdentity)
 		const consequence = "The controller may act on another cluster's instance, or miss this one."
 		if ours := s.Cluster.InfraID; ours != "" && m.Cluster != "" && m.Cluster != ours {
 			s.report(model.Warning, m.Ref, "This Machine is labelled for cluster %s, but this cluster is %s. %s", m.Cluster, ours, consequence).

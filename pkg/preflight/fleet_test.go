@@ -7,15 +7,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func (f *fixture) strayNode() *corev1.Node {
 	const name = "stray"
 	f.add(name)
-	f.Machines = slices.DeleteFunc(f.Machines, func(m *model.Machine) bool { return m.Name == name })
+	f.Machines = slices.DeleteFunc(f.Machines, func(m *facts.Machine) bool { return m.Name == name })
 	return f.Nodes[name]
 }
 
@@ -24,7 +25,7 @@ func (f *fixture) lostMachine() {
 	node := f.strayNode()
 	node.Spec.ProviderID = "aws:///a/i-1"
 	node.Annotations = map[string]string{f.Machines[0].API.NodeAnnotation: f.Namespace + "/lost"}
-	f.Machineless = []*model.Machine{nodes.StandIn(node)}
+	f.Machineless = []*facts.Machine{nodes.StandIn(node)}
 	f.protect("db", 1, f.app("db", node.Name)...)
 }
 
@@ -37,12 +38,12 @@ var fleetPairs = []pair{
 	{check: "node-missing", fires: model.Warning, build: func(f *fixture, bad bool) {
 		delete(f.Nodes, "w0")
 		if !bad {
-			f.deleting("w0", model.StageInstance, 0)
+			f.deleting("w0", facts.StageInstance, 0)
 		}
 	}},
 	{check: "node-missing", name: "unread", fires: model.Warning, otherwise: model.Unknown, build: func(f *fixture, bad bool) {
 		delete(f.Nodes, "w0")
-		f.Gaps = either(bad, nil, []model.Gap{{Evidence: model.EvidenceNodes, Reason: "no right"}})
+		f.Gaps = either(bad, nil, []facts.Gap{{Evidence: facts.EvidenceNodes, Reason: "no right"}})
 	}},
 	{check: "node-without-machine", name: "overdue", fires: model.Warning, otherwise: model.Info,
 		build: func(f *fixture, bad bool) { f.strayNode().CreationTimestamp.Time = either(bad, yesterday, now) }},
@@ -68,7 +69,7 @@ var fleetPairs = []pair{
 	}},
 	{check: "duplicate-instance", name: "deleting twin", targets: "w0", fires: model.Error, build: func(f *fixture, bad bool) {
 		f.m("w1").Instance = f.m("w0").Instance
-		f.deleting("w1", either(bad, model.StageDrain, model.StageInstance), 0)
+		f.deleting("w1", either(bad, facts.StageDrain, facts.StageInstance), 0)
 	}},
 	{check: "foreign-cluster", name: "label", fires: model.Warning, says: "labelled for cluster other", build: func(f *fixture, bad bool) { f.m("w0").Cluster = either(bad, "other", "shop") }},
 	{check: "foreign-cluster", name: "region", fires: model.Warning, says: "us-east-1", build: func(f *fixture, bad bool) { f.m("w0").Instance.Region = either(bad, "us-east-1", "") }},
@@ -77,7 +78,7 @@ var fleetPairs = []pair{
 	}},
 	{check: "paused", fires: model.Warning, otherwise: model.Info, says: "is paused",
 		build: func(f *fixture, bad bool) {
-			f.fault("w0", model.Fault{Kind: either(bad, model.FaultPaused, model.FaultMirror)})
+			f.fault("w0", facts.Fault{Kind: either(bad, facts.FaultPaused, facts.FaultMirror)})
 		}},
 	{check: "open-orphan", name: "state", fires: model.Warning, build: func(f *fixture, bad bool) {
 		f.Records = []model.Record{{InfraID: "shop", InstanceID: "i-1", State: either(bad, model.StateUnconfirmed, model.StateGone)}}
@@ -123,16 +124,16 @@ var healthCheckPairs = []pair{
 		f.healthCheck(either(bad, "other", "machine-api-termination-handler"), "100%")
 	}},
 	{check: "mhc-conditions", name: "status", fires: model.Warning, says: "Ready=false", build: func(f *fixture, bad bool) {
-		f.healthCheck("check", "100%").Conditions = []corev1.NodeCondition{{Type: "Ready", Status: either(bad, "false", corev1.ConditionFalse)}}
+		f.healthCheck("check", "100%").Conditions = []facts.UnhealthyCondition{{Type: "Ready", Status: either(bad, "false", corev1.ConditionFalse)}}
 	}},
 	{check: "mhc-conditions", name: "type", fires: model.Warning, says: "no Node reports", build: func(f *fixture, bad bool) {
 		f.Nodes["w0"].Status.Conditions = append(f.Nodes["w0"].Status.Conditions, corev1.NodeCondition{Type: "KernelDeadlock"})
-		f.healthCheck("check", "100%").Conditions = []corev1.NodeCondition{{Type: either[corev1.NodeConditionType](bad, "KernelPanicked", "KernelDeadlock"), Status: "True"}}
+		f.healthCheck("check", "100%").Conditions = []facts.UnhealthyCondition{{Type: either[corev1.NodeConditionType](bad, "KernelPanicked", "KernelDeadlock"), Status: "True"}}
 	}},
 	{check: "mhc-impact", name: "beside a starting Machine", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
 		f.healthCheck("check", "1")
-		f.intent.Replace, f.m("w2").Node = true, ""
-		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m(either(bad, "w1", "w0")).Ref, Successor: f.m("w2").Ref}
+		f.intent.Operation, f.m("w2").Node = model.Replace, ""
+		marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: f.m(either(bad, "w1", "w0")).Ref, Successor: f.m("w2").Ref}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	{check: "mhc-impact", targets: "w0", fires: model.Warning, says: "2 of 4", build: func(f *fixture, bad bool) { f.healthCheck("check", either(bad, "1", "2")) }},
@@ -140,13 +141,13 @@ var healthCheckPairs = []pair{
 
 func ambiguous(name, says string, build func(*fixture, bool)) pair {
 	return pair{check: "scale-down-ambiguous", name: name, targets: "w0", fires: model.Error, says: says, build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		build(f, bad)
 	}}
 }
 
 var setPairs = []pair{
-	{check: "will-be-replaced", targets: "w0", fires: model.Info, says: "at once", build: func(f *fixture, bad bool) { f.intent.ScaleDown = !bad }},
+	{check: "will-be-replaced", targets: "w0", fires: model.Info, says: "at once", build: func(f *fixture, bad bool) { f.intent.Operation = either(bad, model.Delete, model.ScaleDown) }},
 	{check: "will-be-replaced", name: "afterwards", targets: "w0", fires: model.Info, says: "only after", build: func(f *fixture, bad bool) {
 		f.m("w0").API.ReplacesAfterDeletion, f.m("w0").Owner = true, either(bad, f.Sets[0].Ref, model.Ref{})
 	}},
@@ -158,31 +159,31 @@ var setPairs = []pair{
 		f.Sets[0].OldestFirst, f.m("w1").Created, f.Cluster.Version = true, now.AddDate(-2, 0, 0), either(bad, "4.9.3", "4.14.0")
 	}),
 	ambiguous("below strength", "wants 3 Machines and has 2", func(f *fixture, bad bool) {
-		f.deleting("w1", model.StageInstance, 0)
+		f.deleting("w1", facts.StageInstance, 0)
 		f.Sets[0].Replicas = either(bad, 3, 2)
 	}),
 	{check: "autoscaler-conflict", targets: "w0", fires: model.Warning, otherwise: model.Info, says: "range 3 to 6", build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown, f.Sets[0].Autoscaler = true, &model.Autoscaler{Min: either(bad, 3, 2), Max: 6}
+		f.intent.Operation, f.Sets[0].Autoscaler = model.ScaleDown, &facts.Autoscaler{Min: either(bad, 3, 2), Max: 6}
 	}},
 	{check: "autoscaler-conflict", name: "GitOps", targets: "w0", fires: model.Warning, says: "Flux manages the replicas", build: func(f *fixture, bad bool) {
-		f.Sets[0].GitOps, f.intent.ScaleDown, f.intent.Replace = "Flux", bad, !bad
+		f.Sets[0].GitOps, f.intent.Operation = "Flux", either(bad, model.ScaleDown, model.Replace)
 	}},
 	{check: "autoscaler-conflict", name: "of a resumed roll", targets: "w0 w1", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
 		f.onClusterAPI()
-		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m("w0").Ref}
+		marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: f.m("w0").Ref}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
-		f.intent.Replace, f.intent.Parallel, f.Sets[0].Autoscaler = true, either(bad, 2, 1), &model.Autoscaler{Max: f.Sets[0].Size()}
+		f.intent.Operation, f.intent.Parallel, f.Sets[0].Autoscaler = model.Replace, either(bad, 2, 1), &facts.Autoscaler{Max: f.Sets[0].Size()}
 	}},
 	{check: "operation-abandoned", fires: model.Warning, otherwise: model.Info, says: "grown the set", build: func(f *fixture, bad bool) {
-		marker := machineset.Marker{Operation: machineset.Replace, Step: machineset.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
+		marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: f.m("w0").Ref, At: now.Add(-either(bad, time.Hour, time.Second))}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 	}},
 	pair{check: "operation-abandoned", name: "hook before the deletion", fires: model.Warning, says: "to go first", build: only(func(f *fixture) {
-		marker := machineset.Marker{Operation: machineset.ScaleDown, Step: machineset.Queued, Machine: f.m("w0").Ref, At: yesterday}
+		marker := record.Marker{Operation: model.ScaleDown, Step: record.Queued, Machine: f.m("w0").Ref, At: yesterday}
 		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
-		f.m("w0").Annotations = map[string]string{machineset.HookKey: machineset.ScaleDown.HookOwner("w0")}
-	})}.advising(machineset.HookKey+"-", ""),
+		f.m("w0").Annotations = map[string]string{record.HookKey: record.HookOwner(model.ScaleDown, "w0")}
+	})}.advising(record.HookKey+"-", ""),
 	{check: "operation-abandoned", name: "annotation alone", fires: model.Warning, says: "stopped there", build: func(f *fixture, bad bool) {
-		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, machineset.ScaleDown.Signature(), "true")}
+		f.m("w0").Annotations = map[string]string{"machine.openshift.io/delete-machine": either(bad, record.DeleteAnnotationValue(model.ScaleDown), "true")}
 	}},
 }

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
@@ -21,15 +22,15 @@ func (f *fixture) away(node string, age time.Duration) {
 }
 
 // watched has a health check that remediates the workers once they have been unreachable for an hour.
-func (f *fixture) watched(maxUnhealthy string) *model.HealthCheck {
+func (f *fixture) watched(maxUnhealthy string) *facts.HealthCheck {
 	check := f.healthCheck("workers", maxUnhealthy)
-	check.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
-	check.Timeouts = []time.Duration{time.Hour}
+	check.Conditions = []facts.UnhealthyCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	check.Conditions[0].Timeout = time.Hour
 	return check
 }
 
 // unjoined takes w0's Node away, and gives it this age.
-func (f *fixture) unjoined(age time.Duration) *model.Machine {
+func (f *fixture) unjoined(age time.Duration) *facts.Machine {
 	m := f.m("w0")
 	delete(f.Nodes, "w0")
 	m.Node, m.Created = "", now.Add(-age)
@@ -71,7 +72,7 @@ var nodePairs = []pair{
 	awayUnder("1 are unhealthy, and maxUnhealthy is 0", func(f *fixture) { f.watched("0") }),
 	awayUnder("no condition for this state", func(f *fixture) { f.watched("1").Conditions[0].Status = corev1.ConditionFalse }),
 	awayUnder("no owner", func(f *fixture) { f.watched("1"); f.m("w0").Owner = model.Ref{} }),
-	awayUnder("will act is not known", func(f *fixture) { f.Gaps = []model.Gap{{Evidence: model.EvidenceHealthChecks, Reason: "no right"}} }),
+	awayUnder("will act is not known", func(f *fixture) { f.Gaps = []facts.Gap{{Evidence: facts.EvidenceHealthChecks, Reason: "no right"}} }),
 }
 
 var joinPairs = []pair{
@@ -79,30 +80,30 @@ var joinPairs = []pair{
 		build: func(f *fixture, bad bool) { f.unjoined(either(bad, time.Hour, time.Minute)) }},
 	pair{check: "no-node", name: "no instance", fires: model.Warning, otherwise: model.Info, says: "has no instance",
 		build: func(f *fixture, bad bool) {
-			f.unjoined(either(bad, time.Hour, time.Minute)).Instance = model.Instance{}
+			f.unjoined(either(bad, time.Hour, time.Minute)).Instance = facts.Instance{}
 		}}.advising("describe", "certificate"),
 	{check: "no-node", name: "to be deleted", targets: "w0", fires: model.Warning, says: "nothing to drain", build: only(func(f *fixture) { f.unjoined(time.Hour) })},
 	pair{check: "no-node", name: "own request", fires: model.Warning, otherwise: model.Info, says: "csr-own", build: func(f *fixture, bad bool) {
 		f.unjoined(15 * time.Minute).Instance.Lookup.Addresses = []string{"ip-10-0-0-1"}
-		f.JoinRequests = []model.JoinRequest{
+		f.JoinRequests = []facts.JoinRequest{
 			{Name: "csr-other", Node: "elsewhere", Created: yesterday},
 			{Name: "csr-own", Node: "ip-10-0-0-1.ec2.internal", Created: now.Add(-either(bad, 10*time.Minute, time.Second))},
 		}
 	}}.advising("oc adm certificate approve csr-own", "csr-other"),
 	pair{check: "no-node", name: "nameless request", fires: model.Warning, says: "may be this instance's", build: only(func(f *fixture) {
 		f.unjoined(time.Hour)
-		f.JoinRequests = []model.JoinRequest{{Name: "csr-renewal", Node: "w1"}, {Name: "csr-1"}}
+		f.JoinRequests = []facts.JoinRequest{{Name: "csr-renewal", Node: "w1"}, {Name: "csr-1"}}
 	})}.advising("disruptive [oc adm certificate approve csr-1]", "csr-renewal"),
 }
 
 func failedUpdate(f *fixture, message string, count int, age time.Duration) {
-	f.Notices = []model.Notice{{MachineUID: "w0", Reason: "FailedUpdate", Message: message, Count: count, Time: now.Add(-age)}}
+	f.Notices = []facts.Notice{{MachineUID: "w0", Reason: "FailedUpdate", Message: message, Count: count, Time: now.Add(-age)}}
 }
 
 var providerPairs = []pair{
 	{check: "provider-error", name: "quota", fires: model.Warning, says: "cannot create the instance, says its providerStatus: over quota", build: func(f *fixture, bad bool) {
 		m := f.unjoined(time.Minute)
-		m.Complaint, m.Error = &model.Complaint{Source: "its providerStatus", Message: "over quota", Creating: true}, either(bad, "", "over quota")
+		m.Complaint, m.Error = &facts.Complaint{Source: "its providerStatus", Message: "over quota", Creating: true}, either(bad, "", "over quota")
 	}},
 	{check: "provider-error", name: "before a deletion", targets: "w0", fires: model.Warning, says: "AuthFailure. Unless that is mended, the termination will fail too",
 		build: func(f *fixture, bad bool) { failedUpdate(f, "AuthFailure", 9, either(bad, time.Minute, time.Hour)) }},
@@ -130,7 +131,7 @@ var strengthPairs = []pair{
 		f.ControlPlane.Idle, f.ControlPlane.Ailing = either(bad, "failing (no index)", "Inactive"), bad
 	}},
 	{check: "set-short", name: "not created", fires: model.Warning, otherwise: model.Info, says: "wants 3 Machines and has 2 working: 1 not created",
-		build: func(f *fixture, bad bool) { f.deleting("w0", model.StageDrain, either(bad, time.Hour, 0)) }},
+		build: func(f *fixture, bad bool) { f.deleting("w0", facts.StageDrain, either(bad, time.Hour, 0)) }},
 	{check: "etcd-degraded", name: "restarting member", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
 		f.ControlPlane.Available, f.ControlPlane.Unhealthy, f.ControlPlane.Since = 2, []string{"m1"}, either(bad, yesterday, now)
 	}},
@@ -157,7 +158,7 @@ func TestNoFindingSpeaksOfADeletionThatNobodyAskedFor(t *testing.T) {
 		f := healthy()
 		p.build(f, true)
 		f.intent = model.Intent{}
-		if slices.ContainsFunc(f.Machines, func(m *model.Machine) bool { return m.Deletion != nil }) {
+		if slices.ContainsFunc(f.Machines, func(m *facts.Machine) bool { return m.Deletion != nil }) {
 			continue
 		}
 		for _, finding := range f.run() {

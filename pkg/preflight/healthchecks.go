@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -30,9 +30,9 @@ const (
 )
 
 // eachHealthCheck visits them all, or with targets only those that select one.
-func eachHealthCheck(judge func(*scope, model.HealthCheck)) func(*scope) {
+func eachHealthCheck(judge func(*scope, facts.HealthCheck)) func(*scope) {
 	return func(s *scope) {
-		s.can(nil, model.EvidenceHealthChecks)
+		s.can(nil, facts.EvidenceHealthChecks)
 		for _, hc := range s.HealthChecks {
 			if !s.judging() || len(selected(hc, s.targets)) > 0 {
 				judge(s, hc)
@@ -41,8 +41,8 @@ func eachHealthCheck(judge func(*scope, model.HealthCheck)) func(*scope) {
 	}
 }
 
-func selected(hc model.HealthCheck, machines []*model.Machine) []*model.Machine {
-	return slices.DeleteFunc(slices.Clone(machines), func(m *model.Machine) bool { return !hc.Selector.Matches(labels.Set(m.Labels)) })
+func selected(hc facts.HealthCheck, machines []*facts.Machine) []*facts.Machine {
+	return slices.DeleteFunc(slices.Clone(machines), func(m *facts.Machine) bool { return !hc.Selector.Matches(labels.Set(m.Labels)) })
 }
 
 var mhcStrategy = &check{
@@ -50,7 +50,7 @@ var mhcStrategy = &check{
 	summary: "A health check's remediation strategy does not do what it says",
 	explanation: "A warning. The controller knows one strategy, `" + strategyKey + ": " + externalBareMetal + "`, and only bare metal acts on it. " +
 		"Any other spelling silently means deletion.",
-	fleet: onOpenShift(eachHealthCheck(func(s *scope, hc model.HealthCheck) {
+	fleet: whereStrategiesExist(eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
 		if hc.HasTemplate {
 			return
 		}
@@ -69,20 +69,20 @@ var mhcStrategy = &check{
 	})),
 }
 
-func onOpenShift(judge func(*scope)) func(*scope) {
+func whereStrategiesExist(judge func(*scope)) func(*scope) {
 	return func(s *scope) {
-		if len(s.Machines) == 0 || s.Machines[0].APIGroup != api.ClusterAPIGroup {
+		if len(s.Machines) == 0 || s.Machines[0].API.RemediationStrategies {
 			judge(s)
 		}
 	}
 }
 
-func judgeExternalStrategy(s *scope, hc model.HealthCheck) {
+func judgeExternalStrategy(s *scope, hc facts.HealthCheck) {
 	elsewhere := s.Cluster.Platform != "" && s.Cluster.Platform != "BareMetal"
 	if machines := selected(hc, s.Machines); len(machines) > 0 {
-		elsewhere = slices.ContainsFunc(machines, func(m *model.Machine) bool { return m.Instance.Provider != provider.BareMetal })
+		elsewhere = slices.ContainsFunc(machines, func(m *facts.Machine) bool { return m.Instance.Provider != provider.BareMetal })
 	} else {
-		s.can(nil, model.EvidenceIdentity)
+		s.can(nil, facts.EvidenceIdentity)
 	}
 	if elsewhere {
 		s.report(model.Warning, hc.Ref, "Only the bare-metal provider acts on strategy %s. Here an unhealthy Machine is annotated and then left as it is.", externalBareMetal).
@@ -91,25 +91,25 @@ func judgeExternalStrategy(s *scope, hc model.HealthCheck) {
 }
 
 // tally is the controller's own count where it has made one.
-func (s *scope) tally(hc model.HealthCheck) (expected, unhealthy int) {
+func (s *scope) tally(hc facts.HealthCheck) (expected, unhealthy int) {
 	if hc.Counted && !hc.Paused {
 		return hc.Expected, hc.Expected - hc.Healthy
 	}
 	for _, m := range selected(hc, s.Machines) {
 		expected++
-		if !s.healthy(m) && s.Unread(model.EvidenceNodes, "") == "" {
+		if !s.healthy(m) && s.Unread(facts.EvidenceNodes, "") == "" {
 			unhealthy++
 		}
 	}
 	return expected, unhealthy
 }
 
-func (s *scope) healthy(m *model.Machine) bool {
+func (s *scope) healthy(m *facts.Machine) bool {
 	return m.Deletion == nil && m.Error == "" && nodes.Ready(s.Nodes[m.Node])
 }
 
 // allowance works out maxUnhealthy as the controller does, and shows the arithmetic.
-func allowance(hc model.HealthCheck, expected int) (int, string) {
+func allowance(hc facts.HealthCheck, expected int) (int, string) {
 	limit := hc.MaxUnhealthy
 	if n, err := strconv.Atoi(limit.String()); err == nil {
 		return n, fmt.Sprintf("maxUnhealthy is %d", n)
@@ -123,8 +123,8 @@ var mhcBlocked = &check{
 	summary: "A health check remediates nothing",
 	explanation: "A warning if more Machines are unhealthy than maxUnhealthy allows, or if a percentage rounds down to zero. " +
 		"Deleting and nodeless Machines count as unhealthy. A paused health check is info.",
-	fleet: eachHealthCheck(func(s *scope, hc model.HealthCheck) {
-		if !hc.Counted && !hc.Paused && !s.can(nil, model.EvidenceMachines) {
+	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
+		if !hc.Counted && !hc.Paused && !s.can(nil, facts.EvidenceMachines) {
 			return
 		}
 		expected, unhealthy := s.tally(hc)
@@ -143,7 +143,7 @@ var mhcBlocked = &check{
 }
 
 // raiseLimit completes an option with the steps that set a health check's limit.
-func (s *scope) raiseLimit(option remedy.Option, hc model.HealthCheck, limit int) remedy.Option {
+func (s *scope) raiseLimit(option remedy.Option, hc facts.HealthCheck, limit int) remedy.Option {
 	if hc.Stock {
 		return remedy.Option{}
 	}
@@ -165,17 +165,17 @@ var mhcSelector = &check{
 	summary: "A health check selects no Machine, or every one",
 	explanation: "A warning. The selector matches the labels of Machines, not of Nodes; an empty one takes in the control plane. " +
 		"The built-in spot handler, a managed service's own, and a check for a MachineSet that is scaled to zero, are normal.",
-	fleet: eachHealthCheck(func(s *scope, hc model.HealthCheck) {
+	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
 		machines := selected(hc, s.Machines)
-		mixed := slices.ContainsFunc(machines, func(m *model.Machine) bool { return m.ControlPlane }) &&
-			slices.ContainsFunc(machines, func(m *model.Machine) bool { return !m.ControlPlane })
-		forEmptySet := slices.ContainsFunc(s.Sets, func(set *model.Set) bool { return hc.Selector.Matches(labels.Set(set.Labels)) })
+		mixed := slices.ContainsFunc(machines, func(m *facts.Machine) bool { return m.ControlPlane() }) &&
+			slices.ContainsFunc(machines, func(m *facts.Machine) bool { return !m.ControlPlane() })
+		forEmptySet := slices.ContainsFunc(s.Sets, func(set *facts.Set) bool { return hc.Selector.Matches(labels.Set(set.Labels)) })
 		switch {
 		case hc.Selector.Empty() || mixed && len(machines) == len(s.Machines):
 			s.report(model.Warning, hc.Ref, "This health check selects every Machine, the control plane included, and may delete any of them.").
 				fix("Narrow its selector", s.own("edit", hc.Ref))
 		case len(machines) > 0 || hc.Expected > 0 || hc.Stock || forEmptySet:
-		case s.can(nil, model.EvidenceMachines):
+		case s.can(nil, facts.EvidenceMachines):
 			s.report(model.Warning, hc.Ref, "Selector %s matches no Machine, so this health check protects nothing.", hc.Selector).
 				fix("Select by the labels of Machines, not of Nodes", s.own("edit", hc.Ref))
 		}
@@ -186,7 +186,7 @@ var mhcOverlap = &check{
 	id:          "mhc-overlap",
 	summary:     "Two health checks select the same Machines",
 	explanation: "A warning. Each acts alone, so the stricter timeout and the looser maxUnhealthy win. The built-in spot handler is left out.",
-	fleet: eachHealthCheck(func(s *scope, hc model.HealthCheck) {
+	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
 		for _, other := range s.HealthChecks {
 			if other.Name <= hc.Name || hc.Stock && other.Stock || sparesNothing(hc) || sparesNothing(other) || hc.Paused || other.Paused {
 				continue
@@ -201,7 +201,7 @@ var mhcOverlap = &check{
 }
 
 // sparesNothing is true of the spot handler, whose instances are about to be taken away in any case.
-func sparesNothing(hc model.HealthCheck) bool { return hc.Name == "machine-api-termination-handler" }
+func sparesNothing(hc facts.HealthCheck) bool { return hc.Name == "machine-api-termination-handler" }
 
 var usualConditions = []string{"Ready", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable", "Terminating"}
 
@@ -209,7 +209,7 @@ var mhcConditions = &check{
 	id:          "mhc-conditions",
 	summary:     "A health check's condition can never match",
 	explanation: "A warning. Types and statuses are case-sensitive and nothing validates them. A type that some Node reports is accepted.",
-	fleet: eachHealthCheck(func(s *scope, hc model.HealthCheck) {
+	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
 		reported := map[corev1.NodeConditionType]bool{}
 		for _, node := range s.Nodes {
 			for _, c := range node.Status.Conditions {
@@ -225,7 +225,7 @@ var mhcConditions = &check{
 			case reported[c.Type] || meant == string(c.Type) || hc.Stock:
 			case meant != "":
 				fault = "the type is spelt " + meant
-			case s.can(nil, model.EvidenceNodes):
+			case s.can(nil, facts.EvidenceNodes):
 				fault = "no Node reports that type"
 			}
 			if fault != "" {
@@ -239,8 +239,8 @@ var mhcImpact = &check{
 	id:          "mhc-impact",
 	summary:     "The deletion would stop a health check from remediating",
 	explanation: "A warning. A deleting Machine counts as unhealthy, and so does its successor until that has a Node.",
-	target: func(s *scope, m *model.Machine) {
-		if m.Deletion != nil || !s.can(m, model.EvidenceHealthChecks) {
+	target: func(s *scope, m *facts.Machine) {
+		if m.Deletion != nil || !s.can(m, facts.EvidenceHealthChecks) {
 			return
 		}
 		inFlight := s.inFlight(m)
@@ -257,7 +257,7 @@ var mhcImpact = &check{
 				if s.healthy(target) {
 					unhealthy++
 				}
-				if s.Set(target.Owner) != nil && target.Deletion == nil && !s.intent.ScaleDown && !s.intent.Replace && !m.API.ReplacesAfterDeletion {
+				if s.Set(target.Owner) != nil && target.Deletion == nil && s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace && !m.API.ReplacesAfterDeletion {
 					expected, unhealthy = expected+1, unhealthy+1
 				}
 			}
@@ -270,15 +270,15 @@ var mhcImpact = &check{
 }
 
 // awaitedSuccessors counts the Machines that are starting, and that a resumed replace waits for before it deletes any.
-func (s *scope) awaitedSuccessors(hc model.HealthCheck) int {
+func (s *scope) awaitedSuccessors(hc facts.HealthCheck) int {
 	machines := selected(hc, s.Machines)
-	if s.Unread(model.EvidenceNodes, "") != "" || hc.Counted && hc.Expected < len(machines) { // the tally may not hold them
+	if s.Unread(facts.EvidenceNodes, "") != "" || hc.Counted && hc.Expected < len(machines) { // the tally may not hold them
 		return 0
 	}
 	awaited := 0
 	for _, m := range machines {
 		marker := machineset.GrownBy(s.Set(m.Owner), m.Ref)
-		ours := s.intent.Replace && marker != nil && slices.Contains(s.intent.Targets, marker.Machine)
+		ours := s.intent.Operation == model.Replace && marker != nil && slices.Contains(s.intent.Targets, marker.Machine)
 		if ours && m.Deletion == nil && m.Error == "" && !s.healthy(m) {
 			awaited++
 		}

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -17,7 +18,7 @@ var noNode = &check{
 	summary: "The Machine has no instance, or its instance has not joined the cluster",
 	explanation: "Info while it may still be starting. A warning after 20 minutes (90 on bare metal), or once its certificate request has been pending for 5. " +
 		"Its deletion skips the drain, so skipping the drain cannot help one that hangs.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if m.Node != "" || m.Nodeless && m.HasInstance() || m.Created.IsZero() || !s.judging() && (m.Deletion != nil || m.Error != "") {
 			return
 		}
@@ -39,14 +40,14 @@ var noNode = &check{
 	},
 }
 
-func (s *scope) overdue(m *model.Machine) bool {
+func (s *scope) overdue(m *facts.Machine) bool {
 	return s.Time.Sub(m.Created) >= drain.JoinAllowance(m)
 }
 
 // whyNoNode starts its cause with a space.
-func (s *scope) whyNoNode(m *model.Machine, own, unclaimed []model.JoinRequest) (string, []remedy.Option) {
+func (s *scope) whyNoNode(m *facts.Machine, own, unclaimed []facts.JoinRequest) (string, []remedy.Option) {
 	console := remedy.Safe("Read the instance's console, and check that it reaches the API server")
-	switch unread := s.Unread(model.EvidenceJoinRequests, ""); {
+	switch unread := s.Unread(facts.EvidenceJoinRequests, ""); {
 	case !m.HasInstance():
 		return "", one(s.askProvider(m))
 	case len(own) > 0:
@@ -68,12 +69,12 @@ func (s *scope) whyNoNode(m *model.Machine, own, unclaimed []model.JoinRequest) 
 }
 
 // joinRequests returns the pending requests for a Machine's node, and those that cannot be told to be any Machine's.
-func (s *scope) joinRequests(m *model.Machine) (own, unclaimed []model.JoinRequest) {
+func (s *scope) joinRequests(m *facts.Machine) (own, unclaimed []facts.JoinRequest) {
 	if !m.HasInstance() {
 		return nil, nil
 	}
 	for _, request := range s.JoinRequests {
-		isFor := func(m *model.Machine) bool { return goesBy(m, request.Node) }
+		isFor := func(m *facts.Machine) bool { return goesBy(m, request.Node) }
 		if isFor(m) {
 			own = append(own, request)
 		} else if s.Nodes[request.Node] == nil && !slices.ContainsFunc(s.Machines, isFor) {
@@ -87,12 +88,12 @@ func (s *scope) joinRequests(m *model.Machine) (own, unclaimed []model.JoinReque
 }
 
 // goesBy is true if a Machine's node would have this name.
-func goesBy(m *model.Machine, node string) bool {
+func goesBy(m *facts.Machine, node string) bool {
 	host, _, _ := strings.Cut(node, ".")
 	return node != "" && (host == m.Name || slices.Contains(m.Instance.Lookup.Addresses, node) || slices.Contains(m.Instance.Lookup.Addresses, host))
 }
 
-func requestRefs(requests []model.JoinRequest) []model.Ref {
+func requestRefs(requests []facts.JoinRequest) []model.Ref {
 	var refs []model.Ref
 	for _, request := range requests {
 		refs = append(refs, model.Ref{APIGroup: "certificates.k8s.io", Kind: "CertificateSigningRequest", Name: request.Name})
@@ -100,6 +101,6 @@ func requestRefs(requests []model.JoinRequest) []model.Ref {
 	return refs
 }
 
-func (s *scope) approve(request model.JoinRequest) string {
+func (s *scope) approve(request facts.JoinRequest) string {
 	return shell.Admin(s.WorkloadCLI, "certificate", "approve", request.Name)
 }

@@ -6,20 +6,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // lastResorts end the options of a stuck deletion. They leave out whatever would get past a guard of the platform.
-func (s *scope) lastResorts(m *model.Machine, stage model.Stage) []remedy.Option {
-	if stage == model.StageDrain && s.drainAtStake(m) {
+func (s *scope) lastResorts(m *facts.Machine, stage facts.Stage) []remedy.Option {
+	if stage == facts.StageDrain && s.drainAtStake(m) {
 		return []remedy.Option{s.skipDrain(m), s.force(m)}
 	}
 	return []remedy.Option{s.force(m)}
 }
 
-func (s *scope) skipDrain(m *model.Machine) remedy.Option {
+func (s *scope) skipDrain(m *facts.Machine) remedy.Option {
 	if s.guardsDrain(m) {
 		return remedy.Option{}
 	}
@@ -27,13 +28,13 @@ func (s *scope) skipDrain(m *model.Machine) remedy.Option {
 		s.plugin("delete", m.Ref, "--skip-drain"))
 }
 
-func (s *scope) force(m *model.Machine) remedy.Option {
+func (s *scope) force(m *facts.Machine) remedy.Option {
 	hooks := s.pendingHooks(m)
-	if s.intent.Force || s.guardsDrain(m) || slices.ContainsFunc(hooks, func(h model.Hook) bool { return h.Etcd || h.Suspect }) {
+	if s.intent.Force || s.guardsDrain(m) || slices.ContainsFunc(hooks, func(h facts.Hook) bool { return h.MayGuardEtcd() }) {
 		return remedy.Option{}
 	}
 	flags := []string{"--force-finalizers"}
-	if len(hooks) > 0 || m.Fault(model.FaultPaused, model.FaultMirror) != nil || s.drainAtStake(m) {
+	if len(hooks) > 0 || m.Fault(facts.FaultPaused, facts.FaultMirror) != nil || s.drainAtStake(m) {
 		flags = append(flags, "--ignore", "force-unsafe")
 	}
 	return remedy.Destructive("Force the removal; the Machine is lost, and its instance is left as an orphan, recorded, for you to terminate",
@@ -41,13 +42,13 @@ func (s *scope) force(m *model.Machine) remedy.Option {
 }
 
 // guardsDrain is true while etcd's hook or the platform's guard pods have a say in the drain, or may have unseen.
-func (s *scope) guardsDrain(m *model.Machine) bool {
-	if !m.ControlPlane || !drain.Drains(m, model.Intent{}) {
+func (s *scope) guardsDrain(m *facts.Machine) bool {
+	if !m.ControlPlane() || !drain.Drains(m, model.Intent{}) {
 		return false
 	}
-	hooked := slices.ContainsFunc(m.Hooks, func(h model.Hook) bool { return h.Etcd && h.Stage == model.StagePreDrainHook })
+	hooked := slices.ContainsFunc(m.Hooks, func(h facts.Hook) bool { return h.Etcd && h.Stage == facts.StagePreDrainHook })
 	guarded := slices.ContainsFunc(s.prediction().On(m), func(d *drain.Displaced) bool { return guardsControlPlane(d.Pod) })
-	return hooked || guarded || s.Unread(model.EvidencePods, "") != "" || s.Unread(model.EvidenceNodes, "") != ""
+	return hooked || guarded || s.Unread(facts.EvidencePods, "") != "" || s.Unread(facts.EvidenceNodes, "") != ""
 }
 
 // guardsControlPlane is true of the platform's pods whose budgets keep etcd and the API servers up.

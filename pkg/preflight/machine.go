@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // reportRejected is for a Machine that the controller stops at.
-func reportRejected(s *scope, m *model.Machine, fault string, restore remedy.Option) {
+func reportRejected(s *scope, m *facts.Machine, fault string, restore remedy.Option) {
 	finding := s.report(model.Warning, m.Ref, "%s The controller rejects such a Machine before it does anything else%s.", fault, s.ifDeleting(m, ", so a deletion will never finish"))
 	finding.offer(restore)
 	if s.leaving(m) {
@@ -24,14 +25,14 @@ var missingProviderSpec = &check{
 	summary: "The Machine has no providerSpec, so its deletion never finishes",
 	explanation: "A warning. The controller validates a Machine before deleting it, and stops at an empty spec.providerSpec.value. " +
 		"Putting the spec back lets the controller terminate the instance; forcing leaves an orphan.",
-	machine: func(s *scope, m *model.Machine) {
-		if m.Fault(model.FaultNoProviderSpec) != nil {
+	machine: func(s *scope, m *facts.Machine) {
+		if m.Fault(facts.FaultNoProviderSpec) != nil {
 			reportRejected(s, m, "This Machine has no providerSpec.", s.restoreSpec(m))
 		}
 	},
 }
 
-func (s *scope) restoreSpec(m *model.Machine) remedy.Option {
+func (s *scope) restoreSpec(m *facts.Machine) remedy.Option {
 	set := s.Set(m.Owner)
 	if set == nil {
 		return remedy.Safe("Copy spec.providerSpec from a similar Machine, so that the controller manages the instance again", s.own("edit", m.Ref))
@@ -46,14 +47,14 @@ var missingLabels = &check{
 	summary: "The Machine lacks its cluster label, so its deletion never finishes",
 	explanation: "A warning. The controller stops at a Machine without the cluster label. " +
 		"The label's value is the cluster's infraID, so it can be put back, even during a deletion.",
-	machine: func(s *scope, m *model.Machine) {
-		if fault := m.Fault(model.FaultNoClusterLabel); fault != nil {
+	machine: func(s *scope, m *facts.Machine) {
+		if fault := m.Fault(facts.FaultNoClusterLabel); fault != nil {
 			reportRejected(s, m, "This Machine lacks the label "+fault.Key+".", s.restoreLabel(m, fault))
 		}
 	},
 }
 
-func (s *scope) restoreLabel(m *model.Machine, fault *model.Fault) remedy.Option {
+func (s *scope) restoreLabel(m *facts.Machine, fault *facts.Fault) remedy.Option {
 	if s.Cluster.InfraID == "" {
 		return remedy.Safe("Set the label to the cluster's infraID, which leaves no orphan", s.own("edit", m.Ref))
 	}
@@ -65,8 +66,8 @@ var missingFinalizer = &check{
 	summary: "The Machine has an instance but no finalizer, so deleting it leaks the instance",
 	explanation: "A warning. Without its finalizer a Machine vanishes at once, with no drain, and its instance and Node remain. " +
 		"`delete` records the instance before the DELETE.",
-	machine: func(s *scope, m *model.Machine) {
-		fault := m.Fault(model.FaultNoFinalizer)
+	machine: func(s *scope, m *facts.Machine) {
+		fault := m.Fault(facts.FaultNoFinalizer)
 		if fault == nil || !m.MayHaveInstance() {
 			return
 		}
@@ -90,7 +91,7 @@ var lifecycleHook = &check{
 	summary: "A lifecycle hook will hold the deletion until its owner lifts it",
 	explanation: "A warning before a deletion. Hooks have no timeout. " +
 		"The platform's own etcd hook is normal and is judged by the control-plane checks instead.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		for _, hook := range s.pendingHooks(m) {
 			switch {
 			case hook.Etcd || m.Deletion != nil && m.Deletion.Stage >= hook.Stage:
@@ -107,18 +108,18 @@ var lifecycleHook = &check{
 const seeToOwner = "Make sure that the hook's owner is running, and let it finish"
 
 // pendingHooks returns the hooks that a deletion has yet to pass.
-func (s *scope) pendingHooks(m *model.Machine) []model.Hook {
-	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook model.Hook) bool {
-		skipped := hook.Stage == model.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
+func (s *scope) pendingHooks(m *facts.Machine) []facts.Hook {
+	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook facts.Hook) bool {
+		skipped := hook.Stage == facts.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
 		passed := m.Deletion != nil && m.Deletion.Stage > hook.Stage
-		liftedByThisRun := hook.Ours && (s.intent.ScaleDown || s.intent.Replace)
+		liftedByThisRun := hook.Ours && (s.intent.Operation == model.ScaleDown || s.intent.Operation == model.Replace)
 		return skipped || passed || liftedByThisRun
 	})
 }
 
-func describeHook(hook model.Hook) string {
+func describeHook(hook facts.Hook) string {
 	kind, owner := "pre-terminate", "no owner named"
-	if hook.Stage == model.StagePreDrainHook {
+	if hook.Stage == facts.StagePreDrainHook {
 		kind = "pre-drain"
 	}
 	if strings.TrimSpace(hook.Owner) != "" {
@@ -132,30 +133,30 @@ var missingReference = &check{
 	summary: "A Cluster API Machine's Cluster, owner, InfraMachine or InfraCluster is gone",
 	explanation: "A warning. Without its Cluster the controller stops, and updates no status; some releases also without its owning set. " +
 		"Without its InfraMachine the deletion finishes but terminates nothing, so `delete` records the instance first. Without its InfraCluster the provider cannot terminate.",
-	machine: func(s *scope, m *model.Machine) {
-		if fault := m.Fault(model.FaultNoOwner); fault != nil {
+	machine: func(s *scope, m *facts.Machine) {
+		if fault := m.Fault(facts.FaultNoOwner); fault != nil {
 			finding := s.report(model.Warning, m.Ref, "%s", s.missingOwner(m, fault)).about(fault.Object)
 			finding.fix(restoreOwner)
 			if s.leaving(m) {
 				finding.offer(remedy.Safe(restoreOwner), s.force(m))
 			}
 		}
-		if fault := m.Fault(model.FaultNoInfra); fault != nil {
+		if fault := m.Fault(facts.FaultNoInfra); fault != nil {
 			s.report(model.Warning, m.Ref, "Its %s %s does not exist, so nothing manages its instance.%s", fault.Object.Kind, fault.Object.Name,
 				s.ifDeleting(m, " The deletion will terminate no instance. If there is one, the plugin records it first.")).
 				about(fault.Object).fix("Restore that object from a backup if the instance still exists")
 		}
-		if fault := m.Fault(model.FaultNoInfraCluster); fault != nil {
+		if fault := m.Fault(facts.FaultNoInfraCluster); fault != nil {
 			s.report(model.Warning, m.Ref, "Its Cluster's %s %s does not exist, so the provider can neither create nor terminate an instance.", fault.Object.Kind, fault.Object.Name).
 				about(fault.Object).fix("Restore that object from a backup")
 		}
-		s.can(m, model.EvidenceReferences, model.EvidenceInfraCluster)
+		s.can(m, facts.EvidenceReferences, facts.EvidenceInfraCluster)
 	},
 }
 
 const restoreOwner = "Restore that object, which leaves no orphan"
 
-func (s *scope) missingOwner(m *model.Machine, fault *model.Fault) string {
+func (s *scope) missingOwner(m *facts.Machine, fault *facts.Fault) string {
 	if fault.Object.Kind != "Cluster" {
 		return fmt.Sprintf("Its %s %s does not exist. Some releases of the controller stop there without a word.", fault.Object.Kind, fault.Object.Name)
 	}

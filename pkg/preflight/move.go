@@ -3,9 +3,10 @@ package preflight
 import (
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -13,12 +14,13 @@ var moveFirst = &check{
 	id:          "move-first",
 	summary:     "What `--move-first` restarts, and what it leaves out",
 	explanation: "Info, for each Deployment that the drain would take down or be held by. One that is left out keeps its other findings.",
-	refuses:     true,
-	target: func(s *scope, m *model.Machine) {
+	// Without its evidence nothing would move, and the outage that the flag is to prevent would happen.
+	refuses: true,
+	target: func(s *scope, m *facts.Machine) {
 		if !s.intent.MoveFirst {
 			return
 		}
-		s.can(m, model.EvidenceWorkloads, model.EvidenceDeployments)
+		s.can(m, facts.EvidenceWorkloads, facts.EvidenceDeployments)
 		for _, planned := range s.movesFirst() {
 			switch name := planned.Ref.Path(); {
 			case planned.Machine != m:
@@ -32,7 +34,7 @@ var moveFirst = &check{
 }
 
 // moveInstead applies where --move-first would take some of these pods off the node.
-func (s *scope) moveInstead(m *model.Machine, pods ...*drain.Displaced) remedy.Option {
+func (s *scope) moveInstead(m *facts.Machine, pods ...*drain.Displaced) remedy.Option {
 	if s.intent.MoveFirst || m.IsNode() {
 		return remedy.Option{}
 	}
@@ -41,9 +43,9 @@ func (s *scope) moveInstead(m *model.Machine, pods ...*drain.Displaced) remedy.O
 		return remedy.Option{}
 	}
 	command := s.plugin("delete", m.Ref, "--move-first", "--dry-run")
-	if s.intent.Replace {
+	if s.intent.Operation == model.Replace {
 		command = s.plugin("replace", m.Ref, "--move-first", "--dry-run")
-	} else if s.intent.ScaleDown {
+	} else if s.intent.Operation == model.ScaleDown {
 		command = s.plugin("delete", m.Ref, "--scale-down", "--move-first", "--dry-run")
 	}
 	return remedy.Safe("Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan", command)

@@ -11,10 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -30,14 +31,14 @@ var nodeUnhealthy = &check{
 	summary: "A Node is not ready or unreachable, or its instance has stopped",
 	explanation: "A warning in `doctor`, which says since when, and whether a health check will act. " +
 		"Info for the first 5 minutes, while a new Node starts up or an update reboots it (20 minutes; 90 on bare metal), and in `delete`.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if m.Node == "" || m.Deletion != nil {
 			return
 		}
 		node := s.Nodes[m.Node]
 		stopped := provider.Stopped(m.Instance.State)
 		switch {
-		case node == nil && s.can(m, model.EvidenceNodes):
+		case node == nil && s.can(m, facts.EvidenceNodes):
 		case node != nil && !nodes.Ready(node):
 			reportUnready(s, m, node)
 		case stopped && (node == nil || s.Time.Sub(nodes.Since(node)) > staleState):
@@ -68,11 +69,11 @@ func (s *scope) ailment(passing bool) model.Severity {
 }
 
 // passing is true while a node that is not ready has good reason to be. m may be nil.
-func (s *scope) passing(m *model.Machine, node *corev1.Node) bool {
+func (s *scope) passing(m *facts.Machine, node *corev1.Node) bool {
 	if node == nil || m != nil && provider.Stopped(m.Instance.State) {
 		return false
 	}
-	away, allowance := s.Time.Sub(nodes.Since(node)), drain.JoinAllowance(cmp.Or(m, &model.Machine{}))
+	away, allowance := s.Time.Sub(nodes.Since(node)), drain.JoinAllowance(cmp.Or(m, &facts.Machine{}))
 	starting := !nodes.Unreachable(node) && s.Time.Sub(node.CreationTimestamp.Time) < allowance
 	return away < blip || starting || nodes.Updating(node) && away < allowance
 }
@@ -92,7 +93,7 @@ func (s *scope) describeUnready(node *corev1.Node) string {
 	return fmt.Sprintf("has been %s for %s, since %s", state, text.Duration(s.Time.Sub(since)), text.Moment(since))
 }
 
-func reportUnready(s *scope, m *model.Machine, node *corev1.Node) {
+func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
 	message := fmt.Sprintf("Node %s %s.", node.Name, s.describeUnready(node))
 	if why := nodes.Complaint(node); why != "" {
 		message += " Its kubelet says: " + strings.TrimSuffix(text.Clip(why), ".") + "."
@@ -113,8 +114,8 @@ func reportUnready(s *scope, m *model.Machine, node *corev1.Node) {
 }
 
 // remediation says whether a health check will act on a Machine, as a sentence.
-func (s *scope) remediation(m *model.Machine, node *corev1.Node) string {
-	if reason := s.Unread(model.EvidenceHealthChecks, ""); reason != "" {
+func (s *scope) remediation(m *facts.Machine, node *corev1.Node) string {
+	if reason := s.Unread(facts.EvidenceHealthChecks, ""); reason != "" {
 		return "Whether a health check will act is not known, since " + reason + "."
 	}
 	verdict := "No health check covers it."
@@ -134,22 +135,22 @@ func (s *scope) remediation(m *model.Machine, node *corev1.Node) string {
 	return verdict
 }
 
-func timeoutFor(hc model.HealthCheck, node *corev1.Node) (timeout time.Duration, matches bool) {
-	for i, c := range hc.Conditions {
-		if c.Type == corev1.NodeReady && c.Status == nodes.Status(node) && i < len(hc.Timeouts) {
-			return hc.Timeouts[i], true
+func timeoutFor(hc facts.HealthCheck, node *corev1.Node) (timeout time.Duration, matches bool) {
+	for _, c := range hc.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == nodes.Status(node) {
+			return c.Timeout, true
 		}
 	}
 	return 0, false
 }
 
 // holdsBack says why a health check leaves an unhealthy Machine alone; empty if it does not.
-func (s *scope) holdsBack(hc model.HealthCheck, m *model.Machine, matches bool) string {
+func (s *scope) holdsBack(hc facts.HealthCheck, m *facts.Machine, matches bool) string {
 	expected, unhealthy := s.tally(hc)
 	limit, arithmetic := allowance(hc, expected)
 	_, exempt := m.Annotations[skipRemediation]
 	switch {
-	case hc.Paused || m.Fault(model.FaultPaused) != nil:
+	case hc.Paused || m.Fault(facts.FaultPaused) != nil:
 		return "it is paused"
 	case !matches:
 		return "it has no condition for this state"

@@ -3,36 +3,40 @@ package preflight
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 var forceUnsafe = &check{
-	id:      "force-unsafe",
+	id:      checkid.ForceUnsafe,
+	refuses: true,
 	summary: "Forcing would cut short a hook or a drain",
 	explanation: "An error for `--force-finalizers` on a Machine that has a lifecycle hook, is paused, or whose controller is working on its drain. " +
 		"Forcing would leave the instance running with its pods, and each case has a better remedy.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if !s.intent.Force {
 			return
 		}
 		for _, hook := range s.pendingHooks(m) {
-			finding := s.report(model.Error, m.Ref, "Forcing would bypass %s.", describeHook(hook)).about(hookRef(hook))
+			finding := s.report(model.Error, m.Ref, "Forcing would bypass %s.", describeHook(hook))
+			finding.about(hookRef(hook)).guardingEtcd(hook.MayGuardEtcd())
 			if hook.Etcd {
 				finding.fix("Let the hook take the member out of etcd: give the control plane a successor, and leave out --force-finalizers")
 			} else {
 				finding.offer(remedy.Safe(seeToOwner), s.removeHook(m, hook))
 			}
 		}
-		if fault := m.Fault(model.FaultPaused, model.FaultMirror); fault != nil {
+		if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
 			message, resume := s.describePause(m, fault)
 			s.report(model.Error, m.Ref, "Forcing would take the Machine from under whoever paused it. %s", message).offer(resume)
 		}
 		switch {
 		case !s.drainAtStake(m):
-		case m.Deletion == nil || m.Deletion.Stage < model.StageDrain:
+		case m.Deletion == nil || m.Deletion.Stage < facts.StageDrain:
 			s.report(model.Error, m.Ref, "The node has yet to be drained, and forcing would leave the instance running with its pods.").
 				about(model.NodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), s.skipDrain(m))
 		default:
@@ -43,24 +47,24 @@ var forceUnsafe = &check{
 }
 
 // drainAtStake is true if a force would come, or is coming, while a working controller has pods left to evict.
-func (s *scope) drainAtStake(m *model.Machine) bool {
+func (s *scope) drainAtStake(m *facts.Machine) bool {
 	if !drain.Drains(m, s.intent) || s.Controller.Down != "" || s.halt(m) != nil {
 		return false
 	}
-	unseen := s.Unread(model.EvidencePods, "") != "" || s.Unread(model.EvidenceNodes, "") != ""
+	unseen := s.Unread(facts.EvidencePods, "") != "" || s.Unread(facts.EvidenceNodes, "") != ""
 	blocked := slices.ContainsFunc(s.prediction().Holds, func(h drain.Hold) bool { return h.Machine == m && h.Wait == drain.Forever })
-	return (unseen || len(s.prediction().On(m)) > 0) && (m.Deletion != nil || s.intent.ForceAfter == 0 || blocked || m.HasHook(model.StagePreDrainHook))
+	return (unseen || len(s.prediction().On(m)) > 0) && (m.Deletion != nil || s.intent.ForceAfter == 0 || blocked || m.HasHook(facts.StagePreDrainHook))
 }
 
 var unchecked = &check{
-	id:      "unchecked",
+	id:      checkid.Unchecked,
 	summary: "Evidence that could have raised an error was unreadable",
 	explanation: "An error under `--yes`, where nobody sees the unknown findings, and always where it concerns etcd quorum. " +
 		"As an unknown, it names an input file that could not be read.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		var ids, reasons []string
 		for _, spot := range s.blind {
-			if spot.machine == m && spot.check.refuses && !spot.excused && (s.intent.Unattended || spot.check == etcdQuorum) {
+			if spot.machine == m && spot.check.refuses && (s.intent.Unattended || spot.check == etcdQuorum) {
 				if !slices.Contains(ids, spot.check.id) {
 					ids = append(ids, spot.check.id)
 				}

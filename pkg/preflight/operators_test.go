@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -28,7 +29,7 @@ func (f *fixture) guarded(budget string, podLabels labels.Set) *policyv1.PodDisr
 }
 
 func (f *fixture) webhook(name string, exempt bool) {
-	f.Webhooks = append(f.Webhooks, model.EvictionWebhook{
+	f.Webhooks = append(f.Webhooks, facts.EvictionWebhook{
 		Name: name, Configuration: model.Ref{APIGroup: "admissionregistration.k8s.io", Kind: "ValidatingWebhookConfiguration", Name: "guard"},
 		Exempt: map[string]bool{"shop": exempt},
 	})
@@ -37,7 +38,7 @@ func (f *fixture) webhook(name string, exempt bool) {
 func (f *fixture) virtualMachine(strategy, immovable string) {
 	pod := f.app("launcher", "w0")[0]
 	pod.Labels["kubevirt.io"], pod.OwnerReferences[0].Name = "virt-launcher", "vm"
-	f.VirtualMachines = []model.VirtualMachine{{Ref: model.Ref{Namespace: "shop", Name: "vm"}, EvictionStrategy: strategy, Immovable: immovable}}
+	f.VirtualMachines = []facts.VirtualMachine{{Ref: model.Ref{Namespace: "shop", Name: "vm"}, EvictionStrategy: strategy, Immovable: immovable}}
 }
 
 // refused has a webhook refuse a pod's eviction, as OpenShift's controller logs it.
@@ -83,11 +84,11 @@ var operatorPairs = []pair{
 	})).advising("describe redis.example.com/cache", patchesBudget),
 	blocks("no room for another replica", "", "", only(func(f *fixture) {
 		f.protect("web", 3, apart(f.app("web", "w0", "w1", "w2"))...)
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 	})).
 		advising(patchesBudget, "scale"),
-	stuck("Longhorn", "last healthy replica", model.StageDrain, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageDrain, either(bad, time.Hour, time.Minute))
+	stuck("Longhorn", "last healthy replica", facts.StageDrain, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageDrain, either(bad, time.Hour, time.Minute))
 		f.guarded("instance-manager-1", instanceManager)
 	}).advising("evictionRequested", patchesBudget),
 }
@@ -109,23 +110,23 @@ var webhookPairs = []pair{
 		}},
 	{check: "unchecked", name: "webhooks are beyond the released roles", targets: "w0", fires: model.Error, build: func(f *fixture, bad bool) {
 		f.intent.Unattended = true
-		f.Gaps = []model.Gap{{Evidence: either(bad, model.EvidenceBudgets, model.EvidenceWebhooks), Reason: "no right"}}
+		f.Gaps = []facts.Gap{{Evidence: either(bad, facts.EvidenceBudgets, facts.EvidenceWebhooks), Reason: "no right"}}
 	}},
-	stuck("Strimzi's webhook", "will be rolled by", model.StageDrain, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageDrain, either(bad, time.Hour, time.Minute))
+	stuck("Strimzi's webhook", "will be rolled by", facts.StageDrain, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageDrain, either(bad, time.Hour, time.Minute))
 		f.pod().Labels = kafka
 		f.webhook("strimzi-drain-cleaner.strimzi.io", false)
 		f.refused("web-0", "strimzi-drain-cleaner.strimzi.io", "The pod will be rolled by the Strimzi Cluster Operator")
 	}).advising("describe kafkas.kafka.strimzi.io/events", ""),
-	stuck("KubeVirt's migration", "must migrate live and cannot", model.StageDrain, func(f *fixture, bad bool) {
+	stuck("KubeVirt's migration", "must migrate live and cannot", facts.StageDrain, func(f *fixture, bad bool) {
 		f.virtualMachine("LiveMigrate", either(bad, "PVC is not shared", ""))
 		f.log(0, "w0: failed to drain node for machine: requeue in: 20s")
 	}),
-	stuck("an event behind a bare retry", "denied the request: not now", model.StageDrain, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageDrain, 5*time.Minute)
+	stuck("an event behind a bare retry", "denied the request: not now", facts.StageDrain, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageDrain, 5*time.Minute)
 		f.pod()
 		f.log(0, "w0: failed to drain node for machine: requeue in: 20s")
-		f.Notices = []model.Notice{{MachineUID: "w0", Reason: "DrainRequeued", Time: now.Add(-time.Minute),
+		f.Notices = []facts.Notice{{MachineUID: "w0", Reason: "DrainRequeued", Time: now.Add(-time.Minute),
 			Message: `error when evicting pods/"web-0" -n "shop": admission webhook "guard.example.com" denied the request: not now`}}
 		if bad { // in the look-alike, the webhook has since been removed
 			f.webhook("guard.example.com", false)

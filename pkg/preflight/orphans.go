@@ -9,13 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/pending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,7 +27,7 @@ var nodeWithoutMachine = &check{
 	explanation: "A warning once its Machine is known to be gone or the Node is 20 minutes old, and info before. It gives way to `open-orphan` once the instance has a record. " +
 		"It applies only where Machines manage the other Nodes of the same role, and not to those of Karpenter, EKS, a MachinePool or a twin in another API.",
 	fleet: func(s *scope) {
-		if s.judging() || len(s.Machines) == 0 || !s.can(nil, model.EvidenceMachines, model.EvidenceNodes) {
+		if s.judging() || len(s.Machines) == 0 || !s.can(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 			return
 		}
 		orphans := s.orphans()
@@ -68,7 +69,7 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 	s.report(model.Warning, model.NodeRef(node.Name), "%s%s", message, work).offer(options...)
 }
 
-func (s *scope) findInstance(instance model.Instance, former string) remedy.Option {
+func (s *scope) findInstance(instance facts.Instance, former string) remedy.Option {
 	traceable := provider.Scannable(instance.Provider, s.Machines[0].APIGroup) || provider.CanBeAsked(instance.Provider) && former != ""
 	summary := `Find and record the instance, so that "orphans terminate" can take it`
 	if former == "" {
@@ -78,7 +79,7 @@ func (s *scope) findInstance(instance model.Instance, former string) remedy.Opti
 		return remedy.Safe(summary, shell.Plugin(s.CLI, "orphans", "scan", "--record"))
 	}
 	instance.Region = cmp.Or(instance.Region, s.Cluster.Region)
-	inspect := provider.Advise(provider.RecordOf(&model.Machine{Instance: instance}, model.Cluster{})).Inspect
+	inspect := provider.Advise(provider.RecordOf(&facts.Machine{Instance: instance}, model.Cluster{})).Inspect
 	return remedy.Safe("Find the instance, so that you can drain the Node and terminate it", inspect)
 }
 
@@ -110,7 +111,7 @@ func runsOn(node *corev1.Node, r model.Record) bool {
 func (s *scope) orphans() []model.Record {
 	var open []model.Record
 	for _, r := range s.Records {
-		if r = record.Review(r, s.Snapshot); r.State.Orphaned() && record.Of(r, s.Cluster) {
+		if r = pending.Review(r, s.Snapshot); r.State.Orphaned() && record.Of(r, s.Cluster) {
 			open = append(open, r)
 		}
 	}
@@ -127,7 +128,7 @@ var openOrphan = &check{
 			return
 		}
 		for _, gap := range s.Gaps {
-			if gap.Evidence == model.EvidenceRecords {
+			if gap.Evidence == facts.EvidenceRecords {
 				s.reportUnread(s.namespaceRef(), gap.Reason)
 			}
 		}
@@ -136,7 +137,7 @@ var openOrphan = &check{
 		}
 		var unsettled []model.Ref
 		for _, r := range s.Records {
-			if record.Unsettled(record.Review(r, s.Snapshot), s.Snapshot) {
+			if pending.Unsettled(pending.Review(r, s.Snapshot), s.Snapshot) {
 				unsettled = append(unsettled, r.Machine)
 			}
 		}
@@ -165,7 +166,7 @@ func reportOrphan(s *scope, r model.Record) {
 			what, related = what+work, append(related, m.Ref)
 		}
 	}
-	finding := s.report(model.Warning, object, "%s", handover.Signature{By: r.RecordedBy, Why: r.Why}.After(what, "Recorded")).about(related...)
+	finding := s.report(model.Warning, object, "%s", record.Requester{By: r.RecordedBy, Why: r.Why}.After(what, "Recorded")).about(related...)
 	if !provider.CanBeAsked(r.Provider) {
 		finding.offer(remedy.Safe("See how to find it; remove it by hand, and then forget the record", shell.Plugin(s.CLI, "orphans", "list")), drainIt)
 		return

@@ -9,10 +9,11 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -24,7 +25,7 @@ const (
 )
 
 // podsOn returns the pods on m's node for which keep is true.
-func (s *scope) podsOn(m *model.Machine, keep func(*drain.Displaced) bool) []*drain.Displaced {
+func (s *scope) podsOn(m *facts.Machine, keep func(*drain.Displaced) bool) []*drain.Displaced {
 	return slices.DeleteFunc(s.prediction().On(m), func(d *drain.Displaced) bool { return !keep(d) })
 }
 
@@ -53,7 +54,7 @@ var noRoom = &check{
 	summary: "No remaining node takes a pod",
 	explanation: "A warning. It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology, requests and priority. " +
 		"Unknown for a pod with another scheduler, scheduling gates, resource claims, or affinity to namespaces chosen by label.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if !s.seesPods(m) {
 			return
 		}
@@ -63,7 +64,7 @@ var noRoom = &check{
 			case fate == drain.NoRoom:
 				s.report(model.Warning, m.Ref, "No remaining node takes %s (%s), so the successors stay Pending.", subject, reason).
 					about(podRefs(pods)...).fix("Add a node that suits them first")
-			case fate == drain.AwaitsNode && !s.intent.Replace:
+			case fate == drain.AwaitsNode && s.intent.Operation != model.Replace:
 				s.report(model.Warning, m.Ref, "No node takes %s (%s) until a new Machine's node is ready.", subject, reason).
 					about(podRefs(pods)...).offer(s.replaceInstead(m))
 			case fate == drain.Unplaceable && !s.unplaced(pods[0]):
@@ -73,7 +74,7 @@ var noRoom = &check{
 	},
 }
 
-func (s *scope) replaceInstead(m *model.Machine) remedy.Option {
+func (s *scope) replaceInstead(m *facts.Machine) remedy.Option {
 	if !s.resizable(m) || m.Deletion != nil {
 		return remedy.Safe("If that matters, add a node first")
 	}
@@ -90,7 +91,7 @@ func (s *scope) routine(d *drain.Displaced) bool {
 
 // unplaced is true of a pod whose fate is unknown only because other pods were not read, as in any must-gather.
 func (s *scope) unplaced(d *drain.Displaced) bool {
-	return d.Fate == drain.Unplaceable && d.Reason == s.Unread(model.EvidencePods, "")
+	return d.Fate == drain.Unplaceable && d.Reason == s.Unread(facts.EvidencePods, "")
 }
 
 var podStuck = &check{
@@ -98,7 +99,7 @@ var podStuck = &check{
 	summary: "A pod will keep the drain waiting after its eviction",
 	explanation: "A warning for a pod that is overdue, has a finalizer, has a grace period of 10 minutes or more, " +
 		"or that a Cluster API drain rule waits for.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if !s.evicts(m) {
 			return
 		}
@@ -153,8 +154,8 @@ var podReturns = &check{
 	id:          "pod-returns",
 	summary:     "An evicted pod comes straight back to the node",
 	explanation: "A warning. Its template sets nodeName, or it tolerates the cordon and fits nowhere else. It dies with the instance, and can make the drain start over.",
-	target: func(s *scope, m *model.Machine) {
-		if !s.evicts(m, model.EvidenceWorkloads) {
+	target: func(s *scope, m *facts.Machine) {
+		if !s.evicts(m, facts.EvidenceWorkloads) {
 			return
 		}
 		for _, pods := range byReason(s.podsOn(m, func(d *drain.Displaced) bool { return d.Fate == drain.Returns })) {
@@ -169,8 +170,8 @@ var lastReplica = &check{
 	summary: "A workload has all its ready pods on the Machines being deleted",
 	explanation: "A warning: it is down until its pods start elsewhere. The platform's own guard, installer, catalog and stateless single pods, " +
 		"and its pods that wait for the successor, are one info line.",
-	target: func(s *scope, m *model.Machine) {
-		if !s.seesPods(m, model.EvidenceWorkloads) {
+	target: func(s *scope, m *facts.Machine) {
+		if !s.seesPods(m, facts.EvidenceWorkloads) {
 			return
 		}
 		if pods := s.podsOn(m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.routine(d) }); len(pods) > 0 {
@@ -189,8 +190,8 @@ var drainSkipped = &check{
 	explanation: "An error where the node works and `--skip-drain` is not given, as when an annotation was left on the Machine. Otherwise a warning. " +
 		"It lists the pods. Budgets do not apply to them.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		past := m.Deletion != nil && m.Deletion.Stage > model.StageDrain
+	target: func(s *scope, m *facts.Machine) {
+		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		drains := drain.Drains(m, s.intent)
 		if drains && m.Drain.MayBeSkipped == "" || past || !s.seesPods(m) {
 			return
@@ -212,7 +213,7 @@ var drainSkipped = &check{
 	},
 }
 
-func (s *scope) restoreDrain(m *model.Machine) remedy.Option {
+func (s *scope) restoreDrain(m *facts.Machine) remedy.Option {
 	key := m.API.SkipDrainAnnotation
 	if _, annotated := m.Annotations[key]; annotated {
 		return s.unannotate(remedy.Safe("Remove the annotation, so that the node is drained"), m.Ref, m.Annotations, key)

@@ -4,16 +4,17 @@ package preflight
 import (
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // check is one named check. It sets whichever functions apply.
 type check struct {
 	id, summary, explanation string
-	// refuses is true if it can raise an error, so that evidence it cannot read matters.
+	// refuses is true if it can raise an error, so that evidence which it cannot read stops an unattended run.
 	refuses bool
 	// machine runs on each Machine in question; target, only on each one to be deleted.
-	machine, target func(*scope, *model.Machine)
+	machine, target func(*scope, *facts.Machine)
 	// fleet runs once, for a diagnosis; whole, once for a plan too.
 	fleet, whole func(*scope)
 }
@@ -30,7 +31,7 @@ func Checks() []model.Check {
 }
 
 // Run returns every finding, worst first.
-func Run(snapshot *model.Snapshot, intent model.Intent) []model.Finding {
+func Run(snapshot *facts.Snapshot, intent model.Intent) []model.Finding {
 	shared := newShared(snapshot)
 	if !intent.Alone {
 		return worstFirst(shared.newScope(intent).run())
@@ -50,7 +51,7 @@ func worstFirst(findings []model.Finding) []model.Finding {
 }
 
 func (s *scope) run() []model.Finding {
-	if s.intent.Abort {
+	if s.intent.Operation == model.Abort {
 		s.check = operationAbandoned
 		for _, m := range s.targets {
 			describeAbort(s, m)

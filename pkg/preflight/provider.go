@@ -5,9 +5,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -24,13 +25,13 @@ var providerError = &check{
 	summary: "The provider reports an error, such as a quota or expired credentials",
 	explanation: "A warning, quoted from the Machine's conditions, its providerStatus, its InfraMachine, or an event of the last 20 minutes. " +
 		"Before a deletion it warns that the termination will fail too.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if m.Deletion != nil {
 			return
 		}
 		complaint := s.complaint(m)
 		if complaint == nil {
-			s.can(m, model.EvidenceEvents)
+			s.can(m, facts.EvidenceEvents)
 			return
 		}
 		trouble, consequence := "reports an error", " Unless that is mended, the termination will fail too."
@@ -43,8 +44,8 @@ var providerError = &check{
 }
 
 // complaint is nil if the provider has none, or none that the Machine's failure does not already quote.
-func (s *scope) complaint(m *model.Machine) *model.Complaint {
-	counts := func(c *model.Complaint) bool {
+func (s *scope) complaint(m *facts.Machine) *facts.Complaint {
+	counts := func(c *facts.Complaint) bool {
 		routine := ctrllog.Bare(c.Message) || provider.IsProgress(m.Instance.Provider, c.Message) || strings.Contains(c.Message, conflict)
 		return !routine && (m.Error == "" || !c.Creating && !strings.Contains(m.Error, c.Message))
 	}
@@ -55,7 +56,7 @@ func (s *scope) complaint(m *model.Machine) *model.Complaint {
 		if n.MachineUID != m.UID || m.UID == "" || s.Time.Sub(n.Time) > complaintLife {
 			continue
 		}
-		c := &model.Complaint{Source: "its " + n.Reason + " event", Message: n.Message, Creating: n.Reason == "FailedCreate"}
+		c := &facts.Complaint{Source: "its " + n.Reason + " event", Message: n.Message, Creating: n.Reason == "FailedCreate"}
 		if (c.Creating && !m.HasInstance() || n.Reason == "FailedUpdate" && n.Count > fewRetries) && counts(c) {
 			return c
 		}
@@ -63,7 +64,7 @@ func (s *scope) complaint(m *model.Machine) *model.Complaint {
 	return nil
 }
 
-func (s *scope) askProvider(m *model.Machine) remedy.Option {
+func (s *scope) askProvider(m *facts.Machine) remedy.Option {
 	if m.Infra != nil {
 		return remedy.Safe("Mend what the provider reports; it keeps trying", s.own("describe", m.Infra.Ref))
 	}

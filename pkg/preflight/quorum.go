@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -25,49 +25,47 @@ var etcdQuorum = &check{
 		"Where something replaces control-plane Machines, several are judged one step at a time. A warning where one member of two remains. " +
 		"[Distributions](distributions.md) says which Machines are members.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
-		if !m.ControlPlane || reportLast(s, m) || !s.can(m, model.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {
+	target: func(s *scope, m *facts.Machine) {
+		if !m.ControlPlane() || reportLast(s, m) || !s.can(m, facts.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {
 			return
 		}
-		if !s.can(m, model.EvidenceEtcd) && !s.can(m, model.EvidenceMachines) {
+		if !s.can(m, facts.EvidenceEtcd) && !s.can(m, facts.EvidenceMachines) {
 			return
 		}
 		if !quorum.Vouched(s.Snapshot) {
 			s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
 				fix("Check each member before you go on", s.own("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
-			ownerUnread := s.Unread(model.EvidenceControlPlane, "") != ""
-			s.blind = append(s.blind, blindSpot{s.check, m, "nothing shows the health of etcd's members", ownerUnread})
+			s.blind = append(s.blind, blindSpot{s.check, m, "nothing shows the health of etcd's members"})
 		}
 		if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
-			s.can(m, model.EvidenceVoters)
+			s.can(m, facts.EvidenceVoters)
 		}
 		reportMajority(s, m)
 	},
 }
 
 // mayBeLearning is true of a member that has lately joined older ones.
-func (s *scope) mayBeLearning(m *model.Machine) bool {
-	joined := func(m *model.Machine, lately bool) bool {
+func (s *scope) mayBeLearning(m *facts.Machine) bool {
+	joined := func(m *facts.Machine, lately bool) bool {
 		node := s.Nodes[m.Node]
 		return m.HoldsEtcd() && node != nil && s.Time.Sub(node.CreationTimestamp.Time) < learning == lately
 	}
 	surplus := s.ControlPlane.Members > s.ControlPlane.Replicas && s.ControlPlane.Replicas > 0
-	return joined(m, true) && (surplus || slices.ContainsFunc(s.Machines, func(other *model.Machine) bool { return joined(other, false) }))
+	return joined(m, true) && (surplus || slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return joined(other, false) }))
 }
 
 // mayServe is false of a control-plane Machine that is seen to do no work.
-func (s *scope) mayServe(m *model.Machine) bool {
-	if m.Part == model.PartAPI && s.Unread(model.EvidenceNodes, "") == "" {
+func (s *scope) mayServe(m *facts.Machine) bool {
+	if m.Role == facts.APIOnly && s.Unread(facts.EvidenceNodes, "") == "" {
 		return nodes.Ready(s.Nodes[m.Node])
 	}
 	return m.HasInstance()
 }
 
 // reportLast refuses the last Machine of its role, which takes no more evidence than the Machines. It is false if m is not that.
-func reportLast(s *scope, m *model.Machine) bool {
-	servesAPI := func(m *model.Machine) bool { return m.ControlPlane && m.Part != model.PartEtcd }
-	isLast := func(role func(*model.Machine) bool) bool {
-		return role(m) && !slices.ContainsFunc(s.Machines, func(other *model.Machine) bool {
+func reportLast(s *scope, m *facts.Machine) bool {
+	isLast := func(role func(*facts.Machine) bool) bool {
+		return role(m) && !slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool {
 			awaitsSuccessor := s.stepwise() && other.HoldsEtcd()
 			goesFirst := slices.Contains(s.earlier(m), other) && !awaitsSuccessor
 			standsIn := s.mayServe(other) || !s.mayServe(m)
@@ -75,11 +73,11 @@ func reportLast(s *scope, m *model.Machine) bool {
 		})
 	}
 	// On OpenShift a master need have no Machine, and a Machine that never joined holds nothing.
-	if m.APIGroup != api.ClusterAPIGroup && quorum.Seen(s.Snapshot) {
+	if m.API.ListsVoters && quorum.Seen(s.Snapshot) {
 		return false
 	}
-	lastMember := isLast((*model.Machine).HoldsEtcd)
-	if !lastMember && !isLast(servesAPI) || !s.can(m, model.EvidenceMachines) {
+	lastMember := isLast((*facts.Machine).HoldsEtcd)
+	if !lastMember && !isLast((*facts.Machine).ServesAPI) || !s.can(m, facts.EvidenceMachines) {
 		return false
 	}
 	message := "This is the last Machine with an API server that works. Deleting it stops the cluster's API."
@@ -90,20 +88,20 @@ func reportLast(s *scope, m *model.Machine) bool {
 	return true
 }
 
-func (s *scope) describeLastMember(m *model.Machine) string {
+func (s *scope) describeLastMember(m *facts.Machine) string {
 	if unknown := s.ControlPlane.Unknown; unknown != "" {
 		return fmt.Sprintf("This is the last control-plane Machine. Nothing is known of %s, so it is taken to hold etcd, and deleting it to destroy the cluster.", unknown)
 	}
-	if m.Part == model.PartEtcd {
+	if m.Role == facts.EtcdOnly {
 		return "This is the last Machine with an etcd member. Deleting it destroys etcd, and the cluster with it."
 	}
 	return "This is the last control-plane Machine. Deleting it destroys etcd, and the cluster with it."
 }
 
-func reportMajority(s *scope, m *model.Machine) {
+func reportMajority(s *scope, m *facts.Machine) {
 	count := quorum.After(s.Snapshot, append(slices.Clone(s.earlier(m)), m), nil)
 	if s.stepwise() {
-		count = quorum.After(s.Snapshot, []*model.Machine{m}, s.earlier(m))
+		count = quorum.After(s.Snapshot, []*facts.Machine{m}, s.earlier(m))
 	}
 	if count.Voters > 1 && quorum.LeavesFirst(s.Snapshot, m) && !s.intent.Force {
 		count.Voters--
@@ -118,30 +116,32 @@ func reportMajority(s *scope, m *model.Machine) {
 		s.report(model.Error, m.Ref, "This is one of two control-plane nodes. The other carries on alone only if it succeeds in fencing this one, and then has no spare.").
 			fix("Follow the procedure for replacing a node of a two-node cluster")
 	default:
-		s.report(model.Error, m.Ref, "etcd needs %d of its %d members, and this would leave %d healthy%s. The API would stop until etcd is restored from a backup.",
-			count.Needed(), count.Voters, count.Survivors, s.alsoLost(m)).offer(s.keepQuorum(m)...)
+		finding := s.report(model.Error, m.Ref, "etcd needs %d of its %d members, and this would leave %d healthy%s. The API would stop until etcd is restored from a backup.",
+			count.Needed(), count.Voters, count.Survivors, s.alsoLost(m))
+		finding.offer(s.keepQuorum(m)...)
+		finding.guardingEtcd(len(finding.Remedy.Commands) > 0)
 	}
 }
 
-func (s *scope) keepQuorum(m *model.Machine) []remedy.Option {
+func (s *scope) keepQuorum(m *facts.Machine) []remedy.Option {
 	if options := s.mendControlPlane(m); len(options) > 0 {
 		return options
 	}
 	const oneByOne = "Replace control-plane Machines one at a time, and let etcd become whole in between"
-	if earlier := s.earlier(m); len(earlier) > 0 && earlier[len(earlier)-1].ControlPlane {
+	if earlier := s.earlier(m); len(earlier) > 0 && earlier[len(earlier)-1].ControlPlane() {
 		return one(s.deleteOption(oneByOne+", beginning with one", earlier[slices.IndexFunc(earlier, isControlPlane)].Ref))
 	}
 	return one(remedy.Safe(oneByOne))
 }
 
-func isControlPlane(m *model.Machine) bool { return m.ControlPlane }
+func isControlPlane(m *facts.Machine) bool { return m.ControlPlane() }
 
 // mendControlPlane points at the members other than m that are unhealthy or leaving. m may be nil.
-func (s *scope) mendControlPlane(m *model.Machine) []remedy.Option {
+func (s *scope) mendControlPlane(m *facts.Machine) []remedy.Option {
 	var options []remedy.Option
 	for _, other := range s.Machines {
 		switch {
-		case other == m || quorum.MemberOf(s.Snapshot, other) == "" || s.Unread(model.EvidenceNodes, "") != "":
+		case other == m || quorum.MemberOf(s.Snapshot, other) == "" || s.Unread(facts.EvidenceNodes, "") != "":
 		case other.Deletion != nil:
 			options = append(options, remedy.Safe("See the deletion of "+other.Name+" through first", s.plugin("doctor", other.Ref)))
 		case !quorum.Healthy(s.Snapshot, quorum.MemberOf(s.Snapshot, other)):
@@ -152,8 +152,8 @@ func (s *scope) mendControlPlane(m *model.Machine) []remedy.Option {
 }
 
 // replaceMember applies where etcd keeps its majority without this unhealthy member.
-func (s *scope) replaceMember(m *model.Machine) remedy.Option {
-	if count := quorum.After(s.Snapshot, []*model.Machine{m}, nil); count.Survivors < count.Needed() {
+func (s *scope) replaceMember(m *facts.Machine) remedy.Option {
+	if count := quorum.After(s.Snapshot, []*facts.Machine{m}, nil); count.Survivors < count.Needed() {
 		return remedy.Option{}
 	}
 	if quorum.Replaced(s.Snapshot, m) {
@@ -170,7 +170,7 @@ func (s *scope) stepwise() bool {
 	return quorum.Managed(s.Snapshot) && !s.intent.Together || slices.ContainsFunc(s.targets, s.copies)
 }
 
-func (s *scope) alsoLost(m *model.Machine) string {
+func (s *scope) alsoLost(m *facts.Machine) string {
 	var lost []string
 	for _, other := range s.Machines {
 		switch {

@@ -12,61 +12,79 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// describeOwner says whose a budget is, after a space; empty for one that a person keeps.
-func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
-	owner := operator.OfBudget(pdb, pod)
+// keeper is whose a budget is.
+type keeper int
+
+const (
+	byPerson keeper = iota
+	byControlPlane
+	byOperator
+	byController
+	byPlatform
+)
+
+func keeperOf(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) keeper {
 	switch {
 	case guardsControlPlane(pod):
-		return " It is a guard of the control plane, and must stay as it is."
-	case owner != nil && owner.Why != "":
-		return fmt.Sprintf(" It belongs to %s, so do not edit it. %s.", owner.Name, owner.Why)
-	case owner != nil:
-		return fmt.Sprintf(" It belongs to %s, so do not edit it.", owner.Name)
+		return byControlPlane
+	case operator.OfBudget(pdb, pod) != nil:
+		return byOperator
 	case len(pdb.OwnerReferences) > 0:
-		return fmt.Sprintf(" It belongs to %s %s, whose controller would revert an edit.", pdb.OwnerReferences[0].Kind, pdb.OwnerReferences[0].Name)
-	case ofPlatform(pdb):
+		return byController
+	case strings.HasPrefix(pdb.Namespace, "openshift-"):
+		return byPlatform
+	}
+	return byPerson
+}
+
+// describeOwner says whose a budget is, after a space; empty for one that a person keeps.
+func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
+	switch keeperOf(pdb, pod) {
+	case byControlPlane:
+		return " It is a guard of the control plane, and must stay as it is."
+	case byOperator:
+		owner := operator.OfBudget(pdb, pod)
+		if owner.Why == "" {
+			return fmt.Sprintf(" It belongs to %s, so do not edit it.", owner.Name)
+		}
+		return fmt.Sprintf(" It belongs to %s, so do not edit it. %s.", owner.Name, owner.Why)
+	case byController:
+		owner := pdb.OwnerReferences[0]
+		return fmt.Sprintf(" It belongs to %s %s, whose controller would revert an edit.", owner.Kind, owner.Name)
+	case byPlatform:
 		return " It is in a namespace of the platform, whose operators revert an edit to their own budgets."
 	}
 	return ""
 }
 
-func ofPlatform(pdb *policyv1.PodDisruptionBudget) bool {
-	return strings.HasPrefix(pdb.Namespace, "openshift-")
-}
-
-// isOwned is true of a budget that is not a person's to change.
-func isOwned(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
-	return describeOwner(pdb, pod) != ""
-}
-
 // relax offers the ways past a budget. It changes only one that no controller owns.
 func (s *scope) relax(p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
-	owner := operator.OfBudget(pdb, pod)
-	switch {
-	case guardsControlPlane(pod):
+	switch keeper := keeperOf(pdb, pod); {
+	case keeper == byControlPlane:
 		return append(s.mendControlPlane(s.machineOn(pod.Spec.NodeName)), s.mendPods(pdb))
-	case owner != nil:
-		return p.Fixes(owner, pdb, pod)
-	case len(pdb.OwnerReferences) > 0:
+	case keeper == byOperator:
+		return p.Fixes(operator.OfBudget(pdb, pod), pdb, pod)
+	case keeper == byController:
 		return []remedy.Option{s.mendPodsIfShort(pdb), s.askOwner(pdb)}
-	case ofPlatform(pdb) && drain.NeverAllows(pdb): // the platform ships none like that
+	case keeper == byPlatform && drain.NeverAllows(pdb): // the platform ships none like that
 		return []remedy.Option{remedy.Safe("Have whatever runs the pod add a replica", s.workload("describe", podRef(pod))), s.lift(pdb)}
-	case ofPlatform(pdb):
+	case keeper == byPlatform:
 		return []remedy.Option{s.mendPods(pdb)}
 	}
 	return []remedy.Option{s.mendPodsIfShort(pdb), s.addReplicas(p, pdb, pod), s.evictUnready(pdb, pod), s.lift(pdb)}
 }
 
-func (s *scope) machineOn(node string) *model.Machine {
-	if i := slices.IndexFunc(s.Machines, func(m *model.Machine) bool { return m.Node == node }); i >= 0 {
+func (s *scope) machineOn(node string) *facts.Machine {
+	if i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node }); i >= 0 {
 		return s.Machines[i]
 	}
 	return nil
@@ -151,7 +169,7 @@ func (s *scope) lift(pdb *policyv1.PodDisruptionBudget) remedy.Option {
 // separate takes away the last of a pod's budgets that a person keeps.
 func (s *scope) separate(d *drain.Displaced) []remedy.Option {
 	for _, pdb := range slices.Backward(d.Budgets) {
-		if isOwned(pdb, d.Pod) {
+		if keeperOf(pdb, d.Pod) != byPerson {
 			continue
 		}
 		again := policyv1.PodDisruptionBudget{

@@ -12,39 +12,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 var causePairs = []pair{
-	stuck("a budget on a dead node", "Node w0 is unreachable", model.StageDrain, func(f *fixture, bad bool) {
+	stuck("a budget on a dead node", "Node w0 is unreachable", facts.StageDrain, func(f *fixture, bad bool) {
 		pod := f.app("db", "w0")[0]
 		pod.Status.Conditions, pod.OwnerReferences[0].Kind, f.Workloads[1].Kind = nil, "StatefulSet", "StatefulSet"
 		f.unplug("w0")
 		f.protect("db", 1, pod).Spec.UnhealthyPodEvictionPolicy = new(either(bad, policyv1.IfHealthyBudget, policyv1.AlwaysAllow))
 	}).advising("AlwaysAllow", "scale"),
-	stuck("a DaemonSet's volume", "DaemonSet", model.StageVolumes, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageVolumes, either(bad, time.Hour, time.Minute))
+	stuck("a DaemonSet's volume", "DaemonSet", facts.StageVolumes, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageVolumes, either(bad, time.Hour, time.Minute))
 		f.m("w0").API.SkipVolumeWaitAnnotation = "skip-volumes"
 		pod := f.pod()
 		pod.OwnerReferences[0].Kind, pod.Spec.Volumes = "DaemonSet", mounts("data")
 	}).advising("skip-volumes=", ""),
-	stuck("an add-on's finalizer", "add-on", model.StageInstance, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageInstance, either(bad, time.Hour, time.Minute))
+	stuck("an add-on's finalizer", "add-on", facts.StageInstance, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageInstance, either(bad, time.Hour, time.Minute))
 		f.infra("example.com/routes")
 	}).advising("/metadata/finalizers/0", ""),
-	stuck("an add-on's finalizer beside the provider's", "", model.StageInstance, func(f *fixture, bad bool) {
-		f.deleting("w0", model.StageInstance, either(bad, time.Hour, time.Minute))
+	stuck("an add-on's finalizer beside the provider's", "", facts.StageInstance, func(f *fixture, bad bool) {
+		f.deleting("w0", facts.StageInstance, either(bad, time.Hour, time.Minute))
 		f.infra("example.com/routes", "awsmachine.infrastructure.cluster.x-k8s.io")
 	}).advising("", "/metadata/finalizers"),
-	stuck("a paused InfraMachine", "", model.StageInstance, func(f *fixture, bad bool) {
+	stuck("a paused InfraMachine", "", facts.StageInstance, func(f *fixture, bad bool) {
 		infra := f.infra("awsmachine.infrastructure.cluster.x-k8s.io")
 		infra.PausedBy, infra.Stuck = either(bad, "cluster.x-k8s.io/paused", ""), bad
 	}).advising("cluster.x-k8s.io/paused-", ""),
-	stuck("a passing error before a lasting budget", "leader changed. Besides: Budget shop/web", model.StageDrain, func(f *fixture, bad bool) {
+	stuck("a passing error before a lasting budget", "leader changed. Besides: Budget shop/web", facts.StageDrain, func(f *fixture, bad bool) {
 		f.protect("web", either[int32](bad, 2, 1), f.app("web", "w0", "w1")...)
 		f.log(0, `drain failed for machine "w0": error when evicting pods/"web-0" -n "shop": etcdserver: leader changed`)
 	}).advising("Lift the budget", ""),
-	stuck("a refused cordon", "cannot begin, says the controller: unable to cordon", model.StageDrain, func(f *fixture, bad bool) {
+	stuck("a refused cordon", "cannot begin, says the controller: unable to cordon", facts.StageDrain, func(f *fixture, bad bool) {
 		f.protect("web", either[int32](bad, 2, 1), f.app("web", "w0", "w1")...)
 		f.log(0, "w0: failed to drain node for machine: unable to cordon node: denied")
 	}),
@@ -55,14 +56,14 @@ var causePairs = []pair{
 		f.intent.Unattended, f.intent.SkipDrain, f.m("w0").Instance.Provider = true, true, "vsphere"
 		f.Nodes["w0"].Status.VolumesAttached = []corev1.AttachedVolume{{Name: "disk-1"}}
 	}},
-	stuck("Azure at work", "AuthorizationFailed", model.StageInstance, func(f *fixture, bad bool) {
+	stuck("Azure at work", "AuthorizationFailed", facts.StageInstance, func(f *fixture, bad bool) {
 		f.m("w0").Instance.Provider = "azure"
 		f.log(0, "w0: failed to delete machine: "+either(bad, "AuthorizationFailed", "requeue in: 20s"))
 	}),
 	{check: "machine-failed", name: "or deleting", fires: model.Warning, otherwise: model.Info, offers: "machine delete w0", build: func(f *fixture, bad bool) {
 		f.m("w0").Error = "gone"
 		if !bad {
-			f.deleting("w0", model.StageInstance, 0)
+			f.deleting("w0", facts.StageInstance, 0)
 		}
 	}},
 	{check: "node-without-machine", name: "stranded", fires: model.Warning, offers: "delete nodes/stray", build: only(func(f *fixture) {
@@ -79,29 +80,29 @@ var causePairs = []pair{
 	heldByADisk("4.10.0").advising("", "--skip-drain"),
 	{check: "deletion-stuck", name: "forced already", targets: "w0", fires: model.Warning, otherwise: model.Info, never: "--force-finalizers", build: func(f *fixture, bad bool) {
 		f.intent.Force = true
-		f.deleting("w0", model.StageInstance, either(bad, time.Hour, time.Minute))
+		f.deleting("w0", facts.StageInstance, either(bad, time.Hour, time.Minute))
 	}},
 	{check: "force-unsafe", name: "before the drain", targets: "w0", fires: model.Error, says: "yet to be drained", build: func(f *fixture, bad bool) {
 		f.intent.Force = true
 		f.app("web", either(bad, "w0", "w1"))
 	}},
 	{check: "scale-down-ambiguous", name: "failed siblings", targets: "w0 w1", fires: model.Error, says: "w2 has failed", build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		f.m("w0").Error, f.m(either(bad, "w2", "w1")).Error = "gone", "gone"
 	}},
 }
 
 // heldByADisk is a VM on vSphere, whose provider detaches disks itself only from 4.13.
 func heldByADisk(release string) pair {
-	return stuck("a disk on "+release, "additional attached disks", model.StageInstance, func(f *fixture, bad bool) {
+	return stuck("a disk on "+release, "additional attached disks", facts.StageInstance, func(f *fixture, bad bool) {
 		f.Cluster.Version, f.m("w0").Instance.Provider = release, "vsphere"
 		f.log(0, "w0: failed to delete machine: "+either(bad, "additional attached disks detected", "requeue in: 20s"))
 	})
 }
 
-func (f *fixture) infra(finalizers ...string) *model.Infra {
+func (f *fixture) infra(finalizers ...string) *facts.Infra {
 	ref := model.Ref{APIGroup: "infrastructure.cluster.x-k8s.io", Kind: "AWSMachine", Namespace: f.Namespace, Name: "w0"}
-	f.m("w0").Infra = &model.Infra{Ref: ref, Finalizers: finalizers, DeletedAt: now}
+	f.m("w0").Infra = &facts.Infra{Ref: ref, Finalizers: finalizers, DeletedAt: now}
 	return f.m("w0").Infra
 }
 
@@ -131,10 +132,10 @@ var guardPairs = []pair{
 	{check: "deletion-stuck", name: "etcd's hook", fires: model.Warning, otherwise: model.Info, says: "m0 is unhealthy", never: "--force-finalizers",
 		build: func(f *fixture, bad bool) {
 			f.loseMaster("m0")
-			f.deleting("m0", model.StagePreDrainHook, either(bad, 2*time.Hour, time.Minute))
+			f.deleting("m0", facts.StagePreDrainHook, either(bad, 2*time.Hour, time.Minute))
 		}},
 	{check: "deletion-stuck", name: "a master's drain", fires: model.Warning, otherwise: model.Info, never: "--skip-drain", build: func(f *fixture, bad bool) {
-		f.deleting("m0", model.StageDrain, either(bad, 2*time.Hour, time.Minute))
+		f.deleting("m0", facts.StageDrain, either(bad, 2*time.Hour, time.Minute))
 		f.m("m0").Hooks = nil
 		if bad {
 			f.loseMaster("m1")

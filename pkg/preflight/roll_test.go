@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -28,7 +29,7 @@ var rollPairs = []pair{
 		f.m("w1").Outdated = either(bad, []model.Drift{{Field: "instanceType", From: "m6i.xlarge", To: "m7i.2xlarge"}}, nil)
 	}}.advising("replace --outdated --machineset workers", ""),
 	{check: "no-room", name: "on a smaller type", targets: "w0", fires: model.Warning, says: "short of cpu", build: func(f *fixture, bad bool) {
-		f.intent.Replace, f.Sets[0].Capacity = true, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(either(bad, "2", "8"))}
+		f.intent.Operation, f.Sets[0].Capacity = model.Replace, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(either(bad, "2", "8"))}
 		for _, pod := range f.app("big", "w0", "w1", "w2") {
 			pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("3")}
 			f.m(pod.Spec.NodeName).Outdated = []model.Drift{{Field: "instanceType"}}
@@ -43,7 +44,7 @@ var rollPairs = []pair{
 	}},
 	ambiguous("deleting sibling on Cluster API, where no hook would hold", "absorb the decrement", func(f *fixture, bad bool) {
 		f.onClusterAPI()
-		f.deleting("w1", model.StageInstance, 0)
+		f.deleting("w1", facts.StageInstance, 0)
 		f.m("w0").Finalizers = either(bad, nil, f.m("w0").Finalizers)
 	}),
 	ambiguous("unready sibling before v1.7, where no hook would hold", "v1.7", func(f *fixture, bad bool) {
@@ -53,23 +54,23 @@ var rollPairs = []pair{
 		f.m("w1").API.UnhealthyTies = bad
 	}),
 	ambiguous("count that is not passed on", "yet to pass that on", func(f *fixture, bad bool) {
-		f.Sets[0].Sizer, f.Sets[0].Replicas = &model.Sizer{Replicas: 3}, either(bad, 4, 3)
+		f.Sets[0].CountOwner, f.Sets[0].Replicas = &facts.CountOwner{Replicas: 3}, either(bad, 4, 3)
 	}),
 	{check: "autoscaler-conflict", name: "of a NodePool", targets: "w0", fires: model.Error, otherwise: model.Warning, build: func(f *fixture, bad bool) {
 		f.onClusterAPI()
-		f.intent.Replace, f.Sets[0].Autoscaler = true, &model.Autoscaler{Min: 1, Max: 3, Clamps: bad}
+		f.intent.Operation, f.Sets[0].Autoscaler = model.Replace, &facts.Autoscaler{Min: 1, Max: 3, Clamps: bad}
 	}},
 	{check: "last-replica", name: "of Machines that go together", targets: "w0 w1 w2", fires: model.Warning, says: "outage", build: func(f *fixture, bad bool) {
-		f.intent.Replace, f.intent.Parallel = true, either(bad, 3, 1)
+		f.intent.Operation, f.intent.Parallel = model.Replace, either(bad, 3, 1)
 		f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")
 	}},
 	{check: "move-first", name: "of a pair that goes together", targets: "w0 w1", fires: model.Info, says: "shop/web moves first", build: func(f *fixture, bad bool) {
-		f.intent.Replace, f.intent.MoveFirst, f.intent.Parallel = true, true, either(bad, 2, 1)
+		f.intent.Operation, f.intent.MoveFirst, f.intent.Parallel = model.Replace, true, either(bad, 2, 1)
 		f.deploy(f.app("web", "w0", "w1"))
 	}},
 	{check: "no-room", name: "but on the successor, on Cluster API", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
 		f.onClusterAPI()
-		f.intent.Replace = !bad
+		f.intent.Operation = either(bad, model.Delete, model.Replace)
 		apart(f.app("web", "w0", "w1", "w2"))
 	}},
 	{check: "drain-skipped", name: "unasked", targets: "w0", fires: model.Error, otherwise: model.Warning, says: "will die", build: func(f *fixture, bad bool) {
@@ -77,8 +78,8 @@ var rollPairs = []pair{
 		f.m("w0").Drain.Skipped, f.intent.SkipDrain = "it is annotated so", !bad
 	}},
 	{check: "deletion-stuck", name: "behind another Machine's operator", fires: model.Warning, build: only(func(f *fixture) {
-		f.deleting("w0", model.StageDrain, time.Hour)
-		f.deleting("w1", model.StageDrain, time.Hour)
+		f.deleting("w0", facts.StageDrain, time.Hour)
+		f.deleting("w1", facts.StageDrain, time.Hour)
 		f.Nodes["w0"].Labels["zone"], f.Nodes["w1"].Labels["zone"], f.Nodes["w2"].Labels["zone"] = "a", "a", "a"
 		manager := f.app("instance-manager-1", "w0")[0]
 		manager.Labels["longhorn.io/component"], manager.Spec.NodeSelector = "instance-manager", map[string]string{corev1.LabelHostname: "w0"}
@@ -119,7 +120,7 @@ var movePairs = []pair{
 		f.deployment()
 		f.intent.MoveFirst, f.intent.Unattended = true, true
 		if bad {
-			f.Deployments, f.Gaps = nil, []model.Gap{{Evidence: model.EvidenceDeployments, Reason: "forbidden"}}
+			f.Deployments, f.Gaps = nil, []facts.Gap{{Evidence: facts.EvidenceDeployments, Reason: "forbidden"}}
 		}
 	}},
 	ambiguous("fellow target that has to move first", "already annotated", func(f *fixture, bad bool) {
@@ -164,7 +165,7 @@ func TestWhatMustNotOrCannotMoveIsLeftOut(t *testing.T) {
 			f.Nodes["w1"].Spec.Unschedulable, f.Nodes["w2"].Spec.Unschedulable = true, true
 		},
 		"forbidden": func(f *fixture, _ *appsv1.Deployment, _ *corev1.Pod) {
-			f.Deployments, f.Gaps = nil, []model.Gap{{Evidence: model.EvidenceDeployments, Reason: "forbidden"}}
+			f.Deployments, f.Gaps = nil, []facts.Gap{{Evidence: facts.EvidenceDeployments, Reason: "forbidden"}}
 		},
 	} {
 		f := healthy()

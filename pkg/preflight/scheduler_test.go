@@ -14,7 +14,7 @@ import (
 // twoWorkers leaves w1 as the only node for w0's pods.
 func (f *fixture) twoWorkers() {
 	f.Nodes["w2"].Spec.Unschedulable = true
-	f.intent.ScaleDown = true
+	f.intent.Operation = model.ScaleDown
 }
 
 func requesting(cpu string, pods []*corev1.Pod) []*corev1.Pod {
@@ -103,7 +103,7 @@ var schedulerPairs = []pair{
 		requesting("100m", f.app("batch", slices.Repeat([]string{"w0"}, either(bad, 40, 39))...))
 	}},
 	{check: "pdb-blocks-drain", name: "race for room decides a later target", targets: "w0 w1", fires: model.Unknown, says: "order of evictions", build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		f.protect("web", 1, requesting("3", f.app("web", "w0", "w1"))...)
 		requesting(either(bad, "2", "1"), f.app("zeta", "w0"))
 	}},
@@ -114,7 +114,7 @@ var schedulerPairs = []pair{
 		f.protect("web", 1, pod).Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}},
 	{check: "pdb-blocks-drain", name: "successors land on a later target", targets: "w0 w1", fires: model.Unknown, says: "where and how", build: func(f *fixture, bad bool) {
-		f.intent.ScaleDown = true
+		f.intent.Operation = model.ScaleDown
 		f.protect("web", 1, requesting("1", f.app("web", "w0", "w0"))...)
 		requesting("1", f.app("filler", "w1"))
 		requesting(either(bad, "3", "2"), f.app("resident", "w2"))

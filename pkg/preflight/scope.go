@@ -4,19 +4,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // scope is what a check sees, and where it puts its findings.
 type scope struct {
-	*model.Snapshot
+	*facts.Snapshot
 	*shared
 	intent  model.Intent
-	targets []*model.Machine
+	targets []*facts.Machine
 	check   *check
 
 	findings []model.Finding
@@ -31,17 +32,16 @@ type scope struct {
 type shared struct {
 	index      *drain.Index
 	underWay   *drain.Prediction
-	byInstance map[string][]*model.Machine
+	byInstance map[string][]*facts.Machine
 }
 
-func newShared(snapshot *model.Snapshot) *shared { return &shared{index: drain.NewIndex(snapshot)} }
+func newShared(snapshot *facts.Snapshot) *shared { return &shared{index: drain.NewIndex(snapshot)} }
 
 // blindSpot is evidence that a check could not read.
 type blindSpot struct {
 	check   *check
-	machine *model.Machine
+	machine *facts.Machine
 	reason  string
-	excused bool
 }
 
 func (c *shared) newScope(intent model.Intent) *scope {
@@ -58,7 +58,7 @@ func (c *shared) newScope(intent model.Intent) *scope {
 func (s *scope) judging() bool { return len(s.intent.Targets) > 0 }
 
 // subjects returns the Machines in question.
-func (s *scope) subjects() []*model.Machine {
+func (s *scope) subjects() []*facts.Machine {
 	if s.judging() {
 		return s.targets
 	}
@@ -66,7 +66,7 @@ func (s *scope) subjects() []*model.Machine {
 }
 
 // ifDeleting is words about a Machine's deletion, or nothing if nobody has asked for one.
-func (s *scope) ifDeleting(m *model.Machine, words string) string {
+func (s *scope) ifDeleting(m *facts.Machine, words string) string {
 	if s.leaving(m) {
 		return words
 	}
@@ -74,14 +74,14 @@ func (s *scope) ifDeleting(m *model.Machine, words string) string {
 }
 
 // earlier returns the targets that go before m.
-func (s *scope) earlier(m *model.Machine) []*model.Machine {
+func (s *scope) earlier(m *facts.Machine) []*facts.Machine {
 	return s.targets[:max(slices.Index(s.targets, m), 0)]
 }
 
 // inFlight returns the targets of m's step, up to m itself.
-func (s *scope) inFlight(m *model.Machine) []*model.Machine {
+func (s *scope) inFlight(m *facts.Machine) []*facts.Machine {
 	schedule := rollout.Of(s.Snapshot, s.intent)
-	machines := []*model.Machine{m}
+	machines := []*facts.Machine{m}
 	for _, earlier := range s.earlier(m) {
 		if schedule.StepOf(earlier.Ref) == schedule.StepOf(m.Ref) {
 			machines = append(machines, earlier)
@@ -90,7 +90,7 @@ func (s *scope) inFlight(m *model.Machine) []*model.Machine {
 	return machines
 }
 
-func (s *scope) leaving(m *model.Machine) bool {
+func (s *scope) leaving(m *facts.Machine) bool {
 	return m.Deletion != nil || slices.Contains(s.targets, m)
 }
 
@@ -125,7 +125,7 @@ func (s *scope) current() *drain.Prediction {
 }
 
 // can is true if all this evidence was read. If not, it reports the check as unknown. m may be nil.
-func (s *scope) can(m *model.Machine, evidence ...model.Evidence) bool {
+func (s *scope) can(m *facts.Machine, evidence ...facts.Evidence) bool {
 	for _, e := range evidence {
 		reason := s.Unread(e, "")
 		if reason == "" {
@@ -137,17 +137,13 @@ func (s *scope) can(m *model.Machine, evidence ...model.Evidence) bool {
 		} else {
 			m = nil
 		}
-		if spot := (blindSpot{s.check, m, reason, s.excused(e)}); !slices.Contains(s.blind, spot) {
+		if spot := (blindSpot{s.check, m, reason}); !slices.Contains(s.blind, spot) {
 			s.blind = append(s.blind, spot)
 			s.reportUnread(object, reason)
 		}
 		return false
 	}
 	return true
-}
-
-func (s *scope) excused(evidence model.Evidence) bool {
-	return !slices.ContainsFunc(s.Gaps, func(gap model.Gap) bool { return gap.Evidence == evidence && !gap.Excused })
 }
 
 func (s *scope) reportUnread(object model.Ref, reason string) {
@@ -174,6 +170,12 @@ func (s *scope) report(severity model.Severity, object model.Ref, format string,
 
 func (d draft) about(related ...model.Ref) draft {
 	d.Related = append(d.Related, related...)
+	return d
+}
+
+// guardingEtcd marks an error that has a better way out than to ignore it.
+func (d draft) guardingEtcd(guards bool) draft {
+	d.GuardsEtcd = guards
 	return d
 }
 

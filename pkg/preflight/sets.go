@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -19,7 +22,7 @@ var machineOutdated = &check{
 	explanation: "Info, once for each set, with the fields. What a webhook defaults is no difference. " +
 		"On Cluster API it compares the version and the infrastructure template.",
 	whole: func(s *scope) {
-		outdated := map[string][]*model.Machine{} // by their set's UID
+		outdated := map[string][]*facts.Machine{} // by their set's UID
 		for _, m := range s.subjects() {
 			if len(m.Outdated) > 0 {
 				outdated[m.Owner.UID] = append(outdated[m.Owner.UID], m)
@@ -33,7 +36,7 @@ var machineOutdated = &check{
 	},
 }
 
-func reportOutdated(s *scope, set *model.Set, outdated []*model.Machine) {
+func reportOutdated(s *scope, set *facts.Set, outdated []*facts.Machine) {
 	var fields []model.Drift
 	for _, m := range outdated {
 		for _, field := range m.Outdated {
@@ -50,9 +53,9 @@ func reportOutdated(s *scope, set *model.Set, outdated []*model.Machine) {
 }
 
 // resizable is true if --scale-down and replace would work on a Machine.
-func (s *scope) resizable(m *model.Machine) bool {
+func (s *scope) resizable(m *facts.Machine) bool {
 	set := s.Set(m.Owner)
-	return set != nil && set.Unscalable == "" && m.API.ManualScaling == "" && !m.ControlPlane
+	return set != nil && set.Unscalable == "" && m.API.ManualScaling == "" && !m.ControlPlane()
 }
 
 var willBeReplaced = &check{
@@ -60,26 +63,26 @@ var willBeReplaced = &check{
 	summary: "The Machine's owner will create another",
 	explanation: "Info. OpenShift creates the successor at once; Cluster API only after the deletion has ended. " +
 		"A warning for `replace` of a Cluster API control-plane Machine, which cannot surge.",
-	target: func(s *scope, m *model.Machine) {
-		if s.intent.Replace && m.Deletion == nil && m.ControlPlane && m.API.ReplacesAfterDeletion && quorum.Replaced(s.Snapshot, m) {
+	target: func(s *scope, m *facts.Machine) {
+		if s.intent.Operation == model.Replace && m.Deletion == nil && m.ControlPlane() && m.API.ReplacesAfterDeletion && quorum.Replaced(s.Snapshot, m) {
 			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, and the control plane is one short until %s %s has brought up its successor.",
 				m.Owner.Kind, m.Owner.Name).about(m.Owner)
 		}
 		if marker := machineset.Succeeded(s.Snapshot, m); marker != nil && slices.Contains(s.intent.Withdrawn, m.Ref) {
 			s.report(model.Info, m.Ref, "It was to succeed %s, whose replace is called off. That Machine stays in its place.", marker.Machine.Name).about(marker.Machine)
 		}
-		if m.Deletion != nil || m.Detached || s.intent.ScaleDown || s.intent.Replace {
+		if m.Deletion != nil || m.Detached || s.intent.Operation == model.ScaleDown || s.intent.Operation == model.Replace {
 			return
 		}
 		when := "at once"
 		if m.API.ReplacesAfterDeletion {
 			when = "only after this deletion has ended"
 		}
-		if owner := cmp.Or(m.Owner, s.ControlPlane.Manager); m.ControlPlane && m.Owner.Kind != "MachineSet" {
-			if quorum.Replaced(s.Snapshot, m) && s.Unread(model.EvidenceControlPlane, "") == "" {
+		if owner := cmp.Or(m.Owner, s.ControlPlane.Manager); m.ControlPlane() && m.Owner.Kind != "MachineSet" {
+			if quorum.Replaced(s.Snapshot, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
 				s.report(model.Info, m.Ref, "%s %s will create a successor %s.", owner.Kind, owner.Name, when).about(owner)
 			}
-		} else if m.Owner.Kind == "MachineSet" && s.can(m, model.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
+		} else if m.Owner.Kind == "MachineSet" && s.can(m, facts.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
 			finding := s.report(model.Info, m.Ref, "MachineSet %s will create a successor %s.", m.Owner.Name, when).about(m.Owner)
 			if s.resizable(m) {
 				finding.fix("To shrink the set instead, add --scale-down")
@@ -89,38 +92,38 @@ var willBeReplaced = &check{
 }
 
 // scaling returns the set that has yet to part with m, or nil. One that is rolling out gets back a replica that was added for m in any case.
-func (s *scope) scaling(m *model.Machine) *model.Set {
-	if !s.intent.ScaleDown && !s.intent.Replace || m.ControlPlane || m.Deletion != nil || !s.can(m, model.EvidenceSets) {
+func (s *scope) scaling(m *facts.Machine) *facts.Set {
+	if s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace || m.ControlPlane() || m.Deletion != nil || !s.can(m, facts.EvidenceSets) {
 		return nil
 	}
 	set := s.Set(m.Owner)
 	marker := machineset.MarkerOf(set, m.Ref)
-	if marker != nil && marker.Begun() && (marker.Step != machineset.Grown || set.Rolling) {
+	if marker != nil && marker.Begun() && (marker.Step != record.Grown || set.Rolling) {
 		return nil
 	}
 	return set
 }
 
 // surges is true of a target that gets a successor first.
-func (s *scope) surges(m *model.Machine) bool {
-	return s.intent.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
+func (s *scope) surges(m *facts.Machine) bool {
+	return s.intent.Operation == model.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
 }
 
-func (s *scope) way(set *model.Set, m *model.Machine) machineset.Way {
+func (s *scope) way(set *facts.Set, m *facts.Machine) machineset.Way {
 	if s.surges(m) {
-		return machineset.WayOf(s.Snapshot, set, m, machineset.Replace)
+		return machineset.WayOf(s.Snapshot, set, m, model.Replace)
 	}
 	return machineset.WayToShrink(set, m)
 }
 
 var scaleDownAmbiguous = &check{
-	id:      "scale-down-ambiguous",
+	id:      checkid.ScaleDownAmbiguous,
 	summary: "Shrinking the set might remove another Machine",
 	explanation: "An error for `--scale-down` and `replace` in a set that is idle, or not at its wanted size. " +
 		"For `--scale-down` on OpenShift, also beside a sibling that the set might take instead: one that has failed, is annotated for deletion, or is a year old under policy Oldest before 4.14. " +
 		"For `replace` on Cluster API, also beside a deleting sibling, which holds the successor's place.",
 	refuses: true,
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		set := s.scaling(m)
 		if set == nil {
 			return
@@ -128,10 +131,10 @@ var scaleDownAmbiguous = &check{
 		_, excused := names(s.earlier(m))
 		excused = append(excused, machineset.Interchangeable(s.Snapshot, s.intent)...)
 		for _, hazard := range s.hazards(set, m, excused) {
-			if s.intent.Replace && hazard.Sibling != nil && machineset.CameOfGrowth(set, hazard.Sibling) {
+			if s.intent.Operation == model.Replace && hazard.Sibling != nil && machineset.CameOfGrowth(set, hazard.Sibling) {
 				continue // a failed successor of this operation, which takes it back
 			}
-			if s.intent.Replace && hazard.Sibling == nil && s.awaitsGrowth(set) {
+			if s.intent.Operation == model.Replace && hazard.Sibling == nil && s.awaitsGrowth(set) {
 				continue // the check before the shrink sees the set at its size
 			}
 			if hazard.Sibling != nil && hazard.Sibling.Deletion != nil {
@@ -159,14 +162,14 @@ var scaleDownAmbiguous = &check{
 }
 
 // awaitsGrowth is true of a sound set that has yet to make the Machines that a replace has asked for.
-func (s *scope) awaitsGrowth(set *model.Set) bool {
+func (s *scope) awaitsGrowth(set *facts.Set) bool {
 	members := len(machineset.Members(s.Snapshot, set))
-	asked := len(slices.DeleteFunc(machineset.Markers(set), func(marker machineset.Marker) bool { return !marker.Surged() }))
+	asked := len(slices.DeleteFunc(record.Markers(set), func(marker record.Marker) bool { return !marker.Surged() }))
 	return set.Idle == "" && set.Unscalable == "" && set.Size()-asked <= members && members < set.Size()
 }
 
 // hazards adds, before a growth, a deleting Machine that would absorb that.
-func (s *scope) hazards(set *model.Set, m *model.Machine, excused []model.Ref) []machineset.Hazard {
+func (s *scope) hazards(set *facts.Set, m *facts.Machine, excused []model.Ref) []machineset.Hazard {
 	hazards := machineset.Hazards(s.Snapshot, set, m, s.way(set, m), excused)
 	marker := machineset.MarkerOf(set, m.Ref)
 	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.surges(m) && (marker == nil || !marker.Begun()) {
@@ -176,40 +179,41 @@ func (s *scope) hazards(set *model.Set, m *model.Machine, excused []model.Ref) [
 }
 
 // reportCounted lets a replace wait for a Machine that this plugin has had the set give up.
-func reportCounted(s *scope, m *model.Machine, set *model.Set, hazard machineset.Hazard) {
+func reportCounted(s *scope, m *facts.Machine, set *facts.Set, hazard machineset.Hazard) {
 	sibling := hazard.Sibling
-	if marker := machineset.MarkerOf(set, sibling.Ref); s.intent.Replace && marker != nil && marker.Removed() {
+	if marker := machineset.MarkerOf(set, sibling.Ref); s.intent.Operation == model.Replace && marker != nil && marker.Removed() {
 		return
 	}
 	s.report(model.Error, m.Ref, "Resizing MachineSet %s would not act on this Machine: %s.", set.Name, hazard.Reason).
 		about(sibling.Ref).fix("Wait until that Machine has been replaced, or see what holds it", s.plugin("doctor", sibling.Ref))
 }
 
-func (s *scope) setDeletePolicy(set *model.Set, policy string) string {
+func (s *scope) setDeletePolicy(set *facts.Set, policy string) string {
 	return s.own("patch", set.Ref, mergePatch(`{"spec":{"deletePolicy":"`+policy+`"}}`)...)
 }
 
 var autoscalerConflict = &check{
 	id:      "autoscaler-conflict",
+	refuses: true,
 	summary: "An autoscaler or a GitOps tool would undo the change of size",
 	explanation: "A warning if the set would leave its autoscaler's range, if a GitOps tool manages its replicas, or if its size follows the bare-metal hosts or a Hive MachinePool. " +
 		"An error outside the range of a HyperShift NodePool, which puts the size back at once. Info within the range, where the autoscaler acts only on demand. " +
 		"On OpenShift, `replace` changes no size.",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		set := s.scaling(m)
 		if set == nil || s.way(set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
 			return
 		}
 		if set.GitOps != "" {
-			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, machineset.Sizer(set)).
+			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, machineset.DescribeCountOwner(set)).
 				about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
 		}
 		if set.Autoscaler == nil {
 			return
 		}
 		size := s.surgedSize(set, m)
-		if s.intent.ScaleDown {
-			size = set.Size() - 1 - len(slices.DeleteFunc(slices.Clone(s.earlier(m)), func(e *model.Machine) bool { return s.scaling(e) != set }))
+		if s.intent.Operation == model.ScaleDown {
+			size = set.Size() - 1 - len(slices.DeleteFunc(slices.Clone(s.earlier(m)), func(e *facts.Machine) bool { return s.scaling(e) != set }))
 		}
 		switch a := set.Autoscaler; {
 		case a.Fixed:
@@ -225,10 +229,10 @@ var autoscalerConflict = &check{
 }
 
 // surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.
-func (s *scope) surgedSize(set *model.Set, m *model.Machine) int {
+func (s *scope) surgedSize(set *facts.Set, m *facts.Machine) int {
 	size := machineset.SizeAtRest(set)
-	for _, marker := range machineset.Markers(set) {
-		if marker.Step == machineset.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {
+	for _, marker := range record.Markers(set) {
+		if marker.Step == record.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {
 			size++
 		}
 	}

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -30,12 +31,12 @@ var etcdDegraded = &check{
 			s.report(model.Warning, plane.Manager, "This %s is %s, so it would replace no control-plane Machine.", plane.Manager.Kind, text.Clip(plane.Idle)).
 				fix("Mend what it reports", s.own("describe", plane.Manager))
 		}
-		if len(s.Machines) > 0 && s.can(nil, model.EvidenceEtcd) {
-			s.can(nil, model.EvidenceControlPlane)
+		if len(s.Machines) > 0 && s.can(nil, facts.EvidenceEtcd) {
+			s.can(nil, facts.EvidenceControlPlane)
 		}
 		if quorum.Seen(s.Snapshot) {
 			reportStrength(s)
-		} else if slices.ContainsFunc(s.Machines, isControlPlane) && s.can(nil, model.EvidenceNodes, model.EvidenceControlPlane) {
+		} else if slices.ContainsFunc(s.Machines, isControlPlane) && s.can(nil, facts.EvidenceNodes, facts.EvidenceControlPlane) {
 			s.report(model.Unknown, s.etcdObject(nil), "etcd's members have no Nodes, and their owner does not count the ready ones.")
 		}
 	},
@@ -85,7 +86,7 @@ func reportStrength(s *scope) {
 
 // etcdMends is true if all that etcd lacks is on its way back.
 func (s *scope) etcdMends(count quorum.Count, down []string, missing int) bool {
-	coming := slices.ContainsFunc(s.Machines, func(m *model.Machine) bool {
+	coming := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
 		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !succession.Votes(s.Snapshot, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
 	})
 	lasting := slices.ContainsFunc(down, func(name string) bool {
@@ -99,7 +100,7 @@ func (s *scope) etcdMends(count quorum.Count, down []string, missing int) bool {
 		return !s.passing(m, node)
 	})
 	// Cluster API makes the successor only once the old Machine is gone.
-	coming = coming || slices.ContainsFunc(s.Machines, func(m *model.Machine) bool {
+	coming = coming || slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
 		return m.HoldsEtcd() && m.Deletion != nil && m.API.ReplacesAfterDeletion && quorum.Replaced(s.Snapshot, m)
 	})
 	unnamed := count.Voters-count.Survivors > len(down)
@@ -123,11 +124,11 @@ var setShort = &check{
 	explanation: "In `doctor`, a warning that says why. Info while all that it lacks is on its way.",
 	fleet: func(s *scope) {
 		if len(s.Machines) > 0 {
-			s.can(nil, model.EvidenceSets)
+			s.can(nil, facts.EvidenceSets)
 		}
 		for _, set := range s.Sets {
-			concerned := !s.judging() || slices.ContainsFunc(s.targets, func(m *model.Machine) bool { return s.Set(m.Owner) == set })
-			if concerned && set.UID != "" && set.Replicas+set.Owed > 0 && s.can(nil, model.EvidenceMachines, model.EvidenceNodes) {
+			concerned := !s.judging() || slices.ContainsFunc(s.targets, func(m *facts.Machine) bool { return s.Set(m.Owner) == set })
+			if concerned && set.UID != "" && set.Replicas+set.Owed > 0 && s.can(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 				reportShortfall(s, set)
 			}
 		}
@@ -140,7 +141,7 @@ type shortfall struct {
 	passing bool
 }
 
-func reportShortfall(s *scope, set *model.Set) {
+func reportShortfall(s *scope, set *facts.Set) {
 	working, members := machineset.Working(s.Snapshot, set), machineset.Members(s.Snapshot, set)
 	wanted := set.Replicas + set.Owed
 	if working >= wanted {
@@ -170,7 +171,7 @@ func reportShortfall(s *scope, set *model.Set) {
 	}
 }
 
-func (s *scope) whyAbsent(set *model.Set, absent int) shortfall {
+func (s *scope) whyAbsent(set *facts.Set, absent int) shortfall {
 	subject := fmt.Sprintf("%d not created", absent)
 	switch {
 	case set.Idle != "":
@@ -191,7 +192,7 @@ func (s *scope) whyAbsent(set *model.Set, absent int) shortfall {
 	return shortfall{why: subject}
 }
 
-func (s *scope) whyNotWorking(m *model.Machine) shortfall {
+func (s *scope) whyNotWorking(m *facts.Machine) shortfall {
 	switch node := s.Nodes[m.Node]; {
 	case m.Error != "":
 		return shortfall{why: m.Name + " has failed"}

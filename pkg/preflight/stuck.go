@@ -9,10 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -24,19 +25,19 @@ var deletionStuck = &check{
 	summary: "What holds a deleting Machine",
 	explanation: "It names the stage, the time without progress, the cause and the options, least risky first. What a controller, provider, etcd or webhook has said is quoted ahead of any inference. " +
 		"A warning once the cause will not pass by itself or the stage is overdue, and info while the wait is young.",
-	machine: func(s *scope, m *model.Machine) {
+	machine: func(s *scope, m *facts.Machine) {
 		if m.Deletion != nil {
 			cause := s.progress(m).Cause // which may itself report evidence that it lacked
-			cause.Message = handover.Of(m).After(cause.Message, "Requested")
+			cause.Message = record.RequesterOf(m).After(cause.Message, "Requested")
 			s.findings = append(s.findings, cause)
 		}
 	},
 }
 
 // Progress says where the deletion of a Machine in the snapshot stands. It is zero if the Machine is not deleting.
-func Progress(snapshot *model.Snapshot, m *model.Machine) model.Progress {
+func Progress(snapshot *facts.Snapshot, m *facts.Machine) facts.Progress {
 	if m == nil || m.Deletion == nil {
-		return model.Progress{}
+		return facts.Progress{}
 	}
 	return newShared(snapshot).newScope(model.Intent{}).progress(m)
 }
@@ -50,29 +51,29 @@ type cause struct {
 	lasting  bool
 	patience time.Duration
 	// stage, if set, corrects the Machine's own account.
-	stage model.Stage
+	stage facts.Stage
 }
 
-var stages = map[model.Stage]struct {
+var stages = map[facts.Stage]struct {
 	name     string
 	patience time.Duration
 }{
-	model.StageAccepted:         {"the start", time.Minute},
-	model.StagePreDrainHook:     {"the pre-drain hooks", 5 * time.Minute},
-	model.StageDrain:            {"the drain", 10 * time.Minute},
-	model.StageVolumes:          {"volume detachment", 6 * time.Minute},
-	model.StagePreTerminateHook: {"the pre-terminate hooks", 5 * time.Minute},
-	model.StageInstance:         {"the instance's termination", 10 * time.Minute},
-	model.StageBootstrap:        {"the bootstrap configuration's removal", 2 * time.Minute},
-	model.StageNode:             {"the Node's removal", 2 * time.Minute},
-	model.StageFinalizers:       {"the finalizers", 2 * time.Minute},
+	facts.StageAccepted:         {"the start", time.Minute},
+	facts.StagePreDrainHook:     {"the pre-drain hooks", 5 * time.Minute},
+	facts.StageDrain:            {"the drain", 10 * time.Minute},
+	facts.StageVolumes:          {"volume detachment", 6 * time.Minute},
+	facts.StagePreTerminateHook: {"the pre-terminate hooks", 5 * time.Minute},
+	facts.StageInstance:         {"the instance's termination", 10 * time.Minute},
+	facts.StageBootstrap:        {"the bootstrap configuration's removal", 2 * time.Minute},
+	facts.StageNode:             {"the Node's removal", 2 * time.Minute},
+	facts.StageFinalizers:       {"the finalizers", 2 * time.Minute},
 }
 
-func (s *scope) progress(m *model.Machine) model.Progress {
-	p := model.Progress{Stage: m.Deletion.Stage, Since: m.Deletion.Since}
+func (s *scope) progress(m *facts.Machine) facts.Progress {
+	p := facts.Progress{Stage: m.Deletion.Stage, Since: m.Deletion.Since}
 	for _, d := range s.current().On(m) {
 		p.Pods++
-		if evicted := evictedAt(d.Pod); p.Stage == model.StageDrain && evicted.After(p.Since) && !s.cameBack(d) {
+		if evicted := evictedAt(d.Pod); p.Stage == facts.StageDrain && evicted.After(p.Since) && !s.cameBack(d) {
 			p.Since = evicted
 		}
 	}
@@ -105,7 +106,7 @@ func evictedAt(pod *corev1.Pod) time.Time {
 	return pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
 }
 
-func (s *scope) withLastResorts(m *model.Machine, stage model.Stage, options []remedy.Option) []remedy.Option {
+func (s *scope) withLastResorts(m *facts.Machine, stage facts.Stage, options []remedy.Option) []remedy.Option {
 	if len(remedy.Of(options...).Options) == 0 {
 		options = one(remedy.Safe("Read the controller's log", s.controllerLog()))
 	}
@@ -115,17 +116,17 @@ func (s *scope) withLastResorts(m *model.Machine, stage model.Stage, options []r
 func one(option remedy.Option) []remedy.Option { return []remedy.Option{option} }
 
 // halt says why the controller provably will not finish; nil if it may.
-func (s *scope) halt(m *model.Machine) *cause {
-	if m.Deletion != nil && m.Deletion.Stage == model.StageFinalizers {
+func (s *scope) halt(m *facts.Machine) *cause {
+	if m.Deletion != nil && m.Deletion.Stage == facts.StageFinalizers {
 		return nil
 	}
-	if fault := m.Fault(model.FaultNoClusterLabel); fault != nil {
+	if fault := m.Fault(facts.FaultNoClusterLabel); fault != nil {
 		return &cause{message: fmt.Sprintf("The Machine lacks the label %s, so the controller will never finish.", fault.Key), options: one(s.restoreLabel(m, fault))}
 	}
-	if m.Fault(model.FaultNoProviderSpec) != nil {
+	if m.Fault(facts.FaultNoProviderSpec) != nil {
 		return &cause{message: "The Machine has no providerSpec, so the controller will never finish.", options: one(s.restoreSpec(m))}
 	}
-	if fault := m.Fault(model.FaultNoOwner); fault != nil && fault.Object.Kind == "Cluster" {
+	if fault := m.Fault(facts.FaultNoOwner); fault != nil && fault.Object.Kind == "Cluster" {
 		return s.ownerWait(m, fault)
 	}
 	if s.hosts(m) && (s.refusesOwnHost() || s.logged(m, m.Name, ctrllog.SelfHosted) != nil) {
@@ -138,18 +139,18 @@ func (s *scope) halt(m *model.Machine) *cause {
 	return nil
 }
 
-func (s *scope) ownerWait(m *model.Machine, fault *model.Fault) *cause {
+func (s *scope) ownerWait(m *facts.Machine, fault *facts.Fault) *cause {
 	return &cause{message: s.missingOwner(m, fault), related: []model.Ref{fault.Object}, options: one(remedy.Safe(restoreOwner))}
 }
 
-func (s *scope) wait(m *model.Machine) *cause {
+func (s *scope) wait(m *facts.Machine) *cause {
 	stage := m.Deletion.Stage
-	if stage == model.StageFinalizers {
+	if stage == facts.StageFinalizers {
 		return s.foreignFinalizers(m)
 	}
-	if fault := m.Fault(model.FaultPaused, model.FaultMirror); fault != nil {
+	if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
 		message, resume := s.describePause(m, fault)
-		return &cause{message: message, options: one(resume), lasting: fault.Kind == model.FaultPaused, patience: 30 * time.Minute}
+		return &cause{message: message, options: one(resume), lasting: fault.Kind == facts.FaultPaused, patience: 30 * time.Minute}
 	}
 	switch {
 	case s.Controller.Down != "":
@@ -157,13 +158,13 @@ func (s *scope) wait(m *model.Machine) *cause {
 		return &cause{message: "The Machine controller is down: " + s.Controller.Down + ".", options: s.reviveController(), lasting: !s.controllerStarting()}
 	case s.Controller.Handover:
 		return &cause{message: "The controller's new pod is waiting for the old one's lease to run out.", patience: 4 * time.Minute}
-	case stage == model.StageAccepted && m.Fault(model.FaultNoOwner) != nil:
-		return s.ownerWait(m, m.Fault(model.FaultNoOwner))
-	case stage == model.StagePreDrainHook || stage == model.StagePreTerminateHook:
+	case stage == facts.StageAccepted && m.Fault(facts.FaultNoOwner) != nil:
+		return s.ownerWait(m, m.Fault(facts.FaultNoOwner))
+	case stage == facts.StagePreDrainHook || stage == facts.StagePreTerminateHook:
 		return s.hookWait(m)
-	case stage == model.StageDrain:
+	case stage == facts.StageDrain:
 		return s.drainWait(m)
-	case stage == model.StageVolumes && !strings.Contains(m.Deletion.Message, "check controller logs"):
+	case stage == facts.StageVolumes && !strings.Contains(m.Deletion.Message, "check controller logs"):
 		return s.volumeWait(m)
 	}
 	if c := cmp.Or(s.hostWait(m), s.infraWait(m), s.providerWait(m)); c != nil {
@@ -178,7 +179,7 @@ func (s *scope) controllerStarting() bool {
 }
 
 // unreachable says so of a Machine's node, after a space; empty if it is not.
-func (s *scope) unreachable(m *model.Machine) string {
+func (s *scope) unreachable(m *facts.Machine) string {
 	node := s.Nodes[m.Node]
 	if !nodes.Unreachable(node) {
 		return ""
@@ -190,20 +191,20 @@ func (s *scope) unreachable(m *model.Machine) string {
 }
 
 // silentWait is for when nothing shows a cause, and says what could not be seen.
-func (s *scope) silentWait(m *model.Machine) *cause {
+func (s *scope) silentWait(m *facts.Machine) *cause {
 	c := &cause{message: "The controller has yet to act on the deletion."}
-	if m.Deletion.Stage == model.StageInstance {
+	if m.Deletion.Stage == facts.StageInstance {
 		c.message, c.options = "The provider has yet to confirm that the instance is gone"+instanceState(m)+".", one(s.inspectInstance(m))
 	}
 	if m.Deletion.Message != "" {
 		c.message = "The controller says: " + text.Clip(m.Deletion.Message) + "."
 	}
-	if reason := s.Unread(model.EvidenceLog, ""); reason != "" {
+	if reason := s.Unread(facts.EvidenceLog, ""); reason != "" {
 		c.message += " The log may say more, but " + reason + "."
 	}
 	if s.check != nil {
-		s.can(m, model.EvidenceLog)
-		s.can(m, model.EvidenceEvents)
+		s.can(m, facts.EvidenceLog)
+		s.can(m, facts.EvidenceEvents)
 	}
 	return c
 }

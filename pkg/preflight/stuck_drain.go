@@ -9,18 +9,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // drainWait tries what was said, and then what can be inferred, from the most certain to the least.
-func (s *scope) drainWait(m *model.Machine) *cause {
+func (s *scope) drainWait(m *facts.Machine) *cause {
 	var pods []*drain.Displaced
 	if drain.Drains(m, model.Intent{}) {
 		pods = s.current().On(m)
@@ -40,7 +41,7 @@ func (s *scope) drainWait(m *model.Machine) *cause {
 	case c != nil:
 	case len(pods) > 0:
 		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + s.suspects(pods), related: podRefs(pods)}
-	case node != nil && node.Spec.Unschedulable && s.Unread(model.EvidencePods, "") == "":
+	case node != nil && node.Spec.Unschedulable && s.Unread(facts.EvidencePods, "") == "":
 		c = &cause{message: "Every pod has left the node, which the controller has yet to notice."}
 	default:
 		c = s.silentWait(m)
@@ -49,9 +50,9 @@ func (s *scope) drainWait(m *model.Machine) *cause {
 	return c
 }
 
-func (s *scope) cordonWait(m *model.Machine) *cause {
+func (s *scope) cordonWait(m *facts.Machine) *cause {
 	peers := s.cordonedPeers(m)
-	if entry := s.logged(m, m.Node, ctrllog.OtherCordoned); entry != nil && s.Nodes[m.Node] == nil && s.Unread(model.EvidenceNodes, "") != "" {
+	if entry := s.logged(m, m.Node, ctrllog.OtherCordoned); entry != nil && s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") != "" {
 		peers = []string{entry.Detail}
 	}
 	if len(peers) == 0 || !drain.Drains(m, model.Intent{}) {
@@ -65,7 +66,7 @@ func (s *scope) cordonWait(m *model.Machine) *cause {
 }
 
 // retried ends each option that changes something with a nudge, where the controller backs off.
-func (s *scope) retried(m *model.Machine, options []remedy.Option) []remedy.Option {
+func (s *scope) retried(m *facts.Machine, options []remedy.Option) []remedy.Option {
 	if !m.API.SerialDrains {
 		return options
 	}
@@ -78,7 +79,7 @@ func (s *scope) retried(m *model.Machine, options []remedy.Option) []remedy.Opti
 }
 
 // failureWait quotes an eviction that failed for a reason that neither a budget nor a webhook gave.
-func (s *scope) failureWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) failureWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if refusal := s.refusal(m, d.Pod); refusal != nil && refusal.Webhook() == "" && drain.Live(d.Pod) {
 			return &cause{
@@ -91,7 +92,7 @@ func (s *scope) failureWait(m *model.Machine, pods []*drain.Displaced) *cause {
 }
 
 // startWait quotes an error that concerns no pod, for as long as the drain has not got as far as the cordon.
-func (s *scope) startWait(m *model.Machine) *cause {
+func (s *scope) startWait(m *facts.Machine) *cause {
 	failure, node := s.drainError(m), s.Nodes[m.Node]
 	if failure == "" || node == nil || node.Spec.Unschedulable || !ctrllog.NamesCause(failure) || len(ctrllog.Pods(failure)) > 0 {
 		return nil
@@ -100,7 +101,7 @@ func (s *scope) startWait(m *model.Machine) *cause {
 }
 
 // alsoHeld adds to a quoted error, which may pass, a budget that will not. quoted may be nil.
-func (s *scope) alsoHeld(m *model.Machine, pods []*drain.Displaced, quoted *cause) *cause {
+func (s *scope) alsoHeld(m *facts.Machine, pods []*drain.Displaced, quoted *cause) *cause {
 	held := s.budgetWait(m, pods)
 	if quoted == nil || held == nil || !held.lasting {
 		return quoted
@@ -110,7 +111,7 @@ func (s *scope) alsoHeld(m *model.Machine, pods []*drain.Displaced, quoted *caus
 	return held
 }
 
-func (s *scope) mendAndRetry(m *model.Machine) remedy.Option {
+func (s *scope) mendAndRetry(m *facts.Machine) remedy.Option {
 	if !m.API.SerialDrains {
 		return remedy.Safe("Mend what the error names; the controller keeps trying", s.controllerLog())
 	}
@@ -135,7 +136,7 @@ func (s *scope) returnWait(pods []*drain.Displaced) *cause {
 	}
 }
 
-func (s *scope) budgetWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) budgetWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) > 1 {
 			return &cause{message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: s.retried(m, s.separate(d)), lasting: m.Drain.Timeout == 0}
@@ -177,9 +178,9 @@ func (s *scope) lingerWait(pods []*drain.Displaced) *cause {
 }
 
 // unseenWait names the pod from the controller's own words, where that pod or its budgets could not be read.
-func (s *scope) unseenWait(m *model.Machine) *cause {
+func (s *scope) unseenWait(m *facts.Machine) *cause {
 	for _, pod := range ctrllog.Pods(s.drainError(m)) {
-		reason := cmp.Or(s.Unread(model.EvidencePods, pod.Namespace), s.Unread(model.EvidenceBudgets, pod.Namespace), s.Unread(model.EvidenceNodes, ""))
+		reason := cmp.Or(s.Unread(facts.EvidencePods, pod.Namespace), s.Unread(facts.EvidenceBudgets, pod.Namespace), s.Unread(facts.EvidenceNodes, ""))
 		if reason == "" {
 			continue
 		}
@@ -202,20 +203,20 @@ func (s *scope) unseenWait(m *model.Machine) *cause {
 			related: []model.Ref{ref}, lasting: !pod.Evicted, options: one(remedy.Safe("Fetch the rest of the evidence", fetch)),
 		}
 	}
-	if reason := cmp.Or(s.Unread(model.EvidenceNodes, ""), s.Unread(model.EvidencePods, "")); reason != "" && m.Deletion.Message != "" {
+	if reason := cmp.Or(s.Unread(facts.EvidenceNodes, ""), s.Unread(facts.EvidencePods, "")); reason != "" && m.Deletion.Message != "" {
 		return &cause{message: fmt.Sprintf("The controller says: %s. More cannot be said: %s.", text.Clip(m.Deletion.Message), reason)}
 	}
 	return nil
 }
 
 // queueWait applies to a drain that has not begun while another has.
-func (s *scope) queueWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) queueWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	if node := s.Nodes[m.Node]; !m.API.SerialDrains || node != nil && node.Spec.Unschedulable && len(pods) > 0 {
 		return nil
 	}
 	for _, other := range s.Machines {
 		node := s.Nodes[other.Node]
-		if other != m && other.Deletion != nil && other.Deletion.Stage == model.StageDrain && node != nil && node.Spec.Unschedulable && len(s.current().On(other)) > 0 {
+		if other != m && other.Deletion != nil && other.Deletion.Stage == facts.StageDrain && node != nil && node.Spec.Unschedulable && len(s.current().On(other)) > 0 {
 			return &cause{message: fmt.Sprintf("It is queued: the controller drains one Machine at a time, and is busy with %s, for 20 seconds an attempt.", other.Name), related: []model.Ref{other.Ref}}
 		}
 	}
@@ -223,7 +224,7 @@ func (s *scope) queueWait(m *model.Machine, pods []*drain.Displaced) *cause {
 }
 
 // evictionWait covers the waits of a drain that is merely slow.
-func (s *scope) evictionWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) evictionWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) == 1 && d.Budgets[0].Status.DisruptionsAllowed == 0 && drain.Ready(d.Pod) {
 			budget, pod := budgetRef(d.Budgets[0]), podRef(d.Pod)
@@ -241,7 +242,7 @@ func (s *scope) evictionWait(m *model.Machine, pods []*drain.Displaced) *cause {
 }
 
 // retryWait quotes the last attempt's error, and falls back on a backoff only if that names no cause which may still hold.
-func (s *scope) retryWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) retryWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	failure := s.drainError(m)
 	if failure == "" {
 		return nil

@@ -6,14 +6,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func (s *scope) hookWait(m *model.Machine) *cause {
-	if _, _, held := machineset.HolderOf(m); held && m.Deletion.Stage == model.StagePreTerminateHook {
+func (s *scope) hookWait(m *facts.Machine) *cause {
+	if _, _, held := record.HookOf(m); held && m.Deletion.Stage == facts.StagePreTerminateHook {
 		return s.ownHookWait(m)
 	}
 	var hooks []string
@@ -37,19 +38,19 @@ func (s *scope) hookWait(m *model.Machine) *cause {
 }
 
 // ownHookWait is for the hook that a live run lifts within seconds.
-func (s *scope) ownHookWait(m *model.Machine) *cause {
-	operation, name, _ := machineset.HolderOf(m)
+func (s *scope) ownHookWait(m *facts.Machine) *cause {
+	operation, name, _ := record.HookOf(m)
 	return &cause{
 		message: fmt.Sprintf("A %s of %s holds it with a hook until its set has shrunk. Its instance runs on until then.", operation, name),
 		options: []remedy.Option{
 			remedy.Safe("If nobody is running that, resume it", s.resume(operation, model.Ref{Namespace: m.Namespace, Name: name})),
-			s.unannotate(remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, machineset.HookKey),
+			s.unannotate(remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, record.HookKey),
 		},
 		patience: time.Minute,
 	}
 }
 
-func (s *scope) explainEtcdHook(m *model.Machine, c *cause) {
+func (s *scope) explainEtcdHook(m *facts.Machine, c *cause) {
 	c.patience = time.Hour
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldVotes() {
 		wait := s.successionWait(pair)
@@ -57,7 +58,7 @@ func (s *scope) explainEtcdHook(m *model.Machine, c *cause) {
 		return
 	}
 	c.options = append(s.mendControlPlane(m), remedy.Safe("Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd", s.etcdStatus(m.Ref)))
-	if s.awaitsSuccessor(m) && !s.replacementComes(m) && s.Unread(model.EvidenceControlPlane, "") == "" {
+	if s.awaitsSuccessor(m) && !s.replacementComes(m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
 		c.message += " That lifts once a successor has joined etcd, and " + s.whyUnmanaged(m) + "."
 		c.lasting, c.options = true, s.provideSuccessor(m)
 	} else if s.hookIsOrphaned(m) {
@@ -75,7 +76,7 @@ func (s *scope) etcdStatus(m model.Ref) string {
 	return s.own("describe", cmp.Or(s.ControlPlane.Manager, m))
 }
 
-func (s *scope) foreignFinalizers(m *model.Machine) *cause {
+func (s *scope) foreignFinalizers(m *facts.Machine) *cause {
 	if len(m.Finalizers) == 0 {
 		return &cause{message: "No finalizer is left, and the API server is about to remove the Machine."}
 	}

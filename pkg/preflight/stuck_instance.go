@@ -7,15 +7,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func (s *scope) volumeWait(m *model.Machine) *cause {
+func (s *scope) volumeWait(m *facts.Machine) *cause {
 	c := &cause{
 		message: "It waits for volumes to detach: " + cmp.Or(s.attached(m), text.Clip(m.Deletion.Message)) + ".",
 		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.workload("describe", model.NodeRef(m.Node)))),
@@ -38,7 +39,7 @@ func (s *scope) volumeWait(m *model.Machine) *cause {
 	return c
 }
 
-func (s *scope) skipVolumeWait(m *model.Machine) remedy.Option {
+func (s *scope) skipVolumeWait(m *facts.Machine) remedy.Option {
 	key := m.API.SkipVolumeWaitAnnotation
 	if key == "" {
 		return remedy.Option{}
@@ -50,9 +51,9 @@ func (s *scope) skipVolumeWait(m *model.Machine) remedy.Option {
 	return option.Then(s.own("annotate", m.Ref, key+"=")).UndoneBy(s.own("annotate", m.Ref, key+"-"))
 }
 
-func (s *scope) hostWait(m *model.Machine) *cause {
+func (s *scope) hostWait(m *facts.Machine) *cause {
 	host := s.hostOf(m)
-	if host == nil || m.Deletion.Stage != model.StageInstance || host.Consumer == "" {
+	if host == nil || m.Deletion.Stage != facts.StageInstance || host.Consumer == "" {
 		return nil
 	}
 	if host.StaysOn {
@@ -61,9 +62,9 @@ func (s *scope) hostWait(m *model.Machine) *cause {
 	return &cause{message: describeHost(host), related: []model.Ref{host.Ref}, options: one(s.mendHost(host)), lasting: host.Error != "", patience: time.Hour}
 }
 
-func (s *scope) infraWait(m *model.Machine) *cause {
+func (s *scope) infraWait(m *facts.Machine) *cause {
 	infra := m.Infra
-	if infra == nil || m.Deletion.Stage != model.StageInstance {
+	if infra == nil || m.Deletion.Stage != facts.StageInstance {
 		return nil
 	}
 	c := &cause{
@@ -74,8 +75,8 @@ func (s *scope) infraWait(m *model.Machine) *cause {
 	if infra.Error != "" {
 		c.message += " It reports: " + text.Clip(infra.Error)
 	}
-	switch fault := m.Fault(model.FaultNoInfraCluster, model.FaultInfraPaused); {
-	case fault != nil && fault.Kind == model.FaultNoInfraCluster:
+	switch fault := m.Fault(facts.FaultNoInfraCluster, facts.FaultInfraPaused); {
+	case fault != nil && fault.Kind == facts.FaultNoInfraCluster:
 		c.message += fmt.Sprintf(" Its provider cannot terminate without %s %s, which does not exist.", fault.Object.Kind, fault.Object.Name)
 		c.lasting, c.options = true, one(remedy.Safe(restoreOwner))
 	case fault != nil && infra.PausedBy == "":
@@ -94,7 +95,7 @@ func (s *scope) infraWait(m *model.Machine) *cause {
 }
 
 // providerHasFinished goes by the finalizers of the providers that are known to name theirs after the kind or its group.
-func providerHasFinished(m *model.Machine) bool {
+func providerHasFinished(m *facts.Machine) bool {
 	infra := m.Infra
 	mayBeTheProviders := func(finalizer string) bool {
 		return strings.Contains(finalizer, infra.APIGroup) || strings.Contains(strings.ToLower(finalizer), strings.ToLower(infra.Kind))
@@ -103,7 +104,7 @@ func providerHasFinished(m *model.Machine) bool {
 }
 
 // providerWord is the latest from the log or from an event, with its source; nil if there is none.
-func (s *scope) providerWord(m *model.Machine) (*ctrllog.Entry, string) {
+func (s *scope) providerWord(m *facts.Machine) (*ctrllog.Entry, string) {
 	entry := s.logged(m, m.Name, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed, ctrllog.ReconcileFailed)
 	event := s.noticed(m, "FailedDelete")
 	if event != nil && outranks(event, entry) {
@@ -113,27 +114,27 @@ func (s *scope) providerWord(m *model.Machine) (*ctrllog.Entry, string) {
 }
 
 // providerWait quotes the provider; nil if it has said nothing.
-func (s *scope) providerWait(m *model.Machine) *cause {
+func (s *scope) providerWait(m *facts.Machine) *cause {
 	entry, source := s.providerWord(m)
 	if entry == nil || strings.Contains(entry.Detail, conflict) {
 		return nil
 	}
 	quote := fmt.Sprintf(", says %s: %s", source, text.Clip(entry.Detail))
-	c := &cause{lasting: true, stage: model.StageInstance, options: one(remedy.Safe("Mend what the error names; the controller keeps trying", s.controllerLog()))}
+	c := &cause{lasting: true, stage: facts.StageInstance, options: one(remedy.Safe("Mend what the error names; the controller keeps trying", s.controllerLog()))}
 	switch {
 	case entry.Kind == ctrllog.Terminating || ctrllog.Bare(entry.Detail):
-		return &cause{stage: model.StageInstance, message: stillTerminating + instanceState(m) + ".", options: one(s.inspectInstance(m))}
+		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + ".", options: one(s.inspectInstance(m))}
 	case entry.Kind == ctrllog.DeleteFailed && provider.IsProgress(m.Instance.Provider, entry.Detail):
-		return &cause{stage: model.StageInstance, message: stillTerminating + instanceState(m) + quote, options: one(s.inspectInstance(m))}
+		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + quote, options: one(s.inspectInstance(m))}
 	case entry.Kind == ctrllog.DeleteFailed:
 		c.message = "The provider fails to delete the instance" + quote
 		c.options = append(c.options, s.detachDisks(m, entry.Detail))
 	case entry.Kind == ctrllog.ExistsFailed:
 		c.message = "The provider cannot tell whether the instance still exists" + quote
 	case entry.Kind == ctrllog.NodeDeleteFailed:
-		c.stage, c.message = model.StageNode, "The instance is gone, but the Node cannot be deleted"+quote
+		c.stage, c.message = facts.StageNode, "The instance is gone, but the Node cannot be deleted"+quote
 	case entry.Kind == ctrllog.FinalizerFailed:
-		c.stage, c.message = model.StageFinalizers, "The instance is gone, but the controller cannot remove its finalizer"+quote
+		c.stage, c.message = facts.StageFinalizers, "The instance is gone, but the controller cannot remove its finalizer"+quote
 	default:
 		c.stage, c.message = m.Deletion.Stage, "The controller fails"+quote
 	}
@@ -148,14 +149,14 @@ const conflict = "the object has been modified"
 
 const stillTerminating = "The provider is still terminating the instance"
 
-func instanceState(m *model.Machine) string {
+func instanceState(m *facts.Machine) string {
 	if m.Instance.State == "" {
 		return ""
 	}
 	return " (last seen " + m.Instance.State + ")"
 }
 
-func (s *scope) inspectInstance(m *model.Machine) remedy.Option {
+func (s *scope) inspectInstance(m *facts.Machine) remedy.Option {
 	if inspect := provider.Advise(provider.RecordOf(m, s.Cluster)).Inspect; inspect != "" {
 		return remedy.Safe("Ask the provider about the instance", inspect)
 	}
@@ -163,7 +164,7 @@ func (s *scope) inspectInstance(m *model.Machine) remedy.Option {
 }
 
 // detachDisks is for a disk that holds a VM on vSphere. The provider detaches it once the drain counts as skipped.
-func (s *scope) detachDisks(m *model.Machine, failure string) remedy.Option {
+func (s *scope) detachDisks(m *facts.Machine, failure string) remedy.Option {
 	risk, _ := s.riskToDisks(m)
 	if !strings.Contains(failure, "additional attached disks") || risk != model.Warning {
 		return remedy.Option{}

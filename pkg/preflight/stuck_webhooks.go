@@ -8,10 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -20,7 +21,7 @@ import (
 const webhookPatience = 2 * time.Minute
 
 // refusalWait quotes a webhook that refuses the eviction of a pod that is still there.
-func (s *scope) refusalWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) refusalWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		refusal := s.refusal(m, d.Pod)
 		if refusal == nil || refusal.Webhook() == "" || !drain.Live(d.Pod) || s.unregistered(refusal.Webhook(), d.Pod) {
@@ -44,8 +45,8 @@ func (s *scope) refusalWait(m *model.Machine, pods []*drain.Displaced) *cause {
 
 // unregistered is true of a webhook that is seen to have no say about a pod any more.
 func (s *scope) unregistered(name string, pod *corev1.Pod) bool {
-	return !s.Offline && s.Unread(model.EvidenceWebhooks, "") == "" &&
-		!slices.ContainsFunc(s.Webhooks, func(w model.EvictionWebhook) bool { return w.Name == name && !w.Exempt[pod.Namespace] })
+	return !s.Offline && s.Unread(facts.EvidenceWebhooks, "") == "" &&
+		!slices.ContainsFunc(s.Webhooks, func(w facts.EvictionWebhook) bool { return w.Name == name && !w.Exempt[pod.Namespace] })
 }
 
 func (s *scope) seeToWebhook(name string) remedy.Option {
@@ -59,7 +60,7 @@ func (s *scope) seeToWebhook(name string) remedy.Option {
 }
 
 // interceptWait infers the webhook from the pod, where the controller's words do not name it.
-func (s *scope) interceptWait(m *model.Machine, pods []*drain.Displaced) *cause {
+func (s *scope) interceptWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if !drain.Live(d.Pod) || d.Awaited {
 			continue

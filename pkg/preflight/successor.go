@@ -5,19 +5,22 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 var masterSuccessor = &check{
-	id:      succession.Check,
+	id:      checkid.MasterSuccessor,
+	refuses: true,
 	summary: "How `replace` gives a master a successor, where no ControlPlaneMachineSet does",
 	explanation: "Info for the plan. An error, which cannot be ignored, where a copy cannot work, etcd has no majority, another member is unhealthy or missing, " +
 		"or another master's replace is unfinished. In `doctor`, where such a replace stands: a warning once it has stalled, or if the quorum guard was left off. See [a master has died](dead-master.md).",
-	target: func(s *scope, m *model.Machine) {
+	target: func(s *scope, m *facts.Machine) {
 		if s.copies(m) && !refuseSuccession(s, m) {
 			describeSuccession(s, m)
 		}
@@ -36,11 +39,11 @@ var masterSuccessor = &check{
 }
 
 // copies is true if this command replaces a master by a copy.
-func (s *scope) copies(m *model.Machine) bool {
-	return s.intent.Replace && succession.Takes(s.Snapshot, m)
+func (s *scope) copies(m *facts.Machine) bool {
+	return s.intent.Operation == model.Replace && succession.Takes(s.Snapshot, m)
 }
 
-func describeSuccession(s *scope, m *model.Machine) {
+func describeSuccession(s *scope, m *facts.Machine) {
 	pair := succession.Of(s.Snapshot, m.Ref)
 	first := "A copy, " + succession.Name(s.Cluster, m) + ", is created."
 	if pair.Successor != nil {
@@ -60,7 +63,7 @@ func describeSuccession(s *scope, m *model.Machine) {
 }
 
 // refuseSuccession reports the first thing that stands in the way, and is false if nothing does.
-func refuseSuccession(s *scope, m *model.Machine) bool {
+func refuseSuccession(s *scope, m *facts.Machine) bool {
 	pair := succession.Of(s.Snapshot, m.Ref)
 	waitsItsTurn := slices.ContainsFunc(s.earlier(m), isControlPlane) // and is judged then
 	var obstacle *cause
@@ -73,12 +76,12 @@ func refuseSuccession(s *scope, m *model.Machine) bool {
 		obstacle = cmp.Or(s.obstacleToCopy(m), s.etcdUnseen(), s.otherSuccession(m), s.obstacleInEtcd(pair), s.obstacleInCount(m))
 	}
 	if obstacle != nil {
-		s.report(model.Error, m.Ref, "%s", obstacle.message).about(obstacle.related...).offer(obstacle.options...)
+		s.report(model.Error, m.Ref, "%s", obstacle.message).guardingEtcd(true).about(obstacle.related...).offer(obstacle.options...)
 	}
 	return obstacle != nil
 }
 
-func (s *scope) obstacleToCopy(m *model.Machine) *cause {
+func (s *scope) obstacleToCopy(m *facts.Machine) *cause {
 	if reason := succession.WhyNoCopy(s.Snapshot, m); reason != "" {
 		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(s.byHand(m))}
 	}
@@ -101,7 +104,7 @@ func (s *scope) obstacleToResuming(pair succession.Pair) *cause {
 }
 
 func (s *scope) etcdUnseen() *cause {
-	reason := cmp.Or(s.Unread(model.EvidenceNodes, ""), s.Unread(model.EvidenceEtcd, ""), s.Unread(model.EvidenceVoters, ""))
+	reason := cmp.Or(s.Unread(facts.EvidenceNodes, ""), s.Unread(facts.EvidenceEtcd, ""), s.Unread(facts.EvidenceVoters, ""))
 	if reason == "" && len(s.ControlPlane.Voters) > 0 {
 		return nil
 	}
@@ -112,7 +115,7 @@ func (s *scope) etcdUnseen() *cause {
 }
 
 // otherSuccession lets a failed successor be replaced in its turn, once the master that it stood for is gone.
-func (s *scope) otherSuccession(m *model.Machine) *cause {
+func (s *scope) otherSuccession(m *facts.Machine) *cause {
 	for _, other := range succession.All(s.Snapshot) {
 		if other.Old == m || other.Finished() || other.Successor == m && other.Old == nil {
 			continue
@@ -140,16 +143,16 @@ func (s *scope) obstacleInEtcd(pair succession.Pair) *cause {
 		}
 	}
 	for _, other := range s.Machines {
-		if other != pair.Old && other.ControlPlane && other.Deletion != nil {
+		if other != pair.Old && other.ControlPlane() && other.Deletion != nil {
 			return &cause{message: other.Name + " is being deleted, and masters go one at a time.", options: s.mendControlPlane(pair.Old)}
 		}
 	}
 	return nil
 }
 
-func (s *scope) obstacleInCount(m *model.Machine) *cause {
+func (s *scope) obstacleInCount(m *facts.Machine) *cause {
 	wanted := quorum.Wanted(s.Snapshot)
-	staying := quorum.After(s.Snapshot, []*model.Machine{m}, nil).Survivors
+	staying := quorum.After(s.Snapshot, []*facts.Machine{m}, nil).Survivors
 	name := succession.Name(s.Cluster, m)
 	switch {
 	case !succession.Needed(s.Snapshot, m):
@@ -157,7 +160,7 @@ func (s *scope) obstacleInCount(m *model.Machine) *cause {
 			message: fmt.Sprintf("The control plane has %d other masters, so this one needs no successor.", wanted),
 			options: one(s.deleteOption("Delete it, once they have all joined etcd", m.Ref)),
 		}
-	case slices.ContainsFunc(s.Machines, func(other *model.Machine) bool { return other.Name == name }):
+	case slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.Name == name }):
 		taken := model.Ref{Namespace: m.Namespace, Name: name}
 		return &cause{message: "A copy that was made by hand, " + name + ", has failed or is being deleted.", options: one(s.deleteOption("Remove it first", taken))}
 	case wanted == 1:
@@ -171,7 +174,7 @@ func (s *scope) obstacleInCount(m *model.Machine) *cause {
 	return nil
 }
 
-func describeSuccessionAbort(s *scope, m *model.Machine) {
+func describeSuccessionAbort(s *scope, m *facts.Machine) {
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldStands() {
 		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. The operator takes its member out first.", pair.Successor.Name).about(pair.Successor.Ref)
 	}

@@ -3,11 +3,11 @@ package preflight
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // mendOthers offers to replace another member only if it is the one that is down.
@@ -27,14 +27,14 @@ func (s *scope) mendOthers(pair succession.Pair) []remedy.Option {
 }
 
 // replaceMaster is the way to give a master a successor where nothing else does.
-func (s *scope) replaceMaster(m *model.Machine) remedy.Option {
+func (s *scope) replaceMaster(m *facts.Machine) remedy.Option {
 	if succession.WhyNoCopy(s.Snapshot, m) != "" {
 		return s.byHand(m)
 	}
 	return remedy.Destructive("Replace "+m.Name+" with a copy; its instance and local data go", s.plugin("replace", m.Ref))
 }
 
-func (s *scope) byHand(m *model.Machine) remedy.Option {
+func (s *scope) byHand(m *facts.Machine) remedy.Option {
 	return remedy.Safe(`Follow "Replacing an unhealthy etcd member" in OpenShift's documentation; this prints the manifest to start from`,
 		s.plugin("replace", m.Ref, "--print-successor"))
 }
@@ -52,7 +52,7 @@ func (s *scope) resumeOrAbort(pair succession.Pair) []remedy.Option {
 
 // restoreMaster is for an etcd that lacks a member: by the Machine that should have held it, a saved manifest, or a peer's.
 func (s *scope) restoreMaster() []remedy.Option {
-	masters := slices.DeleteFunc(slices.Clone(s.Machines), func(m *model.Machine) bool { return !succession.Applies(s.Snapshot, m) })
+	masters := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return !succession.Applies(s.Snapshot, m) })
 	for _, m := range masters {
 		if m.Deletion != nil || m.Error != "" {
 			return one(s.replaceMaster(m))
@@ -61,10 +61,10 @@ func (s *scope) restoreMaster() []remedy.Option {
 	if len(masters) == 0 || len(masters) >= quorum.Wanted(s.Snapshot) {
 		return nil
 	}
-	var newest model.SavedSuccessor
+	var newest facts.SavedSuccessor
 	for _, saved := range s.SavedSuccessors {
 		index := succession.Index(saved.Name)
-		filled := slices.ContainsFunc(masters, func(m *model.Machine) bool {
+		filled := slices.ContainsFunc(masters, func(m *facts.Machine) bool {
 			return m.Name == saved.Name || saved.Name == succession.Name(s.Cluster, m) || index != "" && succession.Index(m.Name) == index
 		})
 		if !filled && saved.SavedAt.After(newest.SavedAt) {

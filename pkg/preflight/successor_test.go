@@ -9,13 +9,14 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // unmanaged has m0 replaced where there is no ControlPlaneMachineSet.
 func unmanaged(name, says string, spoil func(*fixture)) pair {
 	return pair{check: "master-successor", name: name, targets: "m0", fires: model.Error, otherwise: model.Info, says: says, build: func(f *fixture, bad bool) {
-		f.intent.Replace, f.ControlPlane.Manager = true, model.Ref{}
+		f.intent.Operation, f.ControlPlane.Manager = model.Replace, model.Ref{}
 		f.ControlPlane.Voters = map[string]string{"a": "10.0.0.1"}
 		if bad {
 			spoil(f)
@@ -34,13 +35,13 @@ var successorPairs = []pair{
 	}).advising("restore quorum", "machine replace"),
 	unmanaged("another is unhealthy", "(m1)", func(f *fixture) { f.ControlPlane.Unhealthy, f.ControlPlane.Available = []string{"m1"}, 2 }).advising("machine replace m1", ""),
 	unmanaged("an unnamed one is unhealthy", "1 healthy besides", func(f *fixture) { f.ControlPlane.Available = 2 }),
-	unmanaged("another is deleting", "one at a time", func(f *fixture) { f.deleting("m1", model.StagePreDrainHook, 0) }),
-	unmanaged("a successor made by hand", "needs no successor", func(f *fixture) { f.add("m3").ControlPlane = true }).advising("machine delete m0", ""),
+	unmanaged("another is deleting", "one at a time", func(f *fixture) { f.deleting("m1", facts.StagePreDrainHook, 0) }),
+	unmanaged("a successor made by hand", "needs no successor", func(f *fixture) { f.add("m3").Role = facts.Master }).advising("machine delete m0", ""),
 	{check: "master-successor", name: "whose dead member a stranded Node keeps in", fires: model.Warning, otherwise: model.Info, says: "lost its Machine", build: func(f *fixture, bad bool) {
 		f.ControlPlane.Voters, f.ControlPlane.Unhealthy = map[string]string{"a": "10.0.0.1"}, []string{"m0"}
-		f.Machines = slices.DeleteFunc(f.Machines, func(m *model.Machine) bool { return m.Name == "m0" })
+		f.Machines = slices.DeleteFunc(f.Machines, func(m *facts.Machine) bool { return m.Name == "m0" })
 		successor := f.add("m3")
-		successor.ControlPlane, successor.Created = true, either(bad, yesterday, now)
+		successor.Role, successor.Created = facts.Master, either(bad, yesterday, now)
 		successor.Annotations = map[string]string{"kubectl-machine.io/replaces": `{"machine":{"name":"m0","uid":"m0"},"node":"m0","member":"a"}`}
 	}},
 	pair{check: "master-successor", name: "that has the dead member's address and Node name", fires: model.Warning, otherwise: model.Info, says: "yet to remove", build: func(f *fixture, bad bool) {

@@ -6,10 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -21,14 +23,14 @@ const (
 )
 
 // SuccessorProgress says what the replace of a master by a copy waits for. It is zero if there is no copy.
-func SuccessorProgress(snapshot *model.Snapshot, old model.Ref) model.Progress {
+func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 	pair := succession.Of(snapshot, old)
 	if pair.Successor == nil {
-		return model.Progress{}
+		return facts.Progress{}
 	}
 	s := newShared(snapshot).newScope(model.Intent{})
 	c := s.successionWait(pair)
-	p := model.Progress{Why: c.message, Cause: newFinding(succession.Check, either(c.lasting, model.Warning, model.Info), old, c.message)}
+	p := facts.Progress{Why: c.message, Cause: newFinding(checkid.MasterSuccessor, either(c.lasting, model.Warning, model.Info), old, c.message)}
 	draft{&p.Cause}.about(pair.Successor.Ref).offer(c.options...)
 	return p
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -18,10 +19,14 @@ var evictionWebhook = &check{
 	id:      "eviction-webhook",
 	summary: "An admission webhook has a say in the drain's evictions",
 	explanation: "Info for a webhook on `pods/eviction` that covers one of the pods, and a warning where its operator is known to hold that pod for a time. " +
-		"An error for a KubeVirt virtual machine that must migrate and cannot. Match conditions are not evaluated. What it cannot read never raises `unchecked`.",
-	target: func(s *scope, m *model.Machine) {
-		if !s.evicts(m, model.EvidenceWebhooks) {
+		"An error for a KubeVirt virtual machine that must migrate and cannot. Match conditions are not evaluated.",
+	refuses: true,
+	target: func(s *scope, m *facts.Machine) {
+		if !s.evicts(m) {
 			return
+		}
+		if reason := s.Unread(facts.EvidenceWebhooks, ""); reason != "" { // they raise no error, so this stops nothing
+			s.reportUnread(m.Ref, reason)
 		}
 		pods := s.podsOn(m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) && !d.Awaited })
 		pods = slices.DeleteFunc(pods, func(d *drain.Displaced) bool { return reportVirtualMachine(s, d) })
@@ -31,7 +36,7 @@ var evictionWebhook = &check{
 	},
 }
 
-func reportWebhook(s *scope, m *model.Machine, webhook model.EvictionWebhook, pods []*drain.Displaced) {
+func reportWebhook(s *scope, m *facts.Machine, webhook facts.EvictionWebhook, pods []*drain.Displaced) {
 	var covered, held []*drain.Displaced
 	for _, d := range pods {
 		if webhook.Exempt[d.Pod.Namespace] {
@@ -75,9 +80,9 @@ func (s *scope) migrationOf(pod *corev1.Pod) (migration, string) {
 		return noMigration, ""
 	}
 	subject := "Virtual machine " + ref.Path()
-	i := slices.IndexFunc(s.VirtualMachines, func(vm model.VirtualMachine) bool { return vm.Path() == ref.Path() })
+	i := slices.IndexFunc(s.VirtualMachines, func(vm facts.VirtualMachine) bool { return vm.Path() == ref.Path() })
 	if i < 0 {
-		reason := cmp.Or(s.Unread(model.EvidenceVirtualMachines, ref.Namespace), "its VirtualMachineInstance was not found")
+		reason := cmp.Or(s.Unread(facts.EvidenceVirtualMachines, ref.Namespace), "its VirtualMachineInstance was not found")
 		return unseenMigration, fmt.Sprintf("%s may have to migrate before its pod can be evicted. Whether it can is not known, since %s.", subject, reason)
 	}
 	switch vm := s.VirtualMachines[i]; {
@@ -98,6 +103,9 @@ func reportVirtualMachine(s *scope, d *drain.Displaced) bool {
 	kind, message := s.migrationOf(d.Pod)
 	if kind == noMigration {
 		return false
+	}
+	if reason := s.Unread(facts.EvidenceVirtualMachines, d.Pod.Namespace); reason != "" {
+		s.blind = append(s.blind, blindSpot{s.check, d.Machine, reason})
 	}
 	severity := model.Warning
 	if kind == unseenMigration {

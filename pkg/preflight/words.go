@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // logged returns the latest such line since the deletion began, or nil.
-func (s *scope) logged(m *model.Machine, subject string, kinds ...ctrllog.Kind) *ctrllog.Entry {
+func (s *scope) logged(m *facts.Machine, subject string, kinds ...ctrllog.Kind) *ctrllog.Entry {
 	if m.Deletion == nil {
 		return nil
 	}
@@ -19,8 +19,8 @@ func (s *scope) logged(m *model.Machine, subject string, kinds ...ctrllog.Kind) 
 }
 
 // noticed returns the latest such event since the deletion began, or nil. One that only asks for a retry hides no other.
-func (s *scope) noticed(m *model.Machine, reasons ...string) *model.Notice {
-	var bare *model.Notice
+func (s *scope) noticed(m *facts.Machine, reasons ...string) *facts.Notice {
+	var bare *facts.Notice
 	for _, n := range slices.Backward(s.Notices) {
 		if n.MachineUID != m.UID || m.UID == "" || !slices.Contains(reasons, n.Reason) || n.Time.Before(m.Deletion.RequestedAt) {
 			continue
@@ -34,7 +34,7 @@ func (s *scope) noticed(m *model.Machine, reasons ...string) *model.Notice {
 }
 
 // outranks is true if an event is the better word than a line of the log, which may be nil: it says more, or else is newer.
-func outranks(event *model.Notice, entry *ctrllog.Entry) bool {
+func outranks(event *facts.Notice, entry *ctrllog.Entry) bool {
 	if entry == nil {
 		return true
 	}
@@ -45,7 +45,7 @@ func outranks(event *model.Notice, entry *ctrllog.Entry) bool {
 }
 
 // drainError is the controller's latest complaint about this drain.
-func (s *scope) drainError(m *model.Machine) string {
+func (s *scope) drainError(m *facts.Machine) string {
 	entry := s.logged(m, m.Name, ctrllog.DrainFailed, ctrllog.DrainError)
 	if entry != nil && ctrllog.Bare(entry.Detail) {
 		entry = cmp.Or(s.logged(m, m.Name, ctrllog.DrainError), entry)
@@ -60,7 +60,7 @@ func (s *scope) drainError(m *model.Machine) string {
 }
 
 // refusal is the latest word on why a pod was not evicted, where that says more than its budgets show; else nil.
-func (s *scope) refusal(m *model.Machine, pod *corev1.Pod) *ctrllog.Pod {
+func (s *scope) refusal(m *facts.Machine, pod *corev1.Pod) *ctrllog.Pod {
 	words := []string{m.Deletion.Message, s.drainError(m)}
 	// An attempt that was refused for its whole length ends with no more than a timeout.
 	if entry := s.logged(m, pod.Name, ctrllog.EvictionRefused); entry != nil {

@@ -67,8 +67,8 @@ var documents = map[string]func(*Printer){
 	"diagnosis":      func(p *Printer) { p.Diagnosis(fullDiagnosis()) },
 	"machines":       func(p *Printer) { p.Machines([]model.Listed{fullListed()}, ListStyle{}) },
 	"machines-none":  func(p *Printer) { p.Machines(nil, ListStyle{}) },
-	"orphans":        func(p *Printer) { p.Orphans([]model.Record{fullRecord()}) },
-	"orphans-none":   func(p *Printer) { p.Orphans(nil) },
+	"orphans":        func(p *Printer) { p.OrphanList([]model.Record{fullRecord()}, nil) },
+	"orphans-none":   func(p *Printer) { p.OrphanList(nil, nil) },
 	"orphans-unread": func(p *Printer) { p.OrphanList(nil, []string{"you lack the right to list configmaps"}) },
 	"version":        func(p *Printer) { p.Version("v0.1.0", "go1.26", "linux/amd64") },
 	"checks": func(p *Printer) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/fatih/color"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -28,10 +28,8 @@ type orphanItem struct {
 	Advice provider.Advice `json:"advice"`
 }
 
-// Orphans prints records, and for each open one the provider's own commands.
-func (p *Printer) Orphans(records []model.Record) { p.OrphanList(records, nil) }
-
-// OrphanList is Orphans for a list that may be incomplete. A program also gets unread, which names what could not be read.
+// OrphanList prints records, and for each open one the provider's own commands.
+// A program also gets unread, which names what could not be read.
 func (p *Printer) OrphanList(records []model.Record, unread []string) {
 	isUnexplained := func(r model.Record) bool { return r.State == model.StateUnexplained }
 	explained := slices.DeleteFunc(slices.Clone(records), isUnexplained)

@@ -14,13 +14,7 @@ var riskColors = map[model.Risk]color.Attribute{model.Safe: color.FgGreen, model
 // remedy numbers alternatives and sets them apart, so that no block of commands holds two.
 func (p *Printer) remedy(r model.Remedy) {
 	switch len(r.Options) {
-	case 0: // built by a program that knows no options
-		if r.Summary != "" {
-			p.paragraph(findingIndent, r.Summary)
-		}
-		for _, command := range r.Commands {
-			p.command(findingIndent+2, command)
-		}
+	case 0:
 	case 1:
 		p.option("", r.Options[0])
 	default:

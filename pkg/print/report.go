@@ -11,7 +11,6 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -62,7 +61,7 @@ func (p *Printer) targetTable(targets []model.Target) {
 	rows := [][]string{{"STEP", "MACHINE", "NODE", "STATUS", "INSTANCE", "PHASE", "PODS"}}
 	for _, t := range targets {
 		m := cmp.Or(t.Machine, &model.Machine{})
-		rows = append(rows, []string{strconv.Itoa(t.Step), m.Name, m.Node, t.NodeStatus, shortID(m.Instance.ID), m.Phase, podCount(t.Pods)})
+		rows = append(rows, []string{strconv.Itoa(t.Step), m.Name, m.Node, t.NodeStatus, shortID(m.InstanceID), m.Phase, podCount(t.Pods)})
 	}
 	if steps := targets[len(targets)-1].Step; steps <= 1 || steps == len(targets) {
 		for i := range rows {
@@ -147,7 +146,7 @@ func (p *Printer) result(result model.Result) {
 		line = result.InstanceID
 	}
 	outcome, detail := string(result.Outcome), result.Message
-	if result.ByChecks { // its message begins with the outcome
+	if len(result.RefusedBy) > 0 { // its message begins with the outcome
 		outcome, detail = result.Message, ""
 	}
 	line = clean(line) + " " + p.paint(clean(outcome), cmp.Or(outcomeColors[result.Outcome], color.FgGreen), color.Bold)
@@ -164,37 +163,19 @@ func (p *Printer) result(result model.Result) {
 	}
 }
 
+// ignoreHint is empty unless naming checks would let the operation go on, and none of them guards etcd.
 func ignoreHint(report model.Report) string {
 	var ids []string
-	for _, f := range report.Findings {
-		refused := slices.ContainsFunc(report.Results, func(r model.Result) bool { return (r.Machine == f.Object || f.Object.Kind != "Machine") && r.ByChecks })
-		if !report.Plan.Intent.Grave(f) || f.Ignored || !refused {
-			continue
-		}
-		if succession.Binding(f) || guardsEtcd(f, report.Plan) {
-			return ""
-		}
-		if !slices.Contains(ids, f.Check) {
-			ids = append(ids, f.Check)
-		}
-	}
-	if len(ids) == 0 {
-		return ""
-	}
-	return " To go on anyway: --ignore " + strings.Join(ids, ",")
-}
-
-// guardsEtcd is true of a quorum refusal that has a better way out, and of one that keeps etcd's hook from being bypassed.
-func guardsEtcd(f model.Finding, plan *model.Plan) bool {
-	if f.Check == "etcd-quorum" {
-		return len(f.Remedy.Commands) > 0
-	}
-	for _, target := range plan.Targets {
-		for _, hook := range cmp.Or(target.Machine, &model.Machine{}).Hooks {
-			if (hook.Etcd || hook.Suspect) && slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return ref.Name == hook.Name }) {
-				return true
+	for _, result := range report.Results {
+		for _, id := range result.RefusedBy {
+			if !slices.Contains(ids, id) {
+				ids = append(ids, id)
 			}
 		}
 	}
-	return false
+	guardsEtcd := func(f model.Finding) bool { return f.GuardsEtcd && !f.Ignored && slices.Contains(ids, f.Check) }
+	if len(ids) == 0 || slices.ContainsFunc(report.Findings, guardsEtcd) {
+		return ""
+	}
+	return " To go on anyway: --ignore " + strings.Join(ids, ",")
 }

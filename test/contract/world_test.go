@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 	"k8s.io/client-go/rest"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -123,7 +124,7 @@ func (w *world) force(name string, at time.Time) {
 	site := must(w.operator().Cluster.Census(w.t.Context())).Sites
 	for _, s := range site {
 		snapshot := must(s.Read(w.t.Context(), model.Intent{})).Snapshot()
-		if i := slices.IndexFunc(snapshot.Machines, func(m *model.Machine) bool { return m.Path() == w.namespace+"/"+name }); i >= 0 {
+		if i := slices.IndexFunc(snapshot.Machines, func(m *facts.Machine) bool { return m.Path() == w.namespace+"/"+name }); i >= 0 {
 			w.save(provider.RecordOf(snapshot.Machines[i], snapshot.Cluster), "forced", at)
 		}
 	}
@@ -152,7 +153,7 @@ func (w *world) scannedEarlier(vm cloudsim.VM) {
 	if w.clusterAPI {
 		owner.APIGroup = "cluster.x-k8s.io"
 	}
-	w.save(provider.RecordOf(&model.Machine{Ref: owner, Instance: instance}, model.Cluster{InfraID: w.cluster}), "scan", hoursAgo)
+	w.save(provider.RecordOf(&facts.Machine{Ref: owner, Instance: instance}, model.Cluster{InfraID: w.cluster}), "scan", hoursAgo)
 }
 
 func (w *world) operator() *ops.Operator {

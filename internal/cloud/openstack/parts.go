@@ -13,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -73,7 +74,7 @@ func (p *project) proofOf(description string, tags []string) string {
 
 // isNamedAfter is false of a port that a living Machine's name fits too, since that one may be about to use it.
 func (p *project) isNamedAfter(port, server string) bool {
-	return strings.HasPrefix(port, server+"-") && !slices.ContainsFunc(p.owner.Instances, func(other model.Instance) bool {
+	return strings.HasPrefix(port, server+"-") && !slices.ContainsFunc(p.owner.Instances, func(other facts.Instance) bool {
 		return len(other.Lookup.Name) > len(server) && strings.HasPrefix(port, other.Lookup.Name+"-")
 	})
 }

@@ -26,8 +26,8 @@ type Error struct {
 	Message string
 	// Findings are those that arose after the plan was made.
 	Findings []model.Finding
-	// ByChecks is true of a refusal that ignoring checks would lift.
-	ByChecks bool
+	// RefusedBy holds the IDs of the checks that have refused it.
+	RefusedBy []string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -47,7 +47,7 @@ func RefusedBy(findings []model.Finding) *Error {
 		}
 	}
 	refusal := Refused("refused by %s", text.List(checks))
-	refusal.ByChecks = true
+	refusal.RefusedBy = checks
 	return refusal
 }
 

@@ -1,93 +1,123 @@
-// Package api holds what a write needs to know of each Machine API: where its objects are served, and which one owns a set's size.
+// Package api holds one row of traits for each Machine API, so that no other code has to ask which one it is.
 package api
 
 import (
-	appsv1 "k8s.io/api/apps/v1"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// The API groups of Machines.
+// Traits are those in which the Machine APIs differ. The zero value, of an API that is not known, proves and allows nothing.
+type Traits struct {
+	Group, Version string
+	// CLI is the program that its users type.
+	CLI string
+	// Providers is whose marks and names its instances bear.
+	Providers Providers
+	// Proof is what shows that an instance was terminated.
+	Proof Proof
+
+	Finalizer           string
+	SkipDrainAnnotation string
+	// SkipVolumeWaitAnnotation ends the wait for volumes to detach, where the API has one.
+	SkipVolumeWaitAnnotation string
+	// LateHookAnnotation is a pre-terminate hook that can still be set on a deleting Machine, where the API allows that.
+	LateHookAnnotation string
+	// DeleteAnnotations mark a Machine to go first when its set shrinks. There are none where the API lets nobody choose.
+	DeleteAnnotations []string
+	// HeedsEmptyDeleteAnnotation is true where one counts whatever its value.
+	HeedsEmptyDeleteAnnotation bool
+	// NodeAnnotation names, on a Node, the Machine that it was linked to: as NAMESPACE/NAME, unless NodeNamespaceAnnotation holds the former.
+	NodeAnnotation, NodeNamespaceAnnotation string
+
+	// SkipDrainSkipsHooks is true where no drain also means no pre-drain hooks.
+	SkipDrainSkipsHooks bool
+	// SerialDrains is true where the controller drains one Machine at a time, with a backoff.
+	SerialDrains bool
+	// MayLeaveNode is true where a finished deletion can leave the Node behind.
+	MayLeaveNode bool
+	// FindsByProviderID is true where a provider goes by that, and not by the Machine's label and spec.
+	FindsByProviderID bool
+
+	// ReplacesAfterDeletion is true where a set creates the successor only once the old Machine is gone.
+	ReplacesAfterDeletion bool
+	// NodesResembleSiblings is true where a set does not state the labels and taints of its Nodes.
+	NodesResembleSiblings bool
+	// UnhealthyTies is true where a set may take an unhealthy Machine as soon as one that is annotated to go.
+	UnhealthyTies bool
+	// ManualScaling holds the steps to shrink a set by hand, where the plugin does not do it.
+	ManualScaling string
+	// RemediationStrategies is true where an annotation on a health check chooses how it remediates.
+	RemediationStrategies bool
+
+	// OwnCluster is true where the Machines are the nodes of the cluster that holds them, whose name has a random part.
+	// Otherwise a namespace may hold several clusters, each named as someone chose, and they can be moved away.
+	OwnCluster bool
+	// ListsVoters is true where an operator publishes etcd's members, which need have no Machines. Otherwise their owner vouches for them.
+	ListsVoters bool
+	// CopiesMasters is true where a copy of a master's Machine can take its place.
+	CopiesMasters bool
+}
+
+// Providers is a family of infrastructure providers.
+type Providers int
+
+// The families. The zero value is none that is known.
 const (
-	OpenShiftGroup  = "machine.openshift.io"
-	ClusterAPIGroup = "cluster.x-k8s.io"
+	OpenShiftProviders Providers = iota + 1
+	ClusterAPIProviders
 )
 
-// Object is the address of something to write to, and the version of it that was seen.
-type Object struct {
-	model.Ref
-	Resource        kube.Resource
-	ResourceVersion string
-}
+// Proof is a source of positive evidence that an instance was terminated.
+type Proof int
 
-// Count is where a set's size is written.
-type Count struct {
-	Object
-	// Field is a JSON pointer.
-	Field string
-}
+// The sources. With the zero value, only the cloud can tell.
+const (
+	ControllerLog Proof = iota + 1
+	InfraMachineCondition
+)
 
-// ReplicasField is where most objects keep their count.
-const ReplicasField = "/spec/replicas"
-
-// Adapter is one API's part in writes.
-type Adapter interface {
-	// Scalable returns the object whose replicas size a set, or false where that is not known.
-	Scalable(set *model.Set) (Count, bool)
-	// DeleteAnnotations mark a Machine to go first when its set shrinks.
-	DeleteAnnotations() []string
-	// MachineOf returns the Machine that a Node names as its own, without a UID, or false.
-	MachineOf(node *corev1.Node) (model.Ref, bool)
-}
-
-var adapters = map[string]Adapter{OpenShiftGroup: openShift{}, ClusterAPIGroup: clusterAPI{}}
-
-// Scalable asks the set's own API for the object to resize.
-func Scalable(set *model.Set) (Count, bool) {
-	if adapter, known := adapters[set.APIGroup]; known {
-		return adapter.Scalable(set)
+// Of returns the row of an API group.
+func Of(group string) Traits {
+	for _, row := range table {
+		if row.Group == group {
+			return row
+		}
 	}
-	return Count{}, false
+	return Traits{Group: group}
 }
 
-// DeleteAnnotations are those of a Machine's own API; none where it lets nobody choose.
-func DeleteAnnotations(m *model.Machine) []string {
-	if adapter, known := adapters[m.APIGroup]; known {
-		return adapter.DeleteAnnotations()
+// Groups lists the API groups, in the order in which they are looked for.
+func Groups() []string {
+	var groups []string
+	for _, row := range table {
+		groups = append(groups, row.Group)
 	}
-	return nil
+	return groups
 }
 
-// MachinesOf returns the Machines that a Node names, in any API.
+// MachinesOf returns the Machines that a Node names, in any API, without their UIDs.
 func MachinesOf(node *corev1.Node) []model.Ref {
 	var named []model.Ref
-	for _, group := range []string{OpenShiftGroup, ClusterAPIGroup} {
-		if machine, ok := adapters[group].MachineOf(node); ok {
+	heard := map[string]bool{} // an API may share its forerunner's annotation
+	for _, row := range table {
+		if machine := row.machineOf(node); machine.Name != "" && !heard[row.NodeAnnotation] {
 			named = append(named, machine)
 		}
+		heard[row.NodeAnnotation] = true
 	}
 	return named
 }
 
-// Machine addresses a Machine, at the version in which it was read.
-func Machine(m *model.Machine) Object {
-	return Object{m.Ref, kube.Resource{Group: m.API.Group, Version: m.API.Version, Name: "machines"}, m.ResourceVersion}
-}
-
-// Infra addresses an InfraMachine.
-func Infra(infra *model.Infra) Object {
-	return Object{infra.Ref, kube.Resource{Group: infra.APIGroup, Version: infra.Version, Name: infra.Resource}, infra.ResourceVersion}
-}
-
-// Node addresses a Node.
-func Node(node *corev1.Node) Object {
-	return Object{model.Ref{Kind: "Node", Name: node.Name, UID: string(node.UID)}, kube.Nodes, node.ResourceVersion}
-}
-
-// Deployment addresses a Deployment.
-func Deployment(d *appsv1.Deployment) Object {
-	ref := model.Ref{APIGroup: appsv1.GroupName, Kind: "Deployment", Namespace: d.Namespace, Name: d.Name, UID: string(d.UID)}
-	return Object{ref, kube.Deployments, d.ResourceVersion}
+func (t Traits) machineOf(node *corev1.Node) model.Ref {
+	machine := model.Ref{APIGroup: t.Group, Kind: "Machine"}
+	if t.NodeNamespaceAnnotation == "" {
+		machine.Namespace, machine.Name, _ = strings.Cut(node.Annotations[t.NodeAnnotation], "/")
+		return machine
+	}
+	machine.Namespace = node.Annotations[t.NodeNamespaceAnnotation]
+	machine.Name = node.Annotations[t.NodeAnnotation]
+	return machine
 }

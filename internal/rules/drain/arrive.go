@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // arrival is a pod that is yet to become ready: a successor, or one that is pending or starting now.
@@ -175,7 +175,7 @@ func (r *run) schedule(a *arrival) bool {
 
 // expectRivals adds the pods that are pending already, which a new node may take first.
 func (r *run) expectRivals() {
-	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(model.PodQuery{Unscheduled: true}) {
+	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(facts.PodQuery{Unscheduled: true}) {
 		return
 	}
 	for _, pod := range r.Pods {
@@ -197,7 +197,7 @@ func (r *run) forerunner(pod *corev1.Pod) *corev1.Pod {
 		return nil
 	}
 	if workload.Ready < workload.Replicas {
-		r.have(model.PodQuery{Namespace: pod.Namespace})
+		r.have(facts.PodQuery{Namespace: pod.Namespace})
 	}
 	for _, other := range r.podsIn[pod.Namespace] {
 		if ownerUID(other) == ownerUID(pod) && ordinal(other) < ordinal(pod) && !r.isUp(other) {

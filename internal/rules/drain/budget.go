@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 type budget struct {
@@ -57,13 +57,13 @@ func (w *world) members(b *budget) []*corev1.Pod {
 }
 
 // MembersQuery selects a budget's pods, and for a database's primary its replicas too.
-func MembersQuery(pdb *policyv1.PodDisruptionBudget) model.PodQuery {
-	return model.PodQuery{Namespace: pdb.Namespace, Selector: cmp.Or(operator.Peers(pdb), Selector(pdb.Spec.Selector).String())}
+func MembersQuery(pdb *policyv1.PodDisruptionBudget) facts.PodQuery {
+	return facts.PodQuery{Namespace: pdb.Namespace, Selector: cmp.Or(operator.Peers(pdb), Selector(pdb.Spec.Selector).String())}
 }
 
 // OverlapQueries select the pods that two budgets may share.
-func OverlapQueries(s *model.Snapshot) []model.PodQuery {
-	var queries []model.PodQuery
+func OverlapQueries(s *facts.Snapshot) []facts.PodQuery {
+	var queries []facts.PodQuery
 	earlier := map[string][]*metav1.LabelSelector{} // by namespace
 	for _, pdb := range s.Budgets {
 		own, selects := Selector(pdb.Spec.Selector).Requirements()
@@ -72,7 +72,7 @@ func OverlapQueries(s *model.Snapshot) []model.PodQuery {
 		}
 		for _, other := range earlier[pdb.Namespace] {
 			if !disjoint(pdb.Spec.Selector, other) {
-				queries = append(queries, model.PodQuery{Namespace: pdb.Namespace, Selector: Selector(other).Add(own...).String()})
+				queries = append(queries, facts.PodQuery{Namespace: pdb.Namespace, Selector: Selector(other).Add(own...).String()})
 			}
 		}
 		earlier[pdb.Namespace] = append(earlier[pdb.Namespace], pdb.Spec.Selector)
@@ -107,7 +107,7 @@ func (w *world) operatorRelease(pdb *policyv1.PodDisruptionBudget, pod *corev1.P
 // operatorHold takes a nil budget for a pod that a webhook holds.
 func (w *world) operatorHold(owner *operator.Operator, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) operator.Hold {
 	h := operator.Hold{CLI: w.WorkloadCLI, Pod: pod, Budget: pdb}
-	h.Intercepted = slices.ContainsFunc(w.Webhooks, func(webhook model.EvictionWebhook) bool {
+	h.Intercepted = slices.ContainsFunc(w.Webhooks, func(webhook facts.EvictionWebhook) bool {
 		return !webhook.Exempt[pod.Namespace] && operator.OfWebhook(webhook.Name, pod) == owner
 	})
 	if pdb == nil || operator.Peers(pdb) == "" || !w.have(MembersQuery(pdb)) {

@@ -9,17 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // addFutureNodes adds a node for each Machine that is on its way or that something will create in time to help.
 func (w *world) addFutureNodes() {
-	models, zones := map[*model.Set]*model.Machine{}, map[*model.Set]string{}
-	var anyWorker *model.Machine
+	models, zones := map[*facts.Set]*facts.Machine{}, map[*facts.Set]string{}
+	var anyWorker *facts.Machine
 	for _, m := range w.Machines {
 		set := w.Set(m.Owner)
 		zones[set] = m.Instance.Zone
@@ -27,11 +28,11 @@ func (w *world) addFutureNodes() {
 			models[set], anyWorker = m, m
 		}
 	}
-	coming := map[*model.Set][]newcomer{}
+	coming := map[*facts.Set][]newcomer{}
 	for _, m := range w.Machines {
 		set, target := w.Set(m.Owner), slices.Contains(w.intent.Targets, m.Ref)
 		switch {
-		case m.ControlPlane && w.leaving[m.Node] != nil && (quorum.Replaced(w.Snapshot, m) || target && w.intent.Replace) && !m.API.ReplacesAfterDeletion:
+		case m.ControlPlane() && w.leaving[m.Node] != nil && (quorum.Replaced(w.Snapshot, m) || target && w.intent.Operation == model.Replace) && !m.API.ReplacesAfterDeletion:
 			w.addFutureNode(m, nil, "").turn = w.turnOf(m)
 		case set == nil || set.Idle != "" || m.Deletion != nil:
 		case target:
@@ -62,11 +63,11 @@ type newcomer struct {
 }
 
 // successorOf is empty for a target that gets no successor in time for its pods, or whose successor's node is usable already.
-func (w *world) successorOf(m *model.Machine, set *model.Set) []newcomer {
+func (w *world) successorOf(m *facts.Machine, set *facts.Set) []newcomer {
 	successor := rollout.Successor(w.Snapshot, m)
-	awaited := w.intent.Replace && !m.ControlPlane
+	awaited := w.intent.Operation == model.Replace && !m.ControlPlane()
 	switch {
-	case w.intent.ScaleDown || slices.Contains(w.intent.Withdrawn, m.Ref):
+	case w.intent.Operation == model.ScaleDown || slices.Contains(w.intent.Withdrawn, m.Ref):
 		return nil
 	case successor != nil && (!awaited || rollout.CanTakeOver(w.Snapshot, successor, m)):
 		return nil
@@ -77,18 +78,18 @@ func (w *world) successorOf(m *model.Machine, set *model.Set) []newcomer {
 }
 
 // isAwaited is true of a Machine that is counted already, as a target's successor.
-func (w *world) isAwaited(m *model.Machine, set *model.Set) bool {
-	return w.intent.Replace && machineset.CameOfGrowth(set, m)
+func (w *world) isAwaited(m *facts.Machine, set *facts.Set) bool {
+	return w.intent.Operation == model.Replace && machineset.CameOfGrowth(set, m)
 }
 
 // isJoining is false of a young Machine whose node has fallen silent, since nothing says that it will come back.
-func (w *world) isJoining(m *model.Machine) bool {
+func (w *world) isJoining(m *facts.Machine) bool {
 	node := w.Nodes[m.Node]
 	return m.Error == "" && !nodes.Ready(node) && !nodes.Unreachable(node) && w.Time.Sub(m.Created) < JoinAllowance(m)
 }
 
 // isBetterModel prefers, for a set's next node, a Machine that is up to date, and then one whose pods were read.
-func (w *world) isBetterModel(m, best *model.Machine) bool {
+func (w *world) isBetterModel(m, best *facts.Machine) bool {
 	if best == nil {
 		return true
 	}
@@ -113,7 +114,7 @@ func resized(like *corev1.Node, capacity corev1.ResourceList) corev1.ResourceLis
 }
 
 // addFutureNode copies a sibling's node, less the labels and taints that a person put on it.
-func (w *world) addFutureNode(sibling *model.Machine, set *model.Set, zone string) *node {
+func (w *world) addFutureNode(sibling *facts.Machine, set *facts.Set, zone string) *node {
 	like := w.byName[sibling.Node]
 	n := &node{Node: &corev1.Node{}, read: true, future: true}
 	n.Name = fmt.Sprintf("future-%d", len(w.nodes))
@@ -146,7 +147,7 @@ func (w *world) addFutureNode(sibling *model.Machine, set *model.Set, zone strin
 			n.Labels[corev1.LabelInstanceTypeStable] = d.To
 		}
 	}
-	n.pods = slices.DeleteFunc(slices.Clone(like.pods), func(pod *corev1.Pod) bool { return Action(&model.Machine{}, pod) != model.DrainSkip })
+	n.pods = slices.DeleteFunc(slices.Clone(like.pods), func(pod *corev1.Pod) bool { return Action(&facts.Machine{}, pod) != facts.DrainSkip })
 	w.nodes = append(w.nodes, n)
 	return n
 }

@@ -7,15 +7,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // Index is what every prediction on one snapshot shares. Use it from one goroutine.
 type Index struct {
-	*model.Snapshot
+	*facts.Snapshot
 	present   []*node
 	byName    map[string]*node
-	workloads map[string]*model.Workload
+	workloads map[string]*facts.Workload
 	volumes   map[string]*corev1.PersistentVolume // by claim
 	budgets   map[string][]*budget                // by namespace
 	podsIn    map[string][]*corev1.Pod            // by namespace
@@ -37,9 +38,9 @@ type node struct {
 }
 
 // NewIndex prepares a snapshot for predictions.
-func NewIndex(s *model.Snapshot) *Index {
+func NewIndex(s *facts.Snapshot) *Index {
 	x := &Index{
-		Snapshot: s, byName: map[string]*node{}, workloads: map[string]*model.Workload{}, volumes: map[string]*corev1.PersistentVolume{},
+		Snapshot: s, byName: map[string]*node{}, workloads: map[string]*facts.Workload{}, volumes: map[string]*corev1.PersistentVolume{},
 		budgets: map[string][]*budget{}, podsIn: map[string][]*corev1.Pod{}, podsAt: map[string][]*corev1.Pod{}, shapes: map[*corev1.Pod]*shape{},
 	}
 	for i, workload := range s.Workloads {
@@ -54,7 +55,7 @@ func NewIndex(s *model.Snapshot) *Index {
 		x.budgets[pdb.Namespace] = append(x.budgets[pdb.Namespace], &budget{PodDisruptionBudget: pdb, selector: Selector(pdb.Spec.Selector)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-		n := &node{Node: s.Nodes[name], read: x.wasRead(model.PodQuery{Node: name})}
+		n := &node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name})}
 		x.present, x.byName[name] = append(x.present, n), n
 	}
 	for _, pod := range s.Pods {
@@ -80,15 +81,15 @@ func (x *Index) addPod(pod *corev1.Pod) {
 }
 
 // Displaced returns the pods that a Machine's drain would remove or wait for, with no fate yet.
-func (x *Index) Displaced(m *model.Machine, intent model.Intent) []*Displaced {
+func (x *Index) Displaced(m *facts.Machine, intent model.Intent) []*Displaced {
 	var displaced []*Displaced
 	for _, pod := range x.podsAt[m.Node] {
 		rule := ruleFor(m, pod)
 		action := rule.Action
-		if action == model.DrainSkip || action == model.DrainAwait && Finished(pod) {
+		if action == facts.DrainSkip || action == facts.DrainAwait && Finished(pod) {
 			continue
 		}
-		d := &Displaced{Pod: pod, Machine: m, Awaited: action == model.DrainAwait, order: rule.Order}
+		d := &Displaced{Pod: pod, Machine: m, Awaited: action == facts.DrainAwait, order: rule.Order}
 		if Live(pod) && pod.Status.Phase != corev1.PodPending && !d.Awaited && Drains(m, intent) {
 			for _, b := range x.budgetsOf(pod) {
 				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
@@ -100,19 +101,19 @@ func (x *Index) Displaced(m *model.Machine, intent model.Intent) []*Displaced {
 }
 
 // PodCount counts the pods that a Machine's drain would remove; it is negative if they were not read.
-func (x *Index) PodCount(m *model.Machine) int {
-	if m.Node != "" && cmp.Or(x.Unread(model.EvidencePods, ""), x.Unread(model.EvidenceNodes, "")) != "" {
+func (x *Index) PodCount(m *facts.Machine) int {
+	if m.Node != "" && cmp.Or(x.Unread(facts.EvidencePods, ""), x.Unread(facts.EvidenceNodes, "")) != "" {
 		return -1
 	}
 	return len(x.Displaced(m, model.Intent{}))
 }
 
-func (x *Index) asked(q model.PodQuery) bool {
-	return slices.ContainsFunc(x.PodQueries, func(done model.PodQuery) bool {
-		return done == q || done == model.PodQuery{} || q.Namespace != "" && done == model.PodQuery{Namespace: q.Namespace}
+func (x *Index) asked(q facts.PodQuery) bool {
+	return slices.ContainsFunc(x.PodQueries, func(done facts.PodQuery) bool {
+		return done == q || done == facts.PodQuery{} || q.Namespace != "" && done == facts.PodQuery{Namespace: q.Namespace}
 	})
 }
 
-func (x *Index) wasRead(q model.PodQuery) bool {
-	return x.asked(q) && x.Unread(model.EvidencePods, q.Namespace) == ""
+func (x *Index) wasRead(q facts.PodQuery) bool {
+	return x.asked(q) && x.Unread(facts.EvidencePods, q.Namespace) == ""
 }

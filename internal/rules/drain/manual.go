@@ -6,10 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // ManualDrain is the drain of a Node that has no Machine, and so no controller to do it.
@@ -20,10 +20,10 @@ type ManualDrain struct {
 }
 
 // Manual goes by the pods that a snapshot has.
-func Manual(s *model.Snapshot, node *corev1.Node) ManualDrain {
+func Manual(s *facts.Snapshot, node *corev1.Node) ManualDrain {
 	var d ManualDrain
 	for _, pod := range s.Pods {
-		if pod.Spec.NodeName != node.Name || !Live(pod) || Action(nodes.StandIn(node), pod) != model.DrainEvict {
+		if pod.Spec.NodeName != node.Name || !Live(pod) || Action(nodes.StandIn(node), pod) != facts.DrainEvict {
 			continue
 		}
 		d.Pods = append(d.Pods, pod.Namespace+"/"+pod.Name)

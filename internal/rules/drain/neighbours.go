@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // rule says why a node cannot take a pod; empty if it can.
@@ -17,7 +17,7 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 	known = true
 	need := func(namespaces []string, selector labels.Selector) {
 		for _, namespace := range namespaces {
-			known = r.have(model.PodQuery{Namespace: namespace, Selector: selector.String()}) && known
+			known = r.have(facts.PodQuery{Namespace: namespace, Selector: selector.String()}) && known
 		}
 	}
 	rules := []rule{r.repelled(pod), r.portsFree(pod)}

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // The real order of evictions and scheduling is a race, so several are tried.
@@ -54,7 +54,7 @@ func (r *run) orderMatters() bool {
 // reconcile calls a drain blocked only if it is blocked in every order, and keeps each budget's longest wait.
 // The targets count as one drain, and each other deletion as its own.
 func (w *world) reconcile(runs []*run) []Hold {
-	blockedInEvery := func(m *model.Machine) bool {
+	blockedInEvery := func(m *facts.Machine) bool {
 		return !slices.ContainsFunc(runs, func(r *run) bool {
 			return !slices.ContainsFunc(r.holds, func(h Hold) bool {
 				return h.Wait == Forever && (h.Machine == m || slices.Contains(w.intent.Targets, m.Ref) && slices.Contains(w.intent.Targets, h.Machine.Ref))

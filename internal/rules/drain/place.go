@@ -13,8 +13,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // enoughCandidates ends the search early on a large cluster, as the scheduler does.
@@ -153,7 +153,7 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 	case slices.ContainsFunc(slices.Concat(affinity(pod), antiAffinity(pod)), selectsNamespacesByLabel):
 		return "its pod affinity selects namespaces by label"
 	case len(Claims(pod)) > 0:
-		return w.Unread(model.EvidenceVolumes, "")
+		return w.Unread(facts.EvidenceVolumes, "")
 	}
 	return ""
 }

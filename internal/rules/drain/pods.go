@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // startupAllowance is how long a pod without a visible fault may take to become ready.
@@ -20,24 +20,24 @@ const startupAllowance = 10 * time.Minute
 const guardAllowance = 30 * time.Minute
 
 // Action is what the Machine's controller does with a pod on its node.
-func Action(m *model.Machine, pod *corev1.Pod) model.DrainAction { return ruleFor(m, pod).Action }
+func Action(m *facts.Machine, pod *corev1.Pod) facts.DrainAction { return ruleFor(m, pod).Action }
 
-func ruleFor(m *model.Machine, pod *corev1.Pod) model.DrainRule {
+func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || OfDaemonSet(pod) && !Finished(pod) {
-		return model.DrainRule{Action: model.DrainSkip}
+		return facts.DrainRule{Action: facts.DrainSkip}
 	}
 	switch strings.ToLower(pod.Labels[m.Drain.Label]) {
 	case "skip":
-		return model.DrainRule{Action: model.DrainSkip}
+		return facts.DrainRule{Action: facts.DrainSkip}
 	case "wait-completed", "waitcompleted":
-		return model.DrainRule{Action: model.DrainAwait}
+		return facts.DrainRule{Action: facts.DrainAwait}
 	}
 	for _, rule := range m.Drain.Rules {
 		if (rule.Namespaces == nil || rule.Namespaces[pod.Namespace]) && rule.Pods.Matches(labels.Set(pod.Labels)) {
 			return rule
 		}
 	}
-	return model.DrainRule{Action: model.DrainEvict}
+	return facts.DrainRule{Action: facts.DrainEvict}
 }
 
 // Finished is true of a pod whose containers have ended for good.
@@ -110,7 +110,7 @@ func Failing(pod *corev1.Pod, now time.Time) bool {
 func isGuard(pod *corev1.Pod) bool { return Platform(pod) && pod.Labels["app"] == "guard" }
 
 // JoinAllowance is how long a new Machine may take to bring a ready node.
-func JoinAllowance(m *model.Machine) time.Duration {
+func JoinAllowance(m *facts.Machine) time.Duration {
 	if provider.OnHosts(m.Instance.Provider) {
 		return 90 * time.Minute
 	}

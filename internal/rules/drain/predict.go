@@ -7,8 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -29,7 +30,7 @@ const (
 // Displaced is a pod that the drain of Machine removes or waits for.
 type Displaced struct {
 	Pod     *corev1.Pod
-	Machine *model.Machine
+	Machine *facts.Machine
 	// Awaited is true if the drain waits for the pod to complete instead of evicting it.
 	Awaited bool
 	Fate    Fate
@@ -84,7 +85,7 @@ func (x *Index) Predict(intent model.Intent, moved ...*corev1.Pod) *Prediction {
 }
 
 // Needs returns pods that Predict would miss in this snapshot. Read them, and ask again.
-func Needs(s *model.Snapshot, intent model.Intent) []model.PodQuery {
+func Needs(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
 	w := NewIndex(s).newWorld(intent)
 	for range w.runs() {
 		if len(w.needs()) > 0 {
@@ -95,7 +96,7 @@ func Needs(s *model.Snapshot, intent model.Intent) []model.PodQuery {
 }
 
 // On returns the pods on one Machine's node.
-func (p *Prediction) On(m *model.Machine) []*Displaced {
+func (p *Prediction) On(m *facts.Machine) []*Displaced {
 	var pods []*Displaced
 	for _, d := range p.Pods {
 		if d.Machine == m {
@@ -109,7 +110,7 @@ func (p *Prediction) On(m *model.Machine) []*Displaced {
 func (p *Prediction) Leaving(node string) bool { return p.world.leaving[node] != nil }
 
 // Workload returns the ReplicaSet or StatefulSet of a pod, or nil.
-func (p *Prediction) Workload(pod *corev1.Pod) *model.Workload {
+func (p *Prediction) Workload(pod *corev1.Pod) *facts.Workload {
 	return p.world.workloads[ownerUID(pod)]
 }
 
@@ -166,8 +167,8 @@ func (p *Prediction) NewRoom() Room { return Room{p.world.newRun()} }
 
 // Take places one more pod like this one, before a Machine's drain. It says why that is seen to fit nowhere; empty otherwise.
 // Nodes that are yet to come count only for a replace, which waits for them.
-func (r Room) Take(pod *corev1.Pod, before *model.Machine) string {
-	if r.run.intent.Replace {
+func (r Room) Take(pod *corev1.Pod, before *facts.Machine) string {
+	if r.run.intent.Operation == model.Replace {
 		r.run.turn, r.run.wait = r.run.turnOf(before), ForNode
 	}
 	if v := r.run.place(pod); v.fate == NoRoom || v.fate == Returns {

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // run is one order of events. Whenever nothing more can happen, it assumes the next longer Wait is over.
@@ -184,5 +184,5 @@ func (r *run) hold(d *Displaced, wait Wait, why string) {
 
 // unreadReason says why pods that placement needs are missing.
 func (w *world) unreadReason() string {
-	return cmp.Or(w.Unread(model.EvidencePods, ""), "the other nodes' pods were not read")
+	return cmp.Or(w.Unread(facts.EvidencePods, ""), "the other nodes' pods were not read")
 }

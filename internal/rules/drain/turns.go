@@ -3,14 +3,14 @@ package drain
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // turns counts the steps in which the targets are drained.
 func (w *world) turns() int { return max(len(w.steps), 1) }
 
 // turnOf is zero for a Machine that is deleting already.
-func (w *world) turnOf(m *model.Machine) int {
+func (w *world) turnOf(m *facts.Machine) int {
 	if m.Deletion != nil {
 		return 0
 	}
@@ -59,9 +59,9 @@ func (r *run) openTurn() {
 	}
 }
 
-func (r *run) queueGuest(p placement, m *model.Machine) {
+func (r *run) queueGuest(p placement, m *facts.Machine) {
 	rule := ruleFor(m, p.pod)
-	if rule.Action == model.DrainSkip || rule.Action == model.DrainAwait {
+	if rule.Action == facts.DrainSkip || rule.Action == facts.DrainAwait {
 		return
 	}
 	guest := &Displaced{Pod: p.pod, Machine: m, order: rule.Order, guest: true}

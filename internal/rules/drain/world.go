@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -16,7 +17,7 @@ type world struct {
 	*Index
 	intent    model.Intent
 	steps     rollout.Schedule
-	leaving   map[string]*model.Machine
+	leaving   map[string]*facts.Machine
 	displaced []*Displaced
 	// nodes are the cluster's, and then those that are yet to come.
 	nodes    []*node
@@ -29,11 +30,11 @@ type world struct {
 	known, unread []*node
 	// wantedNodes and wantedPods collect what a simulation could not see.
 	wantedNodes []string
-	wantedPods  []model.PodQuery
+	wantedPods  []facts.PodQuery
 }
 
 func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
-	w := &world{Index: x, moved: moved, intent: intent, leaving: map[string]*model.Machine{}, nodes: slices.Clip(x.present), refusals: map[placement]string{}}
+	w := &world{Index: x, moved: moved, intent: intent, leaving: map[string]*facts.Machine{}, nodes: slices.Clip(x.present), refusals: map[placement]string{}}
 	w.steps = rollout.Of(x.Snapshot, intent)
 	for _, m := range slices.Concat(x.Machines, x.Machineless) {
 		if x.Nodes[m.Node] != nil && (m.Deletion != nil || slices.Contains(intent.Targets, m.Ref)) {
@@ -58,13 +59,13 @@ func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 func (w *world) leaves(n *node) bool { return w.leaving[n.Name] != nil }
 
 // Drains is true if evictions are still to come for this Machine.
-func Drains(m *model.Machine, intent model.Intent) bool {
+func Drains(m *facts.Machine, intent model.Intent) bool {
 	skipped := m.Drain.Skipped != "" || intent.SkipDrain && slices.Contains(intent.Targets, m.Ref)
-	return m.Node != "" && !skipped && (m.Deletion == nil || m.Deletion.Stage <= model.StageDrain)
+	return m.Node != "" && !skipped && (m.Deletion == nil || m.Deletion.Stage <= facts.StageDrain)
 }
 
 // have is wasRead, and asks for the pods if they were never asked for.
-func (w *world) have(q model.PodQuery) bool {
+func (w *world) have(q facts.PodQuery) bool {
 	if !w.asked(q) && !slices.Contains(w.wantedPods, q) {
 		w.wantedPods = append(w.wantedPods, q)
 	}
@@ -72,26 +73,26 @@ func (w *world) have(q model.PodQuery) bool {
 }
 
 // needs asks for few nodes at first, then for more, and for every pod once that is cheaper.
-func (w *world) needs() []model.PodQuery {
+func (w *world) needs() []facts.PodQuery {
 	const firstBatch, mostNodes, smallCluster = 4, 24, 12
 	nodesRead := 0
 	for _, n := range w.nodes {
 		if w.leaves(n) {
-			w.have(model.PodQuery{Node: n.Name})
+			w.have(facts.PodQuery{Node: n.Name})
 		} else if n.read && !n.future {
 			nodesRead++
 		}
 	}
-	if len(w.wantedNodes) > 0 && w.Unread(model.EvidencePods, "") == "" {
+	if len(w.wantedNodes) > 0 && w.Unread(facts.EvidencePods, "") == "" {
 		if nodesRead >= mostNodes || len(w.Nodes) <= smallCluster {
-			return append(w.wantedPods, model.PodQuery{})
+			return append(w.wantedPods, facts.PodQuery{})
 		}
 		// The youngest nodes are the likeliest to have room.
 		slices.SortStableFunc(w.wantedNodes, func(a, b string) int {
 			return cmp.Compare(w.Nodes[b].CreationTimestamp.Unix(), w.Nodes[a].CreationTimestamp.Unix())
 		})
 		for _, name := range w.wantedNodes[:min(len(w.wantedNodes), firstBatch+nodesRead)] {
-			w.have(model.PodQuery{Node: name})
+			w.have(facts.PodQuery{Node: name})
 		}
 	}
 	return w.wantedPods

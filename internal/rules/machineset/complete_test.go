@@ -5,14 +5,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // pool is a set with one Machine, called old.
-func pool(selector labels.Set) (*model.Snapshot, *model.Set, *model.Machine) {
-	set := &model.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 1, Selector: selector.AsSelector(), Annotations: map[string]string{}}
-	m := &model.Machine{Ref: model.Ref{Kind: "Machine", Name: "old", UID: "old"}, Owner: set.Ref, Labels: labels.Merge(selector, labels.Set{"team": "shop"})}
-	return &model.Snapshot{Sets: []*model.Set{set}, Machines: []*model.Machine{m}}, set, m
+func pool(selector labels.Set) (*facts.Snapshot, *facts.Set, *facts.Machine) {
+	set := &facts.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 1, Selector: selector.AsSelector(), Annotations: map[string]string{}}
+	m := &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "old", UID: "old"}, Owner: set.Ref, Labels: labels.Merge(selector, labels.Set{"team": "shop"})}
+	return &facts.Snapshot{Sets: []*facts.Set{set}, Machines: []*facts.Machine{m}}, set, m
 }
 
 func TestDetachingNeverTakesTheClustersLabel(t *testing.T) {
@@ -30,7 +32,7 @@ func TestDetachingNeverTakesTheClustersLabel(t *testing.T) {
 
 func TestMachineIsNotDetachedIntoAnotherSet(t *testing.T) {
 	s, _, m := pool(labels.Set{setLabel: "workers"})
-	s.Sets = append(s.Sets, &model.Set{Selector: labels.Set{"team": "shop"}.AsSelector()})
+	s.Sets = append(s.Sets, &facts.Set{Selector: labels.Set{"team": "shop"}.AsSelector()})
 	if got := LabelToDetach(s, m); got != "" {
 		t.Errorf("got %q", got)
 	}
@@ -38,11 +40,11 @@ func TestMachineIsNotDetachedIntoAnotherSet(t *testing.T) {
 
 func TestDetachedMachineStandsInForAMarkerThatWasNeverWritten(t *testing.T) {
 	s, set, m := pool(labels.Set{setLabel: "workers"})
-	detachment := Detachment{Set: set.Ref, Label: setLabel, Value: "workers", Marker: Marker{Selection: "--outdated"}}
-	m.Annotations, m.Detached = map[string]string{DetachedKey: detachment.Encode()}, true
+	detachment := record.Detachment{Set: set.Ref, Label: setLabel, Value: "workers", Marker: record.Marker{Selection: "--outdated"}}
+	m.Annotations, m.Detached = map[string]string{record.DetachedKey: detachment.Encode()}, true
 	delete(m.Labels, setLabel)
 	Complete(s)
-	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != Detached || marker.Selection != "--outdated" {
+	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != record.Detached || marker.Selection != "--outdated" {
 		t.Errorf("got %+v", marker)
 	}
 	if !set.Selector.Matches(LabelsOf(m)) || len(Members(s, set)) > 0 {
@@ -52,7 +54,7 @@ func TestDetachedMachineStandsInForAMarkerThatWasNeverWritten(t *testing.T) {
 
 func TestMarkerFollowsAMachineThatWasMovedAndKeepsItsKey(t *testing.T) {
 	s, set, m := pool(labels.Set{"pool": "a"})
-	stored := Marker{Operation: Replace, Step: Grown, Machine: m.Ref}
+	stored := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: m.Ref}
 	set.Annotations[stored.Key()] = stored.Encode()
 	m.UID = "after-the-move"
 	Complete(s)
@@ -64,9 +66,9 @@ func TestMarkerFollowsAMachineThatWasMovedAndKeepsItsKey(t *testing.T) {
 
 func TestHookStandsInForAMarkerThatAColleagueHasRemoved(t *testing.T) {
 	s, set, m := pool(labels.Set{"pool": "a"})
-	m.Annotations, m.Deletion = map[string]string{HookKey: ScaleDown.HookOwner(m.Name)}, &model.Deletion{}
+	m.Annotations, m.Deletion = map[string]string{record.HookKey: record.HookOwner(model.ScaleDown, m.Name)}, &facts.Deletion{}
 	Complete(s)
-	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != Held {
+	if marker := MarkerOf(set, m.Ref); marker == nil || marker.Step != record.Held {
 		t.Errorf("got %+v", marker)
 	}
 }

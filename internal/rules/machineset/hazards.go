@@ -7,18 +7,20 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // Hazard is a reason why shrinking a set might not remove the chosen Machine.
 type Hazard struct {
-	Sibling *model.Machine
+	Sibling *facts.Machine
 	Reason  string
 }
 
 // Hazards lists what stands in the way of removing exactly victim. Machines in excused are to go too.
-func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, way Way, excused []model.Ref) []Hazard {
+func Hazards(s *facts.Snapshot, set *facts.Set, victim *facts.Machine, way Way, excused []model.Ref) []Hazard {
 	if set.Idle != "" {
 		return []Hazard{{Reason: "the set is " + set.Idle}}
 	}
@@ -33,7 +35,7 @@ func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, way Way, 
 	if way != ByAnnotation {
 		return hazards
 	}
-	if marker := Succeeded(s, victim); marker != nil && marker.Step == Detached {
+	if marker := Succeeded(s, victim); marker != nil && marker.Step == record.Detached {
 		members = append(members, s.Machine(marker.Machine)) // it comes back before the set chooses
 	}
 	for _, m := range members {
@@ -45,7 +47,7 @@ func Hazards(s *model.Snapshot, set *model.Set, victim *model.Machine, way Way, 
 }
 
 // sizeHazards allows a set to be short under a hook, where the victim is gone from its members before the count changes.
-func sizeHazards(s *model.Snapshot, set *model.Set, way Way) []Hazard {
+func sizeHazards(s *facts.Snapshot, set *facts.Set, way Way) []Hazard {
 	members, counted := len(Members(s, set)), Counted(s, set)
 	short := members < set.Size() && way != ByHook
 	switch {
@@ -54,13 +56,13 @@ func sizeHazards(s *model.Snapshot, set *model.Set, way Way) []Hazard {
 	case short || members > set.Size():
 		return []Hazard{{Reason: fmt.Sprintf("the set wants %d Machines and has %d that are not deleting", set.Size(), members)}}
 	case set.Replicas != set.Size():
-		return []Hazard{{Reason: fmt.Sprintf("%s wants %d Machines, and has yet to pass that on", Sizer(set), set.Size())}}
+		return []Hazard{{Reason: fmt.Sprintf("%s wants %d Machines, and has yet to pass that on", DescribeCountOwner(set), set.Size())}}
 	}
 	return nil
 }
 
 // rivalry is empty unless the set might take a sibling as soon as a Machine that is annotated to go.
-func rivalry(s *model.Snapshot, set *model.Set, m *model.Machine) []Hazard {
+func rivalry(s *facts.Snapshot, set *facts.Set, m *facts.Machine) []Hazard {
 	switch {
 	case m.Error != "" && m.API.UnhealthyTies:
 		return []Hazard{{m, m.Name + " has failed, and ties with it"}}
@@ -76,10 +78,10 @@ func rivalry(s *model.Snapshot, set *model.Set, m *model.Machine) []Hazard {
 
 // Interchangeable returns the targets of a scale-down that the controller may take in any order.
 // One whose instance has to be recorded first, or whose pods have to move first, may not go before its turn.
-func Interchangeable(s *model.Snapshot, intent model.Intent) []model.Ref {
+func Interchangeable(s *facts.Snapshot, intent model.Intent) []model.Ref {
 	return slices.DeleteFunc(slices.Clone(intent.Targets), func(ref model.Ref) bool {
 		m := s.Machine(ref)
-		return !intent.ScaleDown || intent.MoveFirst || m != nil && m.Fault(model.FaultNoFinalizer, model.FaultNoInfra) != nil
+		return intent.Operation != model.ScaleDown || intent.MoveFirst || m != nil && m.Fault(facts.FaultNoFinalizer, facts.FaultNoInfra) != nil
 	})
 }
 

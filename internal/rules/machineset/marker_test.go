@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -15,13 +17,13 @@ func TestReleasedMarkersOpenWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	set := &model.Set{}
+	set := &facts.Set{}
 	if err := json.Unmarshal(data, &set.Annotations); err != nil {
 		t.Fatal(err)
 	}
-	var steps []Step
-	var operations []Operation
-	for _, marker := range Markers(set) {
+	var steps []record.Step
+	var operations []model.Operation
+	for _, marker := range record.Markers(set) {
 		steps = append(steps, marker.Step)
 		operations = append(operations, marker.Operation)
 		again, _ := json.Marshal(marker)
@@ -29,10 +31,10 @@ func TestReleasedMarkersOpenWhole(t *testing.T) {
 			t.Errorf("stored as %s\nand read as %s", stored, again)
 		}
 	}
-	if !slices.Equal(steps, []Step{Verified, Grown, Queued, RollingBack, Shrunk}) {
+	if !slices.Equal(steps, []record.Step{record.Verified, record.Grown, record.Queued, record.RollingBack, record.Shrunk}) {
 		t.Errorf("the steps are %v", steps)
 	}
-	if !slices.Equal(operations, []Operation{Replace, Replace, Replace, Replace, ScaleDown}) {
+	if !slices.Equal(operations, []model.Operation{model.Replace, model.Replace, model.Replace, model.Replace, model.ScaleDown}) {
 		t.Errorf("the operations are %v", operations)
 	}
 }
@@ -43,12 +45,12 @@ func TestMarkersOfTheSecondFormOpenWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	set := &model.Set{Ref: model.Ref{Name: "workers"}}
+	set := &facts.Set{Ref: model.Ref{Name: "workers"}}
 	if err := json.Unmarshal(data, &set.Annotations); err != nil {
 		t.Fatal(err)
 	}
-	markers := Markers(set)
-	if len(markers) != 2 || markers[0].Step != Grown || markers[1].Step != Shrunk {
+	markers := record.Markers(set)
+	if len(markers) != 2 || markers[0].Step != record.Grown || markers[1].Step != record.Shrunk {
 		t.Fatalf("got %+v", markers)
 	}
 	for _, marker := range markers {

@@ -2,8 +2,9 @@ package machineset
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -20,14 +21,11 @@ const (
 	ByDetaching
 )
 
-// HookKey is a pre-terminate hook, since one before the drain is skipped for a Machine without a Node.
-const HookKey = "pre-terminate.delete.hook.machine.cluster.x-k8s.io/kubectl-machine"
-
 // WayOf is how an operation removes its Machine.
-func WayOf(s *model.Snapshot, set *model.Set, m *model.Machine, operation Operation) Way {
+func WayOf(s *facts.Snapshot, set *facts.Set, m *facts.Machine, operation model.Operation) Way {
 	marker := MarkerOf(set, m.Ref)
 	begun := marker != nil && marker.Begun()
-	mayDetach := operation == Replace && !set.CountsDeleting && !begun
+	mayDetach := operation == model.Replace && !set.CountsDeleting && !begun
 	if m.Detached || mayDetach && LabelToDetach(s, m) != "" {
 		return ByDetaching
 	}
@@ -35,23 +33,14 @@ func WayOf(s *model.Snapshot, set *model.Set, m *model.Machine, operation Operat
 }
 
 // WayToShrink is how a set gives up one of its members. A hook holds only a Machine that has its finalizer, and whose controller acts.
-func WayToShrink(set *model.Set, m *model.Machine) Way {
-	if set.CountsDeleting && slices.Contains(m.Finalizers, m.API.Finalizer) && m.Fault(model.FaultPaused) == nil {
+func WayToShrink(set *facts.Set, m *facts.Machine) Way {
+	if set.CountsDeleting && slices.Contains(m.Finalizers, m.API.Finalizer) && m.Fault(facts.FaultPaused) == nil {
 		return ByHook
 	}
 	return ByAnnotation
 }
 
-// HookOwner is the value of our hook. It names the operation's own Machine, also where it holds that one's successor.
-func (o Operation) HookOwner(machine string) string { return string(o) + " of " + machine }
-
 // HeldBy is true of a Machine that bears the hook of this operation on this Machine. m may be nil.
-func HeldBy(m *model.Machine, operation Operation, machine string) bool {
-	return m != nil && m.Annotations[HookKey] == operation.HookOwner(machine)
-}
-
-// HolderOf returns the operation whose hook a Machine bears, and the name of that operation's Machine.
-func HolderOf(m *model.Machine) (operation Operation, machine string, held bool) {
-	word, machine, held := strings.Cut(m.Annotations[HookKey], " of ")
-	return Operation(word), machine, held
+func HeldBy(m *facts.Machine, operation model.Operation, machine string) bool {
+	return m != nil && m.Annotations[record.HookKey] == record.HookOwner(operation, machine)
 }

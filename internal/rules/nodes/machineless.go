@@ -6,16 +6,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // StandIn is what the rules of a drain take for a Node's Machine, where it has none.
-func StandIn(node *corev1.Node) *model.Machine {
-	return &model.Machine{Ref: model.NodeRef(node.Name), Node: node.Name, Created: node.CreationTimestamp.Time}
+func StandIn(node *corev1.Node) *facts.Machine {
+	return &facts.Machine{Ref: model.NodeRef(node.Name), Node: node.Name, Created: node.CreationTimestamp.Time}
 }
 
 // Former is the Machine that a Node says it belongs to, as this API writes it; empty if it names none.
-func Former(s *model.Snapshot, node *corev1.Node) string {
+func Former(s *facts.Snapshot, node *corev1.Node) string {
 	if len(s.Machines) == 0 {
 		return ""
 	}
@@ -23,13 +24,13 @@ func Former(s *model.Snapshot, node *corev1.Node) string {
 }
 
 // Strays returns the Nodes that should have one of these Machines, and have none. Something else may keep them.
-func Strays(s *model.Snapshot) []*corev1.Node {
+func Strays(s *facts.Snapshot) []*corev1.Node {
 	claimed, managedRole := map[string]bool{}, map[bool]bool{}
-	named := map[string]*model.Machine{}
+	named := map[string]*facts.Machine{}
 	for _, m := range s.Machines {
 		claimed[m.Node], claimed[m.Instance.ProviderID] = true, true
 		named[m.Name], named[m.Path()] = m, m
-		managedRole[m.ControlPlane] = managedRole[m.ControlPlane] || m.Node != ""
+		managedRole[m.ControlPlane()] = managedRole[m.ControlPlane()] || m.Node != ""
 	}
 	delete(claimed, "")
 	var strays []*corev1.Node
@@ -48,7 +49,7 @@ func Strays(s *model.Snapshot) []*corev1.Node {
 }
 
 // mayRunOn is false of nil, and of a Machine that is seen to have another instance than the Node.
-func mayRunOn(m *model.Machine, node *corev1.Node) bool {
+func mayRunOn(m *facts.Machine, node *corev1.Node) bool {
 	return m != nil && (m.Node == "" || m.Instance.ProviderID == "" || node.Spec.ProviderID == "")
 }
 

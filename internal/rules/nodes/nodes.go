@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
 // Status is the status of a node's Ready condition; Unknown means unreachable.
@@ -41,7 +41,7 @@ func Passing(taint corev1.Taint) bool {
 }
 
 // Of returns a Machine's Node, also before the two are linked; nil if it has none.
-func Of(s *model.Snapshot, m *model.Machine) *corev1.Node {
+func Of(s *facts.Snapshot, m *facts.Machine) *corev1.Node {
 	if m.Node != "" || m.Instance.ProviderID == "" {
 		return s.Nodes[m.Node]
 	}
@@ -60,12 +60,12 @@ func Unreachable(node *corev1.Node) bool { return Status(node) == corev1.Conditi
 func Since(node *corev1.Node) time.Time { return readiness(node).LastTransitionTime.Time }
 
 // Describe is the status of a Machine's Node, in kubectl's words. It is empty for a Machine that has none.
-func Describe(s *model.Snapshot, m *model.Machine) string {
+func Describe(s *facts.Snapshot, m *facts.Machine) string {
 	node := s.Nodes[m.Node]
 	switch {
 	case m.Node == "":
 		return ""
-	case node == nil && s.Unread(model.EvidenceNodes, "") != "":
+	case node == nil && s.Unread(facts.EvidenceNodes, "") != "":
 		return "Unknown"
 	case node == nil:
 		return "Missing"

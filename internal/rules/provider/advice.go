@@ -6,8 +6,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -22,7 +23,7 @@ type Advice struct {
 }
 
 // RecordOf is what identifies a Machine's instance.
-func RecordOf(m *model.Machine, cluster model.Cluster) model.Record {
+func RecordOf(m *facts.Machine, cluster model.Cluster) model.Record {
 	i := m.Instance
 	return model.Record{
 		Machine: m.Ref, Provider: i.Provider, ProviderID: i.ProviderID, InstanceID: i.ID, Region: i.Region, Zone: i.Zone, Lookup: i.Lookup,
@@ -49,7 +50,7 @@ func Advise(record model.Record) Advice {
 		if more, ok := fill(r.leaks, values); ok && more != "" {
 			leaks = append(leaks, more)
 		}
-		if r.clusterAPILeaks != "" && record.Machine.APIGroup == api.ClusterAPIGroup {
+		if r.clusterAPILeaks != "" && api.Of(record.Machine.APIGroup).Providers == api.ClusterAPIProviders {
 			leaks = append(leaks, r.clusterAPILeaks)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -36,14 +37,14 @@ type Clues struct {
 const zoneLabel = "machine.openshift.io/zone"
 
 // Identify takes each value from the first clue that has it. An unknown provider keeps its raw providerID.
-func Identify(c Clues) model.Instance {
+func Identify(c Clues) facts.Instance {
 	hostNamespace, host, _ := strings.Cut(c.Annotations["metal3.io/BareMetalHost"], "/")
 	tree := map[string]any{
 		"spec": decode(c.Spec), "status": decode(c.Status), "platform": decode(c.Platform),
 		"cluster": decode(c.ClusterSpec), "vm": decode(c.VM),
 		"annotation": c.Annotations, "host": map[string]string{"namespace": hostNamespace, "name": host},
 	}
-	instance := model.Instance{
+	instance := facts.Instance{
 		ProviderID: c.ProviderID,
 		Lookup:     model.Lookup{Name: c.Name, Addresses: append([]string{}, c.Addresses...), Tags: map[string]string{}, Scope: map[string]string{}},
 	}
@@ -87,7 +88,7 @@ func Identify(c Clues) model.Instance {
 		if r.name == AWS && value == "owned" {
 			key = cmp.Or(c.OwnershipTag, key)
 			if eks := values["eksCluster"]; eks != "" {
-				key = OwnershipTag(api.ClusterAPIGroup, eks)
+				key = OwnershipTag(api.ClusterAPI.Group, eks)
 			}
 		}
 		if key, ok := fill(key, names); ok {

@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // InstanceAt returns what a providerID alone says of its instance.
-func InstanceAt(providerID string) model.Instance { return Identify(Clues{ProviderID: providerID}) }
+func InstanceAt(providerID string) facts.Instance { return Identify(Clues{ProviderID: providerID}) }
 
 // InstanceOf returns the instance that a record names.
-func InstanceOf(r model.Record) model.Instance {
-	return model.Instance{Provider: r.Provider, ProviderID: r.ProviderID, ID: r.InstanceID, Region: r.Region, Zone: r.Zone, Lookup: r.Lookup}
+func InstanceOf(r model.Record) facts.Instance {
+	return facts.Instance{Provider: r.Provider, ProviderID: r.ProviderID, ID: r.InstanceID, Region: r.Region, Zone: r.Zone, Lookup: r.Lookup}
 }
 
 // Same is true of two instances with one ID, unless something tells them apart where an ID is not unique.
-func Same(a, b model.Instance) bool {
+func Same(a, b facts.Instance) bool {
 	if a.ID == "" || b.ID == "" {
 		return a.ProviderID != "" && a.ProviderID == b.ProviderID
 	}
@@ -24,7 +25,7 @@ func Same(a, b model.Instance) bool {
 }
 
 // Together is false of two instances that are seen to be in different places, in each of which a name may be used once.
-func Together(a, b model.Instance) bool {
+func Together(a, b facts.Instance) bool {
 	for _, name := range cmp.Or(find(a.Provider), find(b.Provider), &row{}).qualifiers {
 		one, other := qualifier(a, name), qualifier(b, name)
 		if one != "" && other != "" && one != other {
@@ -34,7 +35,7 @@ func Together(a, b model.Instance) bool {
 	return true
 }
 
-func qualifier(instance model.Instance, name string) string {
+func qualifier(instance facts.Instance, name string) string {
 	if name == "zone" {
 		return instance.Zone
 	}

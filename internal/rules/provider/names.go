@@ -40,7 +40,7 @@ func nameOn(system, name string) string {
 // The record may have been made when nothing was left to tell which system it runs.
 func Names(r model.Record) []string {
 	names := []string{cmp.Or(r.Lookup.Name, r.Machine.Name)}
-	if r.Machine.APIGroup != api.ClusterAPIGroup || !slices.Contains([]string{Azure, VSphere}, r.Provider) {
+	if api.Of(r.Machine.APIGroup).Providers != api.ClusterAPIProviders || !slices.Contains([]string{Azure, VSphere}, r.Provider) {
 		return names
 	}
 	others := []string{nameOn(windows, names[0])}

@@ -6,13 +6,14 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func advise(c Clues) (model.Instance, Advice) {
+func advise(c Clues) (facts.Instance, Advice) {
 	c.Name, c.Namespace, c.Cluster = "m", "ns", "shop"
 	instance := Identify(c)
-	return instance, Advise(RecordOf(&model.Machine{Ref: model.Ref{Namespace: c.Namespace}, Instance: instance}, model.Cluster{InfraID: c.Cluster}))
+	return instance, Advise(RecordOf(&facts.Machine{Ref: model.Ref{Namespace: c.Namespace}, Instance: instance}, model.Cluster{InfraID: c.Cluster}))
 }
 
 const azureID = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Compute/virtualMachines/m"
@@ -132,7 +133,7 @@ func TestSpecThatNamesAnotherPlaceLeadsTheControllerAstray(t *testing.T) {
 		{"azure://" + azureID, `{"kind":"AzureMachineProviderSpec","resourceGroup":"other"}`, "its spec names resourceGroup other, not rg"},
 		{"gce://p/z/m", `{"kind":"GCPMachineProviderSpec","projectID":"p","zone":"y"}`, "its spec names zone y, not z"},
 	} {
-		m := &model.Machine{Instance: Identify(Clues{ProviderID: c.providerID, Spec: []byte(c.spec)})}
+		m := &facts.Machine{Instance: Identify(Clues{ProviderID: c.providerID, Spec: []byte(c.spec)})}
 		if got := Astray(m, model.Cluster{}); got != c.says {
 			t.Errorf("%s: got %q", c.spec, got)
 		}

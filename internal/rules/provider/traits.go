@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,8 +27,13 @@ func CanBeAsked(provider string) bool {
 
 // Scannable is true where "orphans scan" finds a cluster's instances: the plugin can ask the provider, and that marks them.
 func Scannable(provider, apiGroup string) bool {
-	unmarked := (provider == OpenStack || provider == VSphere) && apiGroup != api.OpenShiftGroup
-	return CanBeAsked(provider) && !unmarked
+	switch api.Of(apiGroup).Providers {
+	case api.OpenShiftProviders:
+		return CanBeAsked(provider)
+	case api.ClusterAPIProviders:
+		return CanBeAsked(provider) && provider != OpenStack && provider != VSphere
+	}
+	return false
 }
 
 // DestroysDisks is true where destroying an instance deletes the volumes attached to it.
@@ -38,7 +44,7 @@ func AwaitsVolumes(provider string) bool { r := find(provider); return r != nil 
 
 // OwnershipTag is the key of the AWS tag whose value "owned" marks a cluster's instances.
 func OwnershipTag(apiGroup, cluster string) string {
-	if apiGroup == api.ClusterAPIGroup {
+	if api.Of(apiGroup).Providers == api.ClusterAPIProviders {
 		return "sigs.k8s.io/cluster-api-provider-aws/cluster/" + cluster
 	}
 	return "kubernetes.io/cluster/" + cluster
@@ -53,9 +59,9 @@ func Stopped(state string) bool { return stoppedState.MatchString(state) }
 func OnHosts(provider string) bool { return provider == BareMetal || provider == Metal3 }
 
 // Astray says why a Machine's controller may look for its instance in the wrong place, and so take it for gone; empty if it does not.
-func Astray(m *model.Machine, c model.Cluster) string {
+func Astray(m *facts.Machine, c model.Cluster) string {
 	switch {
-	case m.APIGroup == api.ClusterAPIGroup: // its providers go by the providerID
+	case m.API.FindsByProviderID:
 		return ""
 	case c.InfraID != "" && m.Cluster != "" && m.Cluster != c.InfraID:
 		return fmt.Sprintf("it is labelled for cluster %s, but this cluster is %s", m.Cluster, c.InfraID)

@@ -4,6 +4,7 @@ package rollout
 import (
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -12,7 +13,7 @@ import (
 type Schedule [][]model.Ref
 
 // Of is an intent's own schedule, or else the one that follows from its order.
-func Of(s *model.Snapshot, intent model.Intent) Schedule {
+func Of(s *facts.Snapshot, intent model.Intent) Schedule {
 	switch {
 	case intent.Steps != nil || len(intent.Targets) == 0:
 		return intent.Steps
@@ -31,23 +32,23 @@ func Of(s *model.Snapshot, intent model.Intent) Schedule {
 	return steps
 }
 
-func mayJoin(s *model.Snapshot, step []model.Ref, target model.Ref) bool {
+func mayJoin(s *facts.Snapshot, step []model.Ref, target model.Ref) bool {
 	return !goesAlone(s, target) && !slices.ContainsFunc(step, func(other model.Ref) bool {
 		return goesAlone(s, other) || succeeds(s, target, other) || succeeds(s, other, target)
 	})
 }
 
 // goesAlone is true of the control plane, and of the Machine that runs the controller.
-func goesAlone(s *model.Snapshot, target model.Ref) bool {
+func goesAlone(s *facts.Snapshot, target model.Ref) bool {
 	m := s.Machine(target)
 	if m == nil {
 		return succession.Of(s, target).Successor != nil
 	}
 	hostsController := m.Node != "" && m.Node == s.Controller.Node
-	return m.ControlPlane || hostsController
+	return m.ControlPlane() || hostsController
 }
 
-func succeeds(s *model.Snapshot, successor, old model.Ref) bool {
+func succeeds(s *facts.Snapshot, successor, old model.Ref) bool {
 	m := Successor(s, s.Machine(old))
 	return m != nil && m.Ref == successor
 }

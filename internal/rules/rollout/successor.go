@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 var startUp = regexp.MustCompile(`(?i)not-?ready|uninitiali[sz]ed|unregistered|^ToBeDeletedByClusterAutoscaler$`)
 
 // Successor returns the Machine that a replace has brought up beside this one, or nil. old may be nil.
-func Successor(s *model.Snapshot, old *model.Machine) *model.Machine {
+func Successor(s *facts.Snapshot, old *facts.Machine) *facts.Machine {
 	if old == nil {
 		return nil
 	}
@@ -42,12 +42,12 @@ func Successor(s *model.Snapshot, old *model.Machine) *model.Machine {
 }
 
 // CanTakeOver is true of a new Machine to whose node the old one's pods could go, and stay. old may be nil.
-func CanTakeOver(s *model.Snapshot, successor, old *model.Machine) bool {
+func CanTakeOver(s *facts.Snapshot, successor, old *facts.Machine) bool {
 	return successor.Error == "" && nodes.Ready(s.Nodes[successor.Node]) && obstacle(s, successor, old) == ""
 }
 
 // Describe says how far a new Machine has come. old may be nil.
-func Describe(s *model.Snapshot, successor, old *model.Machine) string {
+func Describe(s *facts.Snapshot, successor, old *facts.Machine) string {
 	node := s.Nodes[successor.Node]
 	switch {
 	case successor.Error != "":
@@ -58,8 +58,8 @@ func Describe(s *model.Snapshot, successor, old *model.Machine) string {
 		return "is Ready, but " + obstacle(s, successor, old)
 	case node != nil:
 		return "has joined as node " + successor.Node + ", and is not Ready yet"
-	case s.Unread(model.EvidenceNodes, "") != "":
-		return "may or may not be Ready: " + s.Unread(model.EvidenceNodes, "")
+	case s.Unread(facts.EvidenceNodes, "") != "":
+		return "may or may not be Ready: " + s.Unread(facts.EvidenceNodes, "")
 	case successor.Instance.ProviderID != "":
 		return "has an instance, and has yet to join"
 	}
@@ -67,7 +67,7 @@ func Describe(s *model.Snapshot, successor, old *model.Machine) string {
 }
 
 // obstacle says what keeps pods off a Ready node, or would drive them off it again; empty if nothing does.
-func obstacle(s *model.Snapshot, successor, old *model.Machine) string {
+func obstacle(s *facts.Snapshot, successor, old *facts.Machine) string {
 	node, oldNode := s.Nodes[successor.Node], &corev1.Node{}
 	if old != nil {
 		oldNode = cmp.Or(s.Nodes[old.Node], oldNode)
@@ -90,7 +90,7 @@ func obstacle(s *model.Snapshot, successor, old *model.Machine) string {
 
 // lastingTaints are those that the set declares, and those that the old node has too.
 // Where that is gone, a set that declares none is known by its other nodes.
-func lastingTaints(s *model.Snapshot, successor *model.Machine, oldNode *corev1.Node) map[string]bool {
+func lastingTaints(s *facts.Snapshot, successor *facts.Machine, oldNode *corev1.Node) map[string]bool {
 	taints := slices.Clone(oldNode.Spec.Taints)
 	if set := s.Set(successor.Owner); set != nil {
 		taints = append(taints, set.NodeTaints...)
@@ -110,7 +110,7 @@ func lastingTaints(s *model.Snapshot, successor *model.Machine, oldNode *corev1.
 
 // configured wants the daemon's own word, wherever the Machine Config Operator manages nodes.
 // A node boots with the workers' configuration, and is drained and rebooted if its pool has another.
-func configured(s *model.Snapshot, node, oldNode *corev1.Node) bool {
+func configured(s *facts.Snapshot, node, oldNode *corev1.Node) bool {
 	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == awaitsUpdate }) {
 		return false
 	}

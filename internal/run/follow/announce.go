@@ -3,6 +3,7 @@ package follow
 import (
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -13,16 +14,16 @@ const repeatAfter = 3 * time.Second
 // announcer says what holds a deletion whenever that changes.
 type announcer struct {
 	report *progress.Reporter
-	last   model.Progress
+	last   facts.Progress
 	at     time.Time
 }
 
-func (a *announcer) announce(p model.Progress, now time.Time) {
+func (a *announcer) announce(p facts.Progress, now time.Time) {
 	a.last, a.at = p, now
 	a.report.Emit(model.Event{Kind: model.EventWaiting, Message: p.Why, Cause: &p.Cause})
 }
 
-func (a *announcer) isNews(p model.Progress, now time.Time) bool {
+func (a *announcer) isNews(p facts.Progress, now time.Time) bool {
 	if p.Cause.Severity != a.last.Cause.Severity {
 		return true
 	}

@@ -5,10 +5,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -32,9 +33,9 @@ type Follower struct {
 	// Forcer is nil unless the deletion may be forced.
 	Forcer *Forcer
 	// Seen, if set, hears of each snapshot while the Machine is deleting.
-	Seen func(*model.Snapshot)
+	Seen func(*facts.Snapshot)
 
-	lastSeen  *model.Snapshot
+	lastSeen  *facts.Snapshot
 	witness   *witness
 	steps     *steps
 	announcer announcer
@@ -67,7 +68,7 @@ func (f *Follower) advised(cause model.Finding) model.Finding {
 }
 
 // Follow returns once the Machine is gone. m is as it was last seen, and view was read for the Intent.
-func (f *Follower) Follow(ctx context.Context, m *model.Machine, view *cluster.View) error {
+func (f *Follower) Follow(ctx context.Context, m *facts.Machine, view *cluster.View) error {
 	watch := f.Reader.Watch(ctx, view)
 	defer watch.Stop()
 	f.witness = &witness{machine: m, infra: m.Infra}
@@ -96,7 +97,7 @@ func (f *Follower) Follow(ctx context.Context, m *model.Machine, view *cluster.V
 }
 
 // account keeps the instance on record until its end is proven.
-func (f *Follower) account(ctx context.Context, s *model.Snapshot, view *cluster.View) error {
+func (f *Follower) account(ctx context.Context, s *facts.Snapshot, view *cluster.View) error {
 	if f.settled {
 		return nil
 	}
@@ -115,7 +116,7 @@ func (f *Follower) account(ctx context.Context, s *model.Snapshot, view *cluster
 }
 
 // attend shows where the deletion stands, and ends or forces one that does not move.
-func (f *Follower) attend(ctx context.Context, s *model.Snapshot, view *cluster.View, watch *observe.Watch) error {
+func (f *Follower) attend(ctx context.Context, s *facts.Snapshot, view *cluster.View, watch *observe.Watch) error {
 	p := f.witness.progress
 	f.steps.advance(s, f.witness.machine, p, f.Recorder.Orphan == nil)
 	if f.Seen != nil {
@@ -144,7 +145,7 @@ func (f *Follower) attend(ctx context.Context, s *model.Snapshot, view *cluster.
 	return nil
 }
 
-func (f *Follower) tell(p model.Progress) {
+func (f *Follower) tell(p facts.Progress) {
 	now := time.Now()
 	if !f.announcer.isNews(p, now) {
 		return

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -56,7 +58,7 @@ type Forcer struct {
 // Forced is true once a finalizer was removed. It is false of a nil Forcer.
 func (f *Forcer) Forced() bool { return f != nil && f.forced }
 
-func (f *Forcer) due(s *model.Snapshot, p model.Progress) bool {
+func (f *Forcer) due(s *facts.Snapshot, p facts.Progress) bool {
 	patience := max(f.Intent.ForceAfter, leastChance)
 	switch {
 	case f.state == underWay, f.state == notForced && p.Halted:
@@ -98,10 +100,10 @@ func (f *Forcer) attempt(ctx context.Context) error {
 		return nil
 	}
 	for _, finding := range preflight.Run(look.Snapshot, f.Intent) {
-		if finding.Check == "force-unsafe" && !f.Judge.Accepts(finding) {
+		if finding.Check == checkid.ForceUnsafe && !f.Judge.Accepts(finding) {
 			refusal := ending.RefusedBy([]model.Finding{finding})
 			refusal.Findings = []model.Finding{finding, p.Cause}
-			f.Report.Remark("%s", f.Report.Standing)
+			f.Report.Remark("%s", f.Report.Position)
 			return refusal
 		}
 	}
@@ -120,36 +122,36 @@ func (f *Forcer) attempt(ctx context.Context) error {
 }
 
 // removeFinalizers frees the InfraMachine first. If that is all the controller waits for, it finishes the rest itself.
-func (f *Forcer) removeFinalizers(ctx context.Context, look observe.Look, m *model.Machine, p model.Progress) error {
+func (f *Forcer) removeFinalizers(ctx context.Context, look observe.Look, m *facts.Machine, p facts.Progress) error {
 	if m.Infra != nil {
 		if err := f.freeInfra(ctx, look, m); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
-		if p.Stage == model.StageInstance && !p.Halted {
+		if p.Stage == facts.StageInstance && !p.Halted {
 			f.state, f.ActedAt = finalizersRemoved, look.Time
 			return nil
 		}
 	}
-	err := f.strip(ctx, look, api.Machine(m))
+	err := f.strip(ctx, look, kube.MachineObject(m))
 	if err == nil {
 		f.state, f.ActedAt = finalizersRemoved, look.Time
 	}
 	return err
 }
 
-func (f *Forcer) freeInfra(ctx context.Context, look observe.Look, m *model.Machine) error {
+func (f *Forcer) freeInfra(ctx context.Context, look observe.Look, m *facts.Machine) error {
 	if m.Infra.DeletedAt.IsZero() {
 		// Deleting it first keeps its provider from putting the finalizer back.
-		if err := f.Writer.Send(ctx, f.Judge.Evidence(look), write.DeleteInfra(m)); err != nil {
+		if err := f.Writer.Send(ctx, f.Judge.Basis(look), write.DeleteInfra(m)); err != nil {
 			return err
 		}
 		f.state = underWay // our own deletion must not count as progress
 	}
-	return f.strip(ctx, look, api.Infra(m.Infra))
+	return f.strip(ctx, look, kube.InfraObject(m.Infra))
 }
 
-func (f *Forcer) strip(ctx context.Context, look observe.Look, object api.Object) error {
-	err := f.Writer.Send(ctx, f.Judge.Evidence(look), write.RemoveFinalizers(f.Intent.Targets[0], object))
+func (f *Forcer) strip(ctx context.Context, look observe.Look, object kube.Object) error {
+	err := f.Writer.Send(ctx, f.Judge.Basis(look), write.RemoveFinalizers(f.Intent.Targets[0], object))
 	if err == nil {
 		f.forced = true
 		f.Report.Done("Removed the finalizers of %s %s", object.Kind, object.Name)

@@ -5,13 +5,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 const (
@@ -35,11 +34,7 @@ func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error
 	if f.Recorder.Orphan != nil || !m.MayHaveInstance() {
 		return nil
 	}
-	judge := f.controllerVerdict
-	if m.APIGroup == api.ClusterAPIGroup {
-		judge = f.providerVerdict
-	}
-	switch found := judge(context.WithoutCancel(ctx), view); {
+	switch found := f.verdict(context.WithoutCancel(ctx), view); {
 	case found.proven:
 		f.steps.terminated = true
 		f.Recorder.Discharge(ctx, m)
@@ -51,6 +46,16 @@ func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error
 		f.Report.Remark(`the termination of %s is not proven, since %s; its record stays pending, as "orphans list" shows`, instanceOf(m), found.lack)
 		return f.Recorder.KeepPending(ctx, m)
 	}
+}
+
+func (f *Follower) verdict(ctx context.Context, view *cluster.View) verdict {
+	switch f.witness.machine.API.Proof {
+	case api.ControllerLog:
+		return f.controllerVerdict(ctx, view)
+	case api.InfraMachineCondition:
+		return f.providerVerdict(ctx, view)
+	}
+	return verdict{lack: "its API reports none"}
 }
 
 // controllerVerdict goes by the Machine API controller's log.
@@ -75,9 +80,9 @@ func (f *Follower) controllerVerdict(ctx context.Context, view *cluster.View) ve
 	}
 }
 
-func (f *Follower) unloggedVerdict(s *model.Snapshot) verdict {
+func (f *Follower) unloggedVerdict(s *facts.Snapshot) verdict {
 	m := f.witness.machine
-	unread := s.Unread(model.EvidenceLog, "")
+	unread := s.Unread(facts.EvidenceLog, "")
 	switch {
 	case isOwnNode(m, s.Nodes[m.Node]):
 		return verdict{doubt: "Node " + m.Node + " is still there"}
@@ -89,7 +94,7 @@ func (f *Follower) unloggedVerdict(s *model.Snapshot) verdict {
 	return verdict{doubt: f.witness.vanishedTooSoon(), lack: unread}
 }
 
-func loggedTermination(s *model.Snapshot, m *model.Machine) bool {
+func loggedTermination(s *facts.Snapshot, m *facts.Machine) bool {
 	since := m.Created // of a deletion that was too quick to be seen; a namesake's lines are older
 	if m.Deletion != nil {
 		since = m.Deletion.RequestedAt
@@ -130,7 +135,7 @@ func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) {
 // doubtAfresh reads the Machine and its InfraMachine again, since their watches are not in step.
 func (f *Follower) doubtAfresh(ctx context.Context) string {
 	infra := f.witness.infra
-	if now, err := observe.Current(ctx, f.Client, f.Report, api.Infra(infra)); err == nil && now != nil {
+	if now, err := kube.Current(ctx, f.Client, f.Report, kube.InfraObject(infra)); err == nil && now != nil {
 		return infra.Kind + " " + infra.Name + " is still there"
 	}
 	look, err := f.Reader.Outline(ctx)

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -13,11 +14,11 @@ func (f *Follower) Rescue() (verdict string, how *model.Finding) {
 		return "", nil
 	}
 	m := f.witness.machine
-	if f.witness.progress.Stage >= model.StageInstance {
+	if f.witness.progress.Stage >= facts.StageInstance {
 		return "it is too late to save the instance, whose termination has been asked for", nil
 	}
 	keep := f.keepInstance(m)
-	if keep.Summary == "" {
+	if !keep.Applies() {
 		return "the instance has not been touched yet, but nothing holds it back safely", nil
 	}
 	return "the instance can still be saved", &model.Finding{
@@ -26,12 +27,12 @@ func (f *Follower) Rescue() (verdict string, how *model.Finding) {
 	}
 }
 
-func (f *Follower) keepInstance(m *model.Machine) remedy.Option {
+func (f *Follower) keepInstance(m *facts.Machine) remedy.Option {
 	if key := m.API.LateHookAnnotation; key != "" {
 		return remedy.Safe("Hold it before the termination; the drain goes on", shell.On(f.lastSeen.CLI, "annotate", m.Ref, key+"=kubectl-machine")).
 			UndoneBy(shell.On(f.lastSeen.CLI, "annotate", m.Ref, key+"-"))
 	}
-	if m.ControlPlane { // forcing would get past etcd's hook and guards
+	if m.ControlPlane() { // forcing would get past etcd's hook and guards
 		return remedy.Option{}
 	}
 	return remedy.Destructive("Remove the Machine at once; it is lost, and the instance runs on as a recorded orphan",

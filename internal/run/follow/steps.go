@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -15,9 +16,9 @@ import (
 type steps struct {
 	report *progress.Reporter
 	// first is the Machine before the deletion took its hooks and its pods.
-	first    *model.Machine
+	first    *facts.Machine
 	drains   bool
-	stage    model.Stage
+	stage    facts.Stage
 	entered  time.Time
 	cordoned bool
 	pods     int
@@ -26,25 +27,25 @@ type steps struct {
 	terminated bool
 }
 
-func newSteps(report *progress.Reporter, s *model.Snapshot, m *model.Machine, intent model.Intent) *steps {
-	nodeIsGone := s.Nodes[m.Node] == nil && s.Unread(model.EvidenceNodes, "") == ""
+func newSteps(report *progress.Reporter, s *facts.Snapshot, m *facts.Machine, intent model.Intent) *steps {
+	nodeIsGone := s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") == ""
 	st := &steps{report: report, first: m, entered: time.Now(), drains: drain.Drains(m, intent) && !nodeIsGone}
 	if m.Deletion != nil {
 		st.stage = m.Deletion.Stage
 	}
 	for _, pod := range s.Pods {
-		if m.Node != "" && pod.Spec.NodeName == m.Node && drain.Action(m, pod) != model.DrainSkip {
+		if m.Node != "" && pod.Spec.NodeName == m.Node && drain.Action(m, pod) != facts.DrainSkip {
 			st.pods++
 		}
 	}
 	return st
 }
 
-func instanceOf(m *model.Machine) string { return "instance " + cmp.Or(m.Instance.ID, "of "+m.Name) }
+func instanceOf(m *facts.Machine) string { return "instance " + cmp.Or(m.Instance.ID, "of "+m.Name) }
 
 // advance shows the stage under way. orderly is false once an instance is left behind, when a later stage says nothing about the earlier ones.
-func (st *steps) advance(s *model.Snapshot, m *model.Machine, p model.Progress, orderly bool) {
-	st.drains = st.drains && (m.Drain.Skipped == "" || st.stage > model.StageDrain)
+func (st *steps) advance(s *facts.Snapshot, m *facts.Machine, p facts.Progress, orderly bool) {
+	st.drains = st.drains && (m.Drain.Skipped == "" || st.stage > facts.StageDrain)
 	if p.Stage > st.stage {
 		if orderly {
 			st.pass(p.Stage)
@@ -52,7 +53,7 @@ func (st *steps) advance(s *model.Snapshot, m *model.Machine, p model.Progress, 
 		st.stage, st.entered = p.Stage, time.Now()
 	}
 	event := model.Event{Kind: model.EventStep, Message: st.describeStage()}
-	if st.stage == model.StageDrain && st.drains {
+	if st.stage == facts.StageDrain && st.drains {
 		event.Message = "Cordoning the node"
 		if node := s.Nodes[m.Node]; node == nil || node.Spec.Unschedulable {
 			st.cordon()
@@ -68,19 +69,19 @@ func (st *steps) advance(s *model.Snapshot, m *model.Machine, p model.Progress, 
 
 func (st *steps) describeStage() string {
 	switch st.stage {
-	case model.StagePreDrainHook:
+	case facts.StagePreDrainHook:
 		return "Waiting for pre-drain hooks"
-	case model.StageVolumes:
+	case facts.StageVolumes:
 		return "Waiting for volumes to detach"
-	case model.StagePreTerminateHook:
+	case facts.StagePreTerminateHook:
 		return "Waiting for pre-terminate hooks"
-	case model.StageInstance:
+	case facts.StageInstance:
 		return "Terminating " + instanceOf(st.first)
-	case model.StageBootstrap:
+	case facts.StageBootstrap:
 		return "Removing the bootstrap configuration"
-	case model.StageNode:
+	case facts.StageNode:
 		return "Removing the node"
-	case model.StageFinalizers:
+	case facts.StageFinalizers:
 		return "Waiting for finalizers"
 	}
 	return "Waiting for the controller"
@@ -94,24 +95,24 @@ func (st *steps) cordon() {
 }
 
 // pass reports the stages from the current one up to, but not including, until.
-func (st *steps) pass(until model.Stage) {
+func (st *steps) pass(until facts.Stage) {
 	for stage := st.stage; stage < until; stage++ {
-		hooked := slices.ContainsFunc(st.first.Hooks, func(h model.Hook) bool { return h.Stage == stage && !h.Ours })
+		hooked := slices.ContainsFunc(st.first.Hooks, func(h facts.Hook) bool { return h.Stage == stage && !h.Ours })
 		switch {
-		case stage == model.StagePreDrainHook && hooked && (st.drains || !st.first.API.SkipDrainSkipsHooks):
+		case stage == facts.StagePreDrainHook && hooked && (st.drains || !st.first.API.SkipDrainSkipsHooks):
 			st.report.Done("Pre-drain hooks lifted")
-		case stage == model.StageDrain && st.drains && st.first.Drain.Timeout > 0:
+		case stage == facts.StageDrain && st.drains && st.first.Drain.Timeout > 0:
 			st.report.Done("Drain ended")
-		case stage == model.StageDrain && st.drains:
+		case stage == facts.StageDrain && st.drains:
 			st.cordon()
 			st.report.Done("Node drained (%s)", text.Count(st.pods, "pod"))
-		case stage == model.StageDrain:
+		case stage == facts.StageDrain:
 			st.report.Done("Drain skipped")
-		case stage == model.StagePreTerminateHook && hooked:
+		case stage == facts.StagePreTerminateHook && hooked:
 			st.report.Done("Pre-terminate hooks lifted")
-		case stage == model.StageInstance && st.terminated:
+		case stage == facts.StageInstance && st.terminated:
 			st.report.Done("Terminated %s", instanceOf(st.first))
-		case stage == model.StageNode && st.first.Node != "" && (st.drains || !st.first.API.MayLeaveNode):
+		case stage == facts.StageNode && st.first.Node != "" && (st.drains || !st.first.API.MayLeaveNode):
 			st.report.Done("Node removed")
 		}
 	}
@@ -119,7 +120,7 @@ func (st *steps) pass(until model.Stage) {
 
 func (st *steps) end(orderly bool) {
 	if orderly {
-		st.pass(model.StageFinalizers)
+		st.pass(facts.StageFinalizers)
 	}
 	st.report.Done("Machine gone")
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
@@ -13,32 +14,32 @@ import (
 // witness remembers what a watch has shown of one deletion, for when the objects are gone.
 type witness struct {
 	// machine, infra and progress are as they were last seen.
-	machine  *model.Machine
-	infra    *model.Infra
-	progress model.Progress
+	machine  *facts.Machine
+	infra    *facts.Infra
+	progress facts.Progress
 
 	gone, infraGone bool
 	// stuck is true if the last that was seen of the termination was trouble.
 	stuck bool
 }
 
-func (w *witness) see(s *model.Snapshot) {
+func (w *witness) see(s *facts.Snapshot) {
 	m := s.Machine(w.machine.Ref)
 	if m == nil {
 		w.gone = true
 		return
 	}
-	w.infraGone = m.Infra == nil && w.infra != nil && s.Unread(model.EvidenceReferences, "") == ""
+	w.infraGone = m.Infra == nil && w.infra != nil && s.Unread(facts.EvidenceReferences, "") == ""
 	w.infra = cmp.Or(m.Infra, w.infra)
 	w.machine = withIdentity(m, w.machine)
 	w.progress = preflight.Progress(s, m)
-	if w.progress.Stage == model.StageInstance && !w.infraGone {
+	if w.progress.Stage == facts.StageInstance && !w.infraGone {
 		w.stuck = w.progress.Cause.Severity == model.Warning
 	}
 }
 
 // withIdentity keeps what was known of the instance from objects that are gone by now.
-func withIdentity(m, earlier *model.Machine) *model.Machine {
+func withIdentity(m, earlier *facts.Machine) *facts.Machine {
 	lostInfra := m.Infra == nil && earlier.Infra != nil
 	if !lostInfra && (m.Instance.ProviderID != "" || earlier.Instance.ProviderID == "") {
 		return m
@@ -49,7 +50,7 @@ func withIdentity(m, earlier *model.Machine) *model.Machine {
 }
 
 // isOwnNode is false of a Node that is going, and of a namesake on another instance.
-func isOwnNode(m *model.Machine, node *corev1.Node) bool {
+func isOwnNode(m *facts.Machine, node *corev1.Node) bool {
 	if node == nil || node.DeletionTimestamp != nil {
 		return false
 	}
@@ -58,7 +59,7 @@ func isOwnNode(m *model.Machine, node *corev1.Node) bool {
 
 // pastInstance is true once the controller will do no more about the instance.
 func (w *witness) pastInstance() bool {
-	return w.gone || w.infraGone || w.progress.Stage > model.StageInstance
+	return w.gone || w.infraGone || w.progress.Stage > facts.StageInstance
 }
 
 // trouble says what stood between the deletion and the instance's end when it was last seen; empty if nothing did.
@@ -74,7 +75,7 @@ func (w *witness) trouble() string {
 
 // vanishedTooSoon says why a Machine that is gone cannot have been finished by its controller; empty if it can.
 func (w *witness) vanishedTooSoon() string {
-	holds := func(h model.Hook) bool { return h.Stage == model.StagePreTerminateHook && !h.Ours }
+	holds := func(h facts.Hook) bool { return h.Stage == facts.StagePreTerminateHook && !h.Ours }
 	if w.gone && slices.ContainsFunc(w.machine.Hooks, holds) {
 		return "it went while a pre-terminate hook was still on"
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -13,20 +14,20 @@ var start = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 // frame is what one snapshot shows. Without a Machine, that is gone.
 type frame struct {
 	machine bool
-	hook    *model.Hook
-	infra   *model.Infra
+	hook    *facts.Hook
+	infra   *facts.Infra
 }
 
 func witnessOf(frames ...frame) *witness {
 	w := &witness{}
 	for _, f := range frames {
-		m := &model.Machine{Ref: model.Ref{Name: "m", UID: "uid"}, Infra: f.infra, Deletion: &model.Deletion{Stage: model.StageInstance, Since: start}}
+		m := &facts.Machine{Ref: model.Ref{Name: "m", UID: "uid"}, Infra: f.infra, Deletion: &facts.Deletion{Stage: facts.StageInstance, Since: start}}
 		if f.hook != nil {
-			m.Hooks, m.Deletion.Stage = []model.Hook{*f.hook}, f.hook.Stage
+			m.Hooks, m.Deletion.Stage = []facts.Hook{*f.hook}, f.hook.Stage
 		}
-		s := &model.Snapshot{Time: start, CLI: []string{"oc"}}
+		s := &facts.Snapshot{Time: start, CLI: []string{"oc"}}
 		if f.machine {
-			s.Machines = []*model.Machine{m}
+			s.Machines = []*facts.Machine{m}
 		}
 		if w.machine == nil {
 			w.machine, w.infra = m, m.Infra
@@ -37,18 +38,18 @@ func witnessOf(frames ...frame) *witness {
 }
 
 func TestWhatSpeaksAgainstATerminationThatWasNotReported(t *testing.T) {
-	held := &model.Infra{Finalizers: []string{"provider"}}
-	failing := &model.Infra{Finalizers: held.Finalizers, DeletedAt: start, Stuck: true}
+	held := &facts.Infra{Finalizers: []string{"provider"}}
+	failing := &facts.Infra{Finalizers: held.Finalizers, DeletedAt: start, Stuck: true}
 	for name, c := range map[string]struct {
 		last frame
 		says string
 	}{
 		"nothing":             {frame{machine: true, infra: held}, ""},
-		"our own hook":        {frame{true, &model.Hook{Stage: model.StagePreTerminateHook, Ours: true}, held}, ""},
-		"someone else's hook": {frame{true, &model.Hook{Stage: model.StagePreTerminateHook}, held}, "hook was still on"},
+		"our own hook":        {frame{true, &facts.Hook{Stage: facts.StagePreTerminateHook, Ours: true}, held}, ""},
+		"someone else's hook": {frame{true, &facts.Hook{Stage: facts.StagePreTerminateHook}, held}, "hook was still on"},
 		"an error":            {frame{machine: true, infra: failing}, "still reported an error"},
 		"no InfraMachine":     {frame{machine: true}, "was not seen"},
-		"no finalizer":        {frame{machine: true, infra: &model.Infra{}}, "had no finalizer"},
+		"no finalizer":        {frame{machine: true, infra: &facts.Infra{}}, "had no finalizer"},
 	} {
 		doubt := witnessOf(c.last, frame{}).infraDoubt()
 		if (doubt == "") != (c.says == "") || !strings.Contains(doubt, c.says) {
@@ -57,7 +58,7 @@ func TestWhatSpeaksAgainstATerminationThatWasNotReported(t *testing.T) {
 	}
 }
 func TestOnlyThisDeletionsLogLinesProveATermination(t *testing.T) {
-	m := &model.Machine{Ref: model.Ref{Name: "m"}, Deletion: &model.Deletion{RequestedAt: start}}
+	m := &facts.Machine{Ref: model.Ref{Name: "m"}, Deletion: &facts.Deletion{RequestedAt: start}}
 	for line, want := range map[string]bool{
 		"2026-01-01T12:00:01Z I0101 m: machine deletion successful":             true,
 		"2026-01-01T12:00:01Z E0101 m: error deleting node for machine: denied": true,
@@ -65,7 +66,7 @@ func TestOnlyThisDeletionsLogLinesProveATermination(t *testing.T) {
 		"2026-01-01T12:00:01Z I0101 other-m: machine deletion successful":       false,
 		"2026-01-01T12:00:01Z E0101 m: failed to delete machine: denied":        false,
 	} {
-		if got := loggedTermination(&model.Snapshot{Controller: model.Controller{Log: []string{line}}}, m); got != want {
+		if got := loggedTermination(&facts.Snapshot{Controller: facts.Controller{Log: []string{line}}}, m); got != want {
 			t.Errorf("%s: got %v", line, got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -21,7 +22,7 @@ type cost struct {
 }
 
 // costs goes by the budget alone where there is one, since that may come to hold another pod on another Machine.
-func costs(s *model.Snapshot, f model.Finding) []cost {
+func costs(s *facts.Snapshot, f model.Finding) []cost {
 	ofBudget := len(f.Related) > 0 && f.Related[0].Kind == "PodDisruptionBudget"
 	whole := cost{check: f.Check, severity: f.Severity}
 	if !ofBudget {
@@ -46,7 +47,7 @@ func costs(s *model.Snapshot, f model.Finding) []cost {
 }
 
 // workloadOf is the UID of a pod's highest known controller, or the name of a pod that has none.
-func workloadOf(s *model.Snapshot, ref model.Ref) string {
+func workloadOf(s *facts.Snapshot, ref model.Ref) string {
 	i := slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return pod.Namespace == ref.Namespace && pod.Name == ref.Name })
 	if i < 0 || metav1.GetControllerOfNoCopy(s.Pods[i]) == nil {
 		return ref.Path()
@@ -61,9 +62,9 @@ func workloadOf(s *model.Snapshot, ref model.Ref) string {
 }
 
 // identityOf outlasts a Deployment's restart, which brings another ReplicaSet.
-func identityOf(workload model.Workload) string { return cmp.Or(workload.Owner.UID, workload.UID) }
+func identityOf(workload facts.Workload) string { return cmp.Or(workload.Owner.UID, workload.UID) }
 
-func (j *Judge) accept(s *model.Snapshot, intent model.Intent, findings []model.Finding) {
+func (j *Judge) accept(s *facts.Snapshot, intent model.Intent, findings []model.Finding) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, f := range findings {
@@ -77,7 +78,7 @@ func (j *Judge) accept(s *model.Snapshot, intent model.Intent, findings []model.
 }
 
 // covers is true if all that a finding says has been let pass, at this severity or as an error.
-func (j *Judge) covers(s *model.Snapshot, f model.Finding) bool {
+func (j *Judge) covers(s *facts.Snapshot, f model.Finding) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return !slices.ContainsFunc(costs(s, f), func(c cost) bool {

@@ -3,29 +3,24 @@ package judge
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // mostLooks gives evidence that has become unreadable a moment to come back.
 const mostLooks = 3
 
-// dispensable evidence merely explains a wait, or is beyond the first release's roles, under which deletions have to go on working.
-var dispensable = []model.Evidence{
-	model.EvidenceLog, model.EvidencePlacement, model.EvidenceEvents, model.EvidenceWebhooks, model.EvidenceVirtualMachines, model.EvidenceJoinRequests, model.EvidenceVoters,
-	model.EvidenceDeployments, model.EvidenceNodePools,
-}
-
 // Judge knows what the user has been shown, and has let pass. Any goroutine may use it.
 type Judge struct {
-	planned *model.Snapshot
+	planned *facts.Snapshot
 	ignores func(model.Finding) bool
 
 	mu       sync.Mutex
@@ -35,26 +30,26 @@ type Judge struct {
 }
 
 // New takes the plan and its evidence. ignores is true of a finding that the user has named as known.
-func New(plan model.Plan, planned *model.Snapshot, ignores func(model.Finding) bool) *Judge {
+func New(plan model.Plan, planned *facts.Snapshot, ignores func(model.Finding) bool) *Judge {
 	j := &Judge{planned: planned, ignores: ignores, accepted: map[cost]bool{}, waitingSince: map[model.Ref]time.Time{}}
 	j.accept(planned, plan.Intent, plan.Findings)
 	return j
 }
 
-// NewGaps returns the evidence that the plan had and that is now unreadable, other than what a write can do without.
-func (j *Judge) NewGaps(s *model.Snapshot) []model.Gap {
-	var gaps []model.Gap
+// NewGaps returns the evidence that the plan had and that is now unreadable, if it could have raised an error.
+func (j *Judge) NewGaps(s *facts.Snapshot) []facts.Gap {
+	var gaps []facts.Gap
 	for _, gap := range s.Gaps {
-		if !slices.Contains(dispensable, gap.Evidence) && j.planned.Unread(gap.Evidence, "") == "" {
+		if !gap.Advisory && j.planned.Unread(gap.Evidence, "") == "" {
 			gaps = append(gaps, gap)
 		}
 	}
 	return gaps
 }
 
-// Evidence is a look as the basis of a write that needs all that the plan had, and these kinds in any case.
-func (j *Judge) Evidence(look observe.Look, needs ...model.Evidence) observe.Evidence {
-	evidence := look.Evidence(needs...)
+// Basis is a look as the basis of a write that needs all that the plan had, and these kinds in any case.
+func (j *Judge) Basis(look observe.Look, needs ...facts.Evidence) write.Basis {
+	evidence := look.Basis(needs...)
 	evidence.Gaps = append(evidence.Gaps, j.NewGaps(look.Snapshot)...)
 	return evidence
 }
@@ -73,7 +68,7 @@ func (j *Judge) Look(ctx context.Context, reader observe.Reader, intent model.In
 }
 
 // Changes is false of a Machine that is gone, or whose deletion is only to be watched.
-func Changes(intent model.Intent, m *model.Machine) bool {
+func Changes(intent model.Intent, m *facts.Machine) bool {
 	if m == nil {
 		return false
 	}
@@ -81,8 +76,8 @@ func Changes(intent model.Intent, m *model.Machine) bool {
 }
 
 // Stops is true if an error bears on what is to be written for a Machine. A master that is deleting may still get a successor.
-func Stops(intent model.Intent, f model.Finding, m *model.Machine) bool {
-	return Changes(intent, m) || f.Check == succession.Check
+func Stops(intent model.Intent, f model.Finding, m *facts.Machine) bool {
+	return Changes(intent, m) || f.Check == checkid.MasterSuccessor
 }
 
 // Blocking returns the grave findings that bear on a Machine, and are not ignored.
@@ -107,7 +102,7 @@ func bearer(f model.Finding, target model.Ref) model.Ref {
 // Unchecked is a finding about evidence that could not be read.
 func Unchecked(severity model.Severity, object model.Ref, message string) model.Finding {
 	return model.Finding{
-		Check: "unchecked", Severity: severity, Object: object, Message: message,
+		Check: checkid.Unchecked, Severity: severity, Object: object, Message: message,
 		Related: []model.Ref{}, Remedy: remedy.Of(),
 	}
 }

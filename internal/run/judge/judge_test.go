@@ -3,6 +3,7 @@ package judge
 import (
 	"testing"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -14,7 +15,7 @@ func pod(name string) model.Ref    { return model.Ref{Kind: "Pod", Name: name} }
 func budget(name string) model.Ref { return model.Ref{Kind: "PodDisruptionBudget", Name: name} }
 
 func TestWhatWasLetPassCoversOnlyItsOwnCause(t *testing.T) {
-	s := &model.Snapshot{}
+	s := &facts.Snapshot{}
 	j := New(model.Plan{Findings: []model.Finding{
 		finding("etcd-quorum", model.Error, "a"),
 		finding("pdb", model.Error, "a", budget("db"), pod("db-1")),
@@ -40,7 +41,7 @@ func TestWhatWasLetPassCoversOnlyItsOwnCause(t *testing.T) {
 }
 
 func TestIgnoreVouchesUnseenOnlyForMorePods(t *testing.T) {
-	s := &model.Snapshot{}
+	s := &facts.Snapshot{}
 	j := New(model.Plan{Findings: []model.Finding{finding("drain-skipped", model.Warning, "a", pod("web"))}}, s, nil)
 	for name, c := range map[string]struct {
 		later model.Finding
@@ -58,10 +59,12 @@ func TestIgnoreVouchesUnseenOnlyForMorePods(t *testing.T) {
 }
 
 func TestOnlyEvidenceThatThePlanHadIsMissed(t *testing.T) {
-	gap := func(evidence model.Evidence) model.Gap { return model.Gap{Evidence: evidence, Reason: "forbidden"} }
-	j := New(model.Plan{}, &model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets)}}, nil)
-	got := j.NewGaps(&model.Snapshot{Gaps: []model.Gap{gap(model.EvidenceBudgets), gap(model.EvidenceLog), gap(model.EvidenceNodes)}})
-	if len(got) != 1 || got[0].Evidence != model.EvidenceNodes {
+	gap := func(evidence facts.Evidence) facts.Gap {
+		return facts.Gap{Evidence: evidence, Reason: "forbidden", Advisory: evidence == facts.EvidenceLog}
+	}
+	j := New(model.Plan{}, &facts.Snapshot{Gaps: []facts.Gap{gap(facts.EvidenceBudgets)}}, nil)
+	got := j.NewGaps(&facts.Snapshot{Gaps: []facts.Gap{gap(facts.EvidenceBudgets), gap(facts.EvidenceLog), gap(facts.EvidenceNodes)}})
+	if len(got) != 1 || got[0].Evidence != facts.EvidenceNodes {
 		t.Errorf("got %v", got)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -18,7 +19,7 @@ const recovery = 5 * time.Minute
 
 // NewsError stops an attempt short of its next write, until the user has seen what has arisen since the plan.
 type NewsError struct {
-	Snapshot *model.Snapshot
+	Snapshot *facts.Snapshot
 	Intent   model.Intent
 	Findings []model.Finding
 	// Restarts are the Deployments that have come to need a move.
@@ -37,7 +38,7 @@ func (j *Judge) Accept(news *NewsError) { j.accept(news.Snapshot, news.Intent, n
 
 // LastCheck judges what is left of the schedule as the plan was judged, and is nil if that costs no more than was let pass.
 // The first of the intent's targets is the one to be changed now.
-func (j *Judge) LastCheck(s *model.Snapshot, intent model.Intent) error {
+func (j *Judge) LastCheck(s *facts.Snapshot, intent model.Intent) error {
 	target := intent.Targets[0]
 	if gaps := j.NewGaps(s); len(gaps) > 0 {
 		unread := Unchecked(model.Error, target, "Evidence has become unreadable since the plan was made: "+gaps[0].Reason+".")
@@ -61,7 +62,7 @@ func (j *Judge) LastCheck(s *model.Snapshot, intent model.Intent) error {
 
 // news returns what is new or graver, worst first. An error counts on any target, so that a batch stops before it is half done.
 // Anything milder waits for its Machine's turn, by when it may have passed.
-func (j *Judge) news(s *model.Snapshot, intent model.Intent) []model.Finding {
+func (j *Judge) news(s *facts.Snapshot, intent model.Intent) []model.Finding {
 	var news []model.Finding
 	for _, f := range preflight.Run(s, intent) {
 		machine := bearer(f, intent.Targets[0])
@@ -78,7 +79,7 @@ func (j *Judge) news(s *model.Snapshot, intent model.Intent) []model.Finding {
 
 // mayPassUnseen says whether --ignore vouches for news with nobody there. Pods come and go, so it does for the loss of more of them.
 // It does not for an error with a cause that the plan did not show, nor for one that was let pass as a warning.
-func (j *Judge) mayPassUnseen(s *model.Snapshot, f model.Finding) bool {
+func (j *Judge) mayPassUnseen(s *facts.Snapshot, f model.Finding) bool {
 	if f.Severity != model.Error {
 		return true
 	}
@@ -92,7 +93,7 @@ func OfPodsAlone(f model.Finding) bool {
 }
 
 // recovering returns a workload on a Machine's node that was whole in the plan and is short now, for as long as that is worth waiting for.
-func (j *Judge) recovering(s *model.Snapshot, machine model.Ref) *model.Workload {
+func (j *Judge) recovering(s *facts.Snapshot, machine model.Ref) *facts.Workload {
 	m := s.Machine(machine)
 	if m == nil || m.Node == "" {
 		return nil
@@ -105,15 +106,15 @@ func (j *Judge) recovering(s *model.Snapshot, machine model.Ref) *model.Workload
 	return nil
 }
 
-func runsOn(s *model.Snapshot, workload model.Workload, node string) bool {
+func runsOn(s *facts.Snapshot, workload facts.Workload, node string) bool {
 	return slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool {
 		owner := metav1.GetControllerOfNoCopy(pod)
 		return pod.Spec.NodeName == node && owner != nil && string(owner.UID) == workload.UID
 	})
 }
 
-func (j *Judge) wasWhole(workload model.Workload) bool {
-	return slices.ContainsFunc(j.planned.Workloads, func(then model.Workload) bool {
+func (j *Judge) wasWhole(workload facts.Workload) bool {
+	return slices.ContainsFunc(j.planned.Workloads, func(then facts.Workload) bool {
 		return identityOf(then) == identityOf(workload) && then.Ready >= then.Replicas
 	})
 }

@@ -7,16 +7,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func web(ready int, at time.Time) *model.Snapshot {
+func web(ready int, at time.Time) *facts.Snapshot {
 	owner := metav1.OwnerReference{Kind: "ReplicaSet", UID: "web", Controller: new(true)}
-	return &model.Snapshot{
+	return &facts.Snapshot{
 		Time:      at,
-		Machines:  []*model.Machine{{Ref: model.Ref{Name: "a"}, Node: "a"}, {Ref: model.Ref{Name: "b"}, Node: "b"}},
+		Machines:  []*facts.Machine{{Ref: model.Ref{Name: "a"}, Node: "a"}, {Ref: model.Ref{Name: "b"}, Node: "b"}},
 		Pods:      []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{owner}}, Spec: corev1.PodSpec{NodeName: "a"}}},
-		Workloads: []model.Workload{{Ref: model.Ref{UID: "web"}, Replicas: 2, Ready: ready}},
+		Workloads: []facts.Workload{{Ref: model.Ref{UID: "web"}, Replicas: 2, Ready: ready}},
 	}
 }
 

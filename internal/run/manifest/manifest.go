@@ -16,8 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/record/durable"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/record/durable"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -34,7 +36,7 @@ var instanceLabels = []string{"machine.openshift.io/region", "machine.openshift.
 
 // Successor reads a Machine afresh, and returns a copy that names nothing of its instance.
 // Any annotation might, so none is kept. It lists, which is all that a reader's role allows.
-func Successor(ctx context.Context, client *kube.Client, cluster model.Cluster, old *model.Machine) (*Machine, error) {
+func Successor(ctx context.Context, client *kube.Client, cluster model.Cluster, old *facts.Machine) (*Machine, error) {
 	machines := kube.ResourceOf[Machine](old.API.Group, old.API.Version, "machines", "Machine")
 	list, err := client.List(ctx, kube.Query{Resource: machines, Namespace: old.Namespace, Fields: kube.Named(old.Name)})
 	if err != nil {
@@ -58,7 +60,7 @@ func Successor(ctx context.Context, client *kube.Client, cluster model.Cluster, 
 // folder keeps clusters apart. A cluster's own name for itself is not safe in a path.
 func folder(stateDir string, cluster model.Cluster) string {
 	sum := sha256.Sum256([]byte(cluster.InfraID + "/" + cluster.ClusterID))
-	return filepath.Join(stateDir, "successors", hex.EncodeToString(sum[:4]))
+	return filepath.Join(stateDir, record.SuccessorsFolder, hex.EncodeToString(sum[:4]))
 }
 
 // Save returns the file's path.
@@ -75,17 +77,17 @@ func Save(stateDir string, cluster model.Cluster, successor *Machine) (string, e
 }
 
 // Saved lists a cluster's manifests. They only add to advice, so what cannot be listed is left out.
-func Saved(stateDir string, cluster model.Cluster) []model.SavedSuccessor {
+func Saved(stateDir string, cluster model.Cluster) []facts.SavedSuccessor {
 	if stateDir == "" {
 		return nil
 	}
 	dir := folder(stateDir, cluster)
 	entries, _ := os.ReadDir(dir)
-	var saved []model.SavedSuccessor
+	var saved []facts.SavedSuccessor
 	for _, entry := range entries {
 		name, isManifest := strings.CutSuffix(entry.Name(), ".yaml")
 		if info, err := entry.Info(); isManifest && err == nil {
-			saved = append(saved, model.SavedSuccessor{Name: name, Path: filepath.Join(dir, entry.Name()), SavedAt: info.ModTime()})
+			saved = append(saved, facts.SavedSuccessor{Name: name, Path: filepath.Join(dir, entry.Name()), SavedAt: info.ModTime()})
 		}
 	}
 	return saved

@@ -6,12 +6,10 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -29,25 +27,17 @@ type Reader struct {
 
 // Look is one reading of a site.
 type Look struct {
-	*model.Snapshot
+	*facts.Snapshot
 	View *cluster.View
 	// Since is when the reading began, by this computer's clock.
 	Since time.Time
 }
 
-// Evidence is what a write rests on.
-type Evidence struct {
-	// Since is when its reading began, by this computer's clock.
-	Since time.Time
-	// Gaps are the parts that the write needs, and that could not be read.
-	Gaps []model.Gap
-}
-
-// Evidence is the look as the basis of a write that needs the Machines and these kinds.
-func (l Look) Evidence(needs ...model.Evidence) Evidence {
-	evidence := Evidence{Since: l.Since}
+// Basis is the look as the basis of a write that needs the Machines and these kinds.
+func (l Look) Basis(needs ...facts.Evidence) write.Basis {
+	evidence := write.Basis{Since: l.Since}
 	for _, gap := range l.Gaps {
-		if gap.Evidence == model.EvidenceMachines || slices.Contains(needs, gap.Evidence) {
+		if gap.Evidence == facts.EvidenceMachines || slices.Contains(needs, gap.Evidence) {
 			evidence.Gaps = append(evidence.Gaps, gap)
 		}
 	}
@@ -57,7 +47,7 @@ func (l Look) Evidence(needs ...model.Evidence) Evidence {
 // Look reads afresh, and rides out an outage of the API server.
 func (r Reader) Look(ctx context.Context, intent model.Intent) (Look, error) {
 	var look Look
-	err := Persist(ctx, r.Report, func() (err error) {
+	err := kube.Persist(ctx, r.Report, func() (err error) {
 		look.Since = time.Now()
 		look.View, err = r.Site.Read(ctx, intent)
 		return err
@@ -73,7 +63,7 @@ func (r Reader) Look(ctx context.Context, intent model.Intent) (Look, error) {
 func (r Reader) Outline(ctx context.Context) (Look, error) { return r.Look(ctx, model.Intent{}) }
 
 // Await watches an outline until done is true.
-func (r Reader) Await(ctx context.Context, done func(*model.Snapshot) bool) error {
+func (r Reader) Await(ctx context.Context, done func(*facts.Snapshot) bool) error {
 	look, err := r.Outline(ctx)
 	if err != nil || done(look.Snapshot) {
 		return err
@@ -88,14 +78,4 @@ func (r Reader) Await(ctx context.Context, done func(*model.Snapshot) bool) erro
 			return nil
 		}
 	}
-}
-
-// Current reads one object's metadata; nil if the object with that UID is gone.
-func Current(ctx context.Context, client *kube.Client, report *progress.Reporter, o api.Object) (*metav1.ObjectMeta, error) {
-	var found metav1.PartialObjectMetadata
-	err := Persist(ctx, report, func() error { return client.Get(ctx, o.Resource, o.Namespace, o.Name, &found) })
-	if apierrors.IsNotFound(err) || err == nil && string(found.UID) != o.UID {
-		return nil, nil
-	}
-	return &found.ObjectMeta, kube.Explain(err, "get", o.Resource.String(), o.Namespace)
 }

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -32,7 +33,7 @@ type account struct {
 }
 
 type accountKey struct {
-	home                                           *model.Snapshot
+	home                                           *facts.Snapshot
 	provider, apiGroup, namespace, infraID, region string
 }
 
@@ -70,12 +71,12 @@ func (r *Reclaimer) accountOf(ctx context.Context, c *census, stored model.Recor
 }
 
 // marksOf is what a record may say of a cluster that is gone: the name in its marks, and nothing about where to look.
-func marksOf(stored model.Record) []model.Instance {
+func marksOf(stored model.Record) []facts.Instance {
 	name := stored.Lookup.Scope["eksCluster"]
 	if name == "" {
 		return nil
 	}
-	return []model.Instance{{Lookup: model.Lookup{Scope: map[string]string{"eksCluster": name}}}}
+	return []facts.Instance{{Lookup: model.Lookup{Scope: map[string]string{"eksCluster": name}}}}
 }
 
 func (r *Reclaimer) newAccount(c *census, home *site, providerName string) *account {
@@ -118,15 +119,15 @@ func (a *account) open(ctx context.Context, recordedRegion string) (*account, er
 	return a, nil
 }
 
-func (a *account) isOnCloud(instance model.Instance) bool { return instance.Provider == a.provider }
+func (a *account) isOnCloud(instance facts.Instance) bool { return instance.Provider == a.provider }
 
 func (a *account) hasUniqueName() bool { return hasUniqueName(a.owner.APIGroup, a.owner.Namespace) }
 
 // machines returns the cluster's Machines on this cloud. A MachinePool's only mirror what the cloud's own group manages.
-func (a *account) machines() []*model.Machine {
-	var all []*model.Machine
+func (a *account) machines() []*facts.Machine {
+	var all []*facts.Machine
 	for _, s := range a.kin {
-		all = append(all, where(s.Machines, func(m *model.Machine) bool { return a.isOnCloud(m.Instance) && m.Owner.Kind != "MachinePool" })...)
+		all = append(all, where(s.Machines, func(m *facts.Machine) bool { return a.isOnCloud(m.Instance) && m.Owner.Kind != "MachinePool" })...)
 	}
 	return all
 }

@@ -10,9 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -164,7 +165,7 @@ func (c *census) strandedNodes(stored model.Record, found answer) []*corev1.Node
 	if home == nil {
 		return nil
 	}
-	identities := []model.Instance{idOf(stored)}
+	identities := []facts.Instance{idOf(stored)}
 	for _, instance := range found.instances {
 		identities = append(identities, instance.Identity())
 	}

@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -22,7 +23,7 @@ func (a *account) blindSpots(ctx context.Context, listed []*account, known []mod
 	if _, err := a.marked(ctx); err != nil {
 		spots = append(spots, err.Error())
 	}
-	if reason := a.home.Unread(model.EvidenceNodes, ""); reason != "" {
+	if reason := a.home.Unread(facts.EvidenceNodes, ""); reason != "" {
 		spots = append(spots, "the Nodes of "+a.owner.InfraID+" were not read: "+reason)
 	}
 	for _, reason := range []string{a.placeLeftOut(known), a.machineLeftOut(ctx, listed)} {
@@ -65,7 +66,7 @@ func (a *account) machineLeftOut(ctx context.Context, listed []*account) string 
 			marked[strings.ToLower(instance.ID)] = true
 		}
 	}
-	missing := where(a.machines(), func(m *model.Machine) bool {
+	missing := where(a.machines(), func(m *facts.Machine) bool {
 		return m.Instance.ID != "" && !marked[strings.ToLower(m.Instance.ID)] && a.Outside(provider.RecordOf(m, a.home.Cluster)) == ""
 	})
 	for _, m := range missing[:min(len(missing), mostMissing)] {

@@ -5,8 +5,9 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/pending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -52,5 +53,5 @@ func (c *census) caution(stored model.Record) string {
 
 // showsGone is true of a pending record whose Machine is seen to be gone.
 func (c *census) showsGone(stored model.Record) bool {
-	return slices.ContainsFunc(c.sites, func(s site) bool { return record.Unsettled(stored, s.Snapshot) })
+	return slices.ContainsFunc(c.sites, func(s site) bool { return pending.Unsettled(stored, s.Snapshot) })
 }

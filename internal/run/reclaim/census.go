@@ -6,11 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -75,10 +77,10 @@ func (c *census) now() time.Time {
 }
 
 // evidence is the census as the basis of a write.
-func (c *census) evidence() observe.Evidence {
-	evidence := observe.Evidence{Since: c.since}
+func (c *census) evidence() write.Basis {
+	evidence := write.Basis{Since: c.since}
 	if c.incomplete != "" {
-		evidence.Gaps = []model.Gap{{Evidence: model.EvidenceMachines, Reason: c.incomplete}}
+		evidence.Gaps = []facts.Gap{{Evidence: facts.EvidenceMachines, Reason: c.incomplete}}
 	}
 	return evidence
 }
@@ -123,6 +125,6 @@ func (c *census) siteOf(r model.Record) *site {
 func (c *census) owns(r model.Record) bool {
 	sameServer := r.Server != "" && r.Server == c.server && (r.ServerCA == c.serverCA || r.ServerCA == "" || c.serverCA == "")
 	// A management cluster also answers for workload clusters that it no longer has.
-	identified := r.Machine.APIGroup != api.ClusterAPIGroup && slices.ContainsFunc(c.sites, func(s site) bool { return s.Cluster.InfraID != "" })
+	identified := api.Of(r.Machine.APIGroup).OwnCluster && slices.ContainsFunc(c.sites, func(s site) bool { return s.Cluster.InfraID != "" })
 	return c.siteOf(r) != nil || sameServer && !identified
 }

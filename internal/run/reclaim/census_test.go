@@ -6,19 +6,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func TestWhatClaimsAnInstance(t *testing.T) {
 	const home = "openshift-machine-api"
-	machine := func(name, id, node string) *model.Machine {
-		return &model.Machine{Ref: model.Ref{APIGroup: api.OpenShiftGroup, Namespace: home, Name: name}, Instance: model.Instance{ID: id}, Node: node}
+	machine := func(name, id, node string) *facts.Machine {
+		return &facts.Machine{Ref: model.Ref{APIGroup: api.OpenShift.Group, Namespace: home, Name: name}, Instance: facts.Instance{ID: id}, Node: node}
 	}
-	names := func(path string) map[string]string { return map[string]string{api.OpenShiftNodeAnnotation: path} }
+	names := func(path string) map[string]string { return map[string]string{api.OpenShift.NodeAnnotation: path} }
 	for name, c := range map[string]struct {
-		machine     *model.Machine
+		machine     *facts.Machine
 		annotations map[string]string
 		claimed     bool
 	}{
@@ -35,8 +36,8 @@ func TestWhatClaimsAnInstance(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}, Spec: corev1.NodeSpec{ProviderID: "aws:///zone/i-1"}}
 		all := census{
-			sites:  []site{newSite(&model.Snapshot{Machines: []*model.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
-			covers: func(group, namespace string) bool { return group == api.OpenShiftGroup && namespace == home },
+			sites:  []site{newSite(&facts.Snapshot{Machines: []*facts.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
+			covers: func(group, namespace string) bool { return group == api.OpenShift.Group && namespace == home },
 		}
 		if claimant := all.claimant(cloud.Instance{ID: "i-1", Name: "worker"}.Identity()); (claimant != "") != c.claimed {
 			t.Errorf("%s: got %q", name, claimant)
@@ -49,11 +50,11 @@ func TestOnlyClusterAPITagsAreToldApartByNamespace(t *testing.T) {
 		group, namespace, tagged string
 		kept                     bool
 	}{
-		{api.OpenShiftGroup, "openshift-machine-api", installerNamespace, false},
-		{api.ClusterAPIGroup, openShiftNamespace, installerNamespace, false},
-		{api.ClusterAPIGroup, "team-a", "team-a", false},
-		{api.ClusterAPIGroup, "team-a", "team-b", true},
-		{api.ClusterAPIGroup, "team-a", installerNamespace, true},
+		{api.OpenShift.Group, "openshift-machine-api", installerNamespace, false},
+		{api.ClusterAPI.Group, openShiftNamespace, installerNamespace, false},
+		{api.ClusterAPI.Group, "team-a", "team-a", false},
+		{api.ClusterAPI.Group, "team-a", "team-b", true},
+		{api.ClusterAPI.Group, "team-a", installerNamespace, true},
 	} {
 		if got := keeper(cloud.Instance{Namespace: c.tagged}, c.group, c.namespace); (got != "") != c.kept {
 			t.Errorf("%+v: got %q", c, got)

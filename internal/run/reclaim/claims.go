@@ -6,15 +6,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // claimant names a Machine that an instance belongs to, or may belong to; empty if there is none.
-func (c *census) claimant(instance model.Instance) string {
+func (c *census) claimant(instance facts.Instance) string {
 	for _, s := range c.sites {
 		node := s.nodeOf(instance)
 		for _, m := range s.Machines {
@@ -50,7 +51,7 @@ func (c *census) claimantOf(instance cloud.Instance) string {
 func (c *census) isClaimed(instance cloud.Instance) bool { return c.claimantOf(instance) != "" }
 
 // claims goes by the instance's identity. A Machine that knows none yet claims by its name or its Node, whatever its age.
-func claims(m *model.Machine, instance model.Instance, node *corev1.Node) bool {
+func claims(m *facts.Machine, instance facts.Instance, node *corev1.Node) bool {
 	if m.Instance.ID != "" {
 		return provider.Same(m.Instance, instance)
 	}
@@ -58,7 +59,7 @@ func claims(m *model.Machine, instance model.Instance, node *corev1.Node) bool {
 }
 
 // isNameOf is true of any name that a Machine's provider may give its instance.
-func isNameOf(m *model.Machine, name string) bool {
+func isNameOf(m *facts.Machine, name string) bool {
 	return name != "" && (name == m.Name || cloud.HasFold(provider.Names(provider.RecordOf(m, model.Cluster{})), name))
 }
 
@@ -91,14 +92,14 @@ func (c *census) shownGone(named model.Ref) bool {
 func keeper(instance cloud.Instance, apiGroup, namespace string) string {
 	installed := instance.Namespace == installerNamespace && namespace == openShiftNamespace
 	elsewhere := instance.Namespace != "" && instance.Namespace != namespace && !installed
-	if apiGroup == api.ClusterAPIGroup && elsewhere {
+	if !api.Of(apiGroup).OwnCluster && elsewhere {
 		return "a cluster of the same name in namespace " + instance.Namespace
 	}
 	return instance.Keeper
 }
 
 // idOf is a record's instance without its name, which may have passed to another.
-func idOf(stored model.Record) model.Instance {
+func idOf(stored model.Record) facts.Instance {
 	instance := provider.InstanceOf(stored)
 	instance.Lookup.Name = ""
 	return instance

@@ -37,6 +37,6 @@ func (r *Reclaimer) tell(ctx context.Context, gate *write.Gate, c *census, store
 	machine.APIGroup, machine.Kind, machine.Namespace = home.group, "Machine", home.Namespace
 	machine.Name = cmp.Or(machine.Name, stored.Lookup.Name)
 	writer := gate.Writer(r.live(c), r.Report)
-	message := writer.Signature(ctx).Sentence("Orphan " + cmp.Or(stored.InstanceID, machine.Name) + " " + verb)
+	message := writer.Requester(ctx).Sentence("Orphan " + cmp.Or(stored.InstanceID, machine.Name) + " " + verb)
 	writer.Tell(ctx, reason, message, write.About{Ref: machine, Version: home.Machines[0].API.Version})
 }

@@ -5,8 +5,9 @@ import (
 	"context"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -15,7 +16,7 @@ import (
 
 // idle refuses an instance whose Node still does work, or holds data. The findings are those of the drain that it advises.
 func (s site) idle(ctx context.Context, stored model.Record, instance cloud.Instance) ([]model.Finding, error) {
-	if reason := s.Unread(model.EvidenceNodes, ""); reason != "" {
+	if reason := s.Unread(facts.EvidenceNodes, ""); reason != "" {
 		return nil, ending.Refused("cannot tell whether its Node runs a workload: %s", reason)
 	}
 	node := s.likelyNodeOf(stored, instance)
@@ -35,10 +36,10 @@ func (s site) idle(ctx context.Context, stored model.Record, instance cloud.Inst
 	if nodes.HoldsEtcd(node) && nodes.Ready(node) && !node.Spec.Unschedulable {
 		return findings, ending.Refused("Node %s still runs the control plane; drain it first: %s", node.Name, work.Command)
 	}
-	if reason := cmp.Or(now.Unread(model.EvidenceNodes, ""), now.Unread(model.EvidencePods, "")); reason != "" {
+	if reason := cmp.Or(now.Unread(facts.EvidenceNodes, ""), now.Unread(facts.EvidencePods, "")); reason != "" {
 		return nil, ending.Refused("cannot tell whether Node %s runs a workload: %s", node.Name, reason)
 	}
-	if reason := now.Unread(model.EvidenceVolumes, ""); reason != "" {
+	if reason := now.Unread(facts.EvidenceVolumes, ""); reason != "" {
 		return nil, ending.Refused("cannot tell whether Node %s holds a local volume: %s", node.Name, reason)
 	}
 	if lost := where(findings, func(f model.Finding) bool { return f.Check == "local-volume" }); len(lost) > 0 {

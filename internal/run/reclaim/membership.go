@@ -10,8 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -21,7 +22,7 @@ var masterName = regexp.MustCompile(`(^|-)(master|arbiter|control-plane|etcd)(-|
 // mayVote says why an instance is, or may be, a member of etcd; empty if it is shown not to be.
 func (s site) mayVote(stored model.Record, instance cloud.Instance) string {
 	plane, node := s.ControlPlane, s.likelyNodeOf(stored, instance)
-	if plane.External && !stored.HoldsEtcd && !slices.ContainsFunc(s.Machines, (*model.Machine).HoldsEtcd) {
+	if plane.External && !stored.HoldsEtcd && !slices.ContainsFunc(s.Machines, (*facts.Machine).HoldsEtcd) {
 		return ""
 	}
 	strangers := s.votersWithoutMachine(node)
@@ -59,15 +60,15 @@ func hasMastersName(name, cluster string) bool {
 // doubtMembers is empty if etcd's members are known, and each is on another instance.
 func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 	plane := s.ControlPlane
-	switch unread := cmp.Or(s.Unread(model.EvidenceEtcd, ""), s.Unread(model.EvidenceVoters, "")); {
+	switch unread := cmp.Or(s.Unread(facts.EvidenceEtcd, ""), s.Unread(facts.EvidenceVoters, "")); {
 	case node != nil && len(api.MachinesOf(node)) == 0:
 		return "its Node " + node.Name + " is of the control plane, and has never named a Machine"
 	case unread != "":
 		return unread
-	case s.group == api.ClusterAPIGroup && (plane.External || !plane.MembersMatch):
-		return "the control plane does not report that each member has one of its Machines"
-	case s.group == api.ClusterAPIGroup:
+	case !api.Of(s.group).ListsVoters && plane.MembersMatch && !plane.External:
 		return ""
+	case !api.Of(s.group).ListsVoters:
+		return "the control plane does not report that each member has one of its Machines"
 	case plane.Changing:
 		return "the members are changing"
 	case len(strangers) > 0:
@@ -82,7 +83,7 @@ func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 func (s site) votersWithoutMachine(node *corev1.Node) []string {
 	var taken []string
 	for _, m := range s.Machines {
-		if m.ControlPlane && (node == nil || m.Node != node.Name) {
+		if m.ControlPlane() && (node == nil || m.Node != node.Name) {
 			taken = append(taken, m.Instance.Lookup.Addresses...)
 		}
 	}

@@ -9,10 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -96,7 +97,7 @@ var (
 )
 
 // namerOf names the set, deployment or control plane that gives its Machines such a name; empty if none does.
-func namerOf(s *model.Snapshot, name string) string {
+func namerOf(s *facts.Snapshot, name string) string {
 	for _, set := range s.Sets {
 		if isGeneratedFrom(set.Name, name) {
 			return set.Kind + " " + set.Name
@@ -122,7 +123,7 @@ func isGeneratedFrom(owner, name string) bool {
 }
 
 // awaiting returns a Machine that may yet turn out to own a new instance, under a name that could not be foreseen.
-func (a *account) awaiting(instance cloud.Instance, marked []cloud.Instance) *model.Machine {
+func (a *account) awaiting(instance cloud.Instance, marked []cloud.Instance) *facts.Machine {
 	const skew = time.Minute
 	dated := !instance.Created.IsZero()
 	if dated && a.census.now().Sub(instance.Created) > provisioning {
@@ -168,7 +169,7 @@ func (a *account) rival(instance cloud.Instance, marked []cloud.Instance, known 
 // accountsFor is true of an instance that one of the cluster's Machines, Nodes or records names.
 func (a *account) accountsFor(instance cloud.Instance, known []model.Record) bool {
 	identity := instance.Identity()
-	claimed := slices.ContainsFunc(a.machines(), func(m *model.Machine) bool { return claims(m, identity, nil) })
+	claimed := slices.ContainsFunc(a.machines(), func(m *facts.Machine) bool { return claims(m, identity, nil) })
 	recorded := slices.ContainsFunc(known, func(stored model.Record) bool {
 		return record.OfMachine(stored) && record.Of(stored, a.home.Cluster) && isOf(stored, instance)
 	})

@@ -4,20 +4,21 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/pending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // review leaves out the pending records whose Machines are still there, and gives the others the state that the cluster shows.
 func (r *Reclaimer) review(ctx context.Context, c *census, records []model.Record) []model.Record {
 	records = where(records, func(stored model.Record) bool {
-		return !slices.ContainsFunc(c.sites, func(s site) bool { return record.Dormant(stored, s.Snapshot) })
+		return !slices.ContainsFunc(c.sites, func(s site) bool { return pending.Dormant(stored, s.Snapshot) })
 	})
 	for _, s := range c.sites {
 		observe.AddLog(ctx, s.source, s.Snapshot, records)
 		for i, stored := range records {
-			records[i] = record.Review(stored, s.Snapshot)
+			records[i] = pending.Review(stored, s.Snapshot)
 			if records[i].State.Closed() && !stored.State.Closed() {
 				r.logged = append(r.logged, stored)
 			}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/orphan"
@@ -23,7 +23,7 @@ func (r *Reclaimer) store(c *census) *orphan.Store {
 
 // unread warns of a store or a record that could not be read, so that a short list is not taken for a complete one.
 func (r *Reclaimer) unread(message string, cause error) {
-	gap := &model.Gap{Evidence: model.EvidenceRecords, Reason: cause.Error()}
+	gap := &model.Gap{Reason: cause.Error()}
 	r.Report.Emit(model.Event{Kind: model.EventWarning, Message: message, Gap: gap})
 }
 

@@ -9,12 +9,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -27,7 +28,7 @@ const (
 
 // site is the Machines of one cluster in one API, and their Nodes.
 type site struct {
-	*model.Snapshot
+	*facts.Snapshot
 	// workload reaches those Nodes.
 	workload *rest.Config
 	source   *cluster.Site
@@ -40,10 +41,10 @@ type site struct {
 // host is a Node with the instance that its providerID names.
 type host struct {
 	node     *corev1.Node
-	instance model.Instance
+	instance facts.Instance
 }
 
-func newSite(s *model.Snapshot) site {
+func newSite(s *facts.Snapshot) site {
 	hosts := map[string][]host{}
 	for _, node := range s.Nodes {
 		if instance := provider.InstanceAt(node.Spec.ProviderID); instance.ID != "" {
@@ -62,7 +63,7 @@ func (s site) workloadClient() (*kube.Client, error) {
 }
 
 // nodeOf goes by the providerID alone.
-func (s site) nodeOf(instance model.Instance) *corev1.Node {
+func (s site) nodeOf(instance facts.Instance) *corev1.Node {
 	for _, h := range s.hosts[strings.ToLower(instance.ID)] {
 		if provider.Same(h.instance, instance) {
 			return h.node
@@ -95,7 +96,7 @@ func (s site) neverHadMachines() bool {
 	if len(s.Machines)+len(s.Sets) > 0 {
 		return false
 	}
-	if s.Unread(model.EvidenceNodes, "") != "" {
+	if s.Unread(facts.EvidenceNodes, "") != "" {
 		return strings.HasSuffix(s.Cluster.Platform, "Managed")
 	}
 	for _, node := range s.Nodes {
@@ -125,7 +126,7 @@ func (s site) isKin(other site) bool {
 
 // hasUniqueName is true of OpenShift, whose infraID has a random part. Cluster API marks instances with a name that anyone may choose.
 func hasUniqueName(apiGroup, namespace string) bool {
-	return apiGroup != api.ClusterAPIGroup || namespace == openShiftNamespace
+	return api.Of(apiGroup).OwnCluster || namespace == openShiftNamespace
 }
 
 // moving is why a paused Cluster's Machines prove nothing by their absence.

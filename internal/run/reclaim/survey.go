@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud/clouds"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -79,7 +80,7 @@ func (s sighting) isSame(other sighting) bool {
 
 func (r *Reclaimer) openToScan(ctx context.Context, c *census, s *site) (*account, error) {
 	if s.Cluster.InfraID == "" {
-		return nil, errors.New("cannot scan without the cluster's infraID: " + cmp.Or(s.Unread(model.EvidenceIdentity, ""), "it has none"))
+		return nil, errors.New("cannot scan without the cluster's infraID: " + cmp.Or(s.Unread(facts.EvidenceIdentity, ""), "it has none"))
 	}
 	if s.Paused {
 		return nil, errors.New(s.moving())
@@ -112,7 +113,7 @@ func (r *Reclaimer) sight(ctx context.Context, a *account) ([]sighting, error) {
 }
 
 func (a *account) isWitness(instance cloud.Instance) bool {
-	return slices.ContainsFunc(a.owner.Instances, func(own model.Instance) bool { return provider.Same(own, instance.Identity()) })
+	return slices.ContainsFunc(a.owner.Instances, func(own facts.Instance) bool { return provider.Same(own, instance.Identity()) })
 }
 
 // trace follows each Node that has lost its Machine, and whose instance is not among the marked: it is gone, or lacks the mark.
@@ -147,7 +148,7 @@ func (r *Reclaimer) trace(ctx context.Context, a *account, marked []cloud.Instan
 	return found, nil
 }
 
-func contains(instances []cloud.Instance, wanted model.Instance) bool {
+func contains(instances []cloud.Instance, wanted facts.Instance) bool {
 	return slices.ContainsFunc(instances, func(instance cloud.Instance) bool { return provider.Same(wanted, instance.Identity()) })
 }
 

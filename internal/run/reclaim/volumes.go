@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
 // sparesVolumes refuses if any disk that would be deleted backs one of the cluster's PersistentVolumes.

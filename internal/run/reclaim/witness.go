@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -118,8 +119,8 @@ func spread(sure, unsure []model.Record) []model.Record {
 }
 
 // recordOf is what it takes to look an instance up.
-func (a *account) recordOf(instance model.Instance) model.Record {
-	m := &model.Machine{Ref: model.Ref{APIGroup: a.owner.APIGroup, Namespace: a.owner.Namespace}, Instance: instance}
+func (a *account) recordOf(instance facts.Instance) model.Record {
+	m := &facts.Machine{Ref: model.Ref{APIGroup: a.owner.APIGroup, Namespace: a.owner.Namespace}, Instance: instance}
 	return provider.RecordOf(m, a.home.Cluster)
 }
 

@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/orphan"
@@ -58,13 +59,13 @@ type Recorder struct {
 }
 
 // Ahead stores an instance's identity before its Machine is put at risk.
-func (r *Recorder) Ahead(ctx context.Context, m *model.Machine) error {
+func (r *Recorder) Ahead(ctx context.Context, m *facts.Machine) error {
 	return r.Track(ctx, m, r.ahead[m.Ref].Doubt)
 }
 
 // Track is Ahead with the trouble that the deletion is in, which makes an orphan of the instance should the Machine vanish.
 // It writes only if something has changed.
-func (r *Recorder) Track(ctx context.Context, m *model.Machine, trouble string) error {
+func (r *Recorder) Track(ctx context.Context, m *facts.Machine, trouble string) error {
 	stored, done := r.ahead[m.Ref]
 	sameInstance := stored.ProviderID == m.Instance.ProviderID && stored.InstanceID == m.Instance.ID && stored.Node == m.Node
 	if done && sameInstance && stored.Doubt == trouble || !m.MayHaveInstance() {
@@ -77,7 +78,7 @@ func (r *Recorder) Track(ctx context.Context, m *model.Machine, trouble string) 
 }
 
 // KeepPending is for a Machine that has gone with no proof of its instance's end, and no sign against it.
-func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
+func (r *Recorder) KeepPending(ctx context.Context, m *facts.Machine) error {
 	if err := r.savePending(ctx, m, watchedReason, ""); err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func (r *Recorder) KeepPending(ctx context.Context, m *model.Machine) error {
 	return nil
 }
 
-func (r *Recorder) savePending(ctx context.Context, m *model.Machine, reason, doubt string) error {
+func (r *Recorder) savePending(ctx context.Context, m *facts.Machine, reason, doubt string) error {
 	ctx = context.WithoutCancel(ctx)
 	pending := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), reason)
 	pending.State, pending.Doubt, pending.Astray = model.StatePending, doubt, provider.Astray(m, r.Cluster)
@@ -104,7 +105,7 @@ func (r *Recorder) savePending(ctx context.Context, m *model.Machine, reason, do
 }
 
 // Discharge removes the pending record of an instance that is proven to be terminated. Without the right to delete it, it closes it.
-func (r *Recorder) Discharge(ctx context.Context, m *model.Machine) {
+func (r *Recorder) Discharge(ctx context.Context, m *facts.Machine) {
 	ctx, cancel := write.Tidying(ctx)
 	defer cancel()
 	ended := provider.RecordOf(m, r.Cluster)
@@ -119,20 +120,20 @@ func (r *Recorder) Discharge(ctx context.Context, m *model.Machine) {
 }
 
 // TakeBack removes the pending record of a Machine that stays. One that is left lies dormant.
-func (r *Recorder) TakeBack(ctx context.Context, m *model.Machine) {
+func (r *Recorder) TakeBack(ctx context.Context, m *facts.Machine) {
 	_ = r.Store.ForgetPending(ctx, provider.RecordOf(m, r.Cluster))
 	delete(r.ahead, m.Ref)
 }
 
 // Record stores an instance that is being left behind.
-func (r *Recorder) Record(ctx context.Context, m *model.Machine, reason string) error {
+func (r *Recorder) Record(ctx context.Context, m *facts.Machine, reason string) error {
 	ctx = context.WithoutCancel(ctx)
 	stamped := r.Author.Stamp(ctx, provider.RecordOf(m, r.Cluster), reason)
 	warning, err := r.save(ctx, stamped)
 	if err != nil {
 		return err
 	}
-	if m.ControlPlane && provider.ReusesIDs(stamped.Provider) {
+	if m.ControlPlane() && provider.ReusesIDs(stamped.Provider) {
 		stamped.Withheld = "it goes by a name, which a new master may take"
 	}
 	r.Orphan = &stamped

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -17,7 +19,7 @@ const clockSlack = 3 * time.Second
 
 // Batch keeps the markers of all the Machines in one run, so that a resumed run neither forgets a Machine nor takes a successor for a target.
 type Batch struct {
-	Operation machineset.Operation
+	Operation model.Operation
 	// Selection is the run's selector; empty if it names its Machines.
 	Selection string
 	Reader    observe.Reader
@@ -41,9 +43,9 @@ func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 		now := look.Time.UTC()
 		changes := map[model.Ref]write.Annotations{}
 		for _, e := range entries {
-			if machineset.MarkerOf(look.Set(e.Set), e.Machine) == nil && Standing(look.Machine(e.Machine)) {
-				marker := machineset.Marker{Operation: b.Operation, Step: machineset.Queued, Machine: e.Machine, Set: sharedBy(look.Set(e.Set)), Selection: b.Selection, At: now, Started: now}
-				marker.Signature = b.Writer.Signature(ctx)
+			if machineset.MarkerOf(look.Set(e.Set), e.Machine) == nil && look.Machine(e.Machine).Stands() {
+				marker := record.Marker{Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(look.Set(e.Set)), Selection: b.Selection, At: now, Started: now}
+				marker.Requester = b.Writer.Requester(ctx)
 				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
 			}
 		}
@@ -60,7 +62,7 @@ func (b Batch) Clear(ctx context.Context, entries []Entry) (resumable bool, err 
 		if err != nil {
 			return err
 		}
-		if reason := look.Unread(model.EvidenceSets, ""); reason != "" {
+		if reason := look.Unread(facts.EvidenceSets, ""); reason != "" {
 			return errors.New(reason)
 		}
 		var spent []Entry
@@ -75,7 +77,7 @@ func (b Batch) Clear(ctx context.Context, entries []Entry) (resumable bool, err 
 }
 
 // spent returns the entries whose markers can go. A batch that has begun and is not finished keeps all of them.
-func (b Batch) spent(s *model.Snapshot, entries []Entry) (spent []Entry, resumable bool) {
+func (b Batch) spent(s *facts.Snapshot, entries []Entry) (spent []Entry, resumable bool) {
 	begun, unfinished := false, false
 	for _, e := range entries {
 		marker := machineset.MarkerOf(s.Set(e.Set), e.Machine)
@@ -83,7 +85,7 @@ func (b Batch) spent(s *model.Snapshot, entries []Entry) (spent []Entry, resumab
 			continue
 		}
 		// Without its marker, a selection that is run again would take the successor of a Machine that is still draining.
-		finished := marker.Step == machineset.Verified && (e.Done || marker.Selection == "")
+		finished := marker.Step == record.Verified && (e.Done || marker.Selection == "")
 		othersBatch := marker.Selection != "" && marker.Selection != b.Selection
 		begun = begun || marker.Begun()
 		unfinished = unfinished || !finished
@@ -111,11 +113,11 @@ func (b Batch) send(ctx context.Context, look observe.Look, changes map[model.Re
 		if set == nil {
 			continue // its own operation says so
 		}
-		scalable, known := api.Scalable(set)
+		scalable, known := kube.CountOf(set)
 		if !known {
 			return errors.New(set.Unscalable)
 		}
-		err := b.Writer.Send(ctx, look.Evidence(model.EvidenceSets), write.Annotate(scalable.Object, annotations))
+		err := b.Writer.Send(ctx, look.Basis(facts.EvidenceSets), write.Annotate(scalable.Object, annotations))
 		if err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
@@ -125,7 +127,7 @@ func (b Batch) send(ctx context.Context, look observe.Look, changes map[model.Re
 
 // LeftOut is true of a Machine that matches an interrupted batch's selection, and that the batch was meant to take: it is
 // older than the batch, and is none of its successors. Its marker was never written, or has been lost.
-func LeftOut(m *model.Machine, batch []machineset.Marker) bool {
+func LeftOut(m *facts.Machine, batch []record.Marker) bool {
 	for _, marker := range batch {
 		started := marker.Started
 		if started.IsZero() {
@@ -135,5 +137,5 @@ func LeftOut(m *model.Machine, batch []machineset.Marker) bool {
 			return false
 		}
 	}
-	return Standing(m)
+	return m.Stands()
 }

@@ -5,21 +5,21 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // choose annotates a Machine to go first, unless someone else's annotation does that already, and puts the hook on it if that is the way.
-func (s *Scaler) choose(ctx context.Context, evidence observe.Evidence, m *model.Machine, way machineset.Way) error {
+func (s *Scaler) choose(ctx context.Context, evidence write.Basis, m *facts.Machine, way machineset.Way) error {
 	annotations := write.Annotations{}
 	if !machineset.ChosenBy(m, s.Operation) && len(machineset.Annotated(m)) == len(machineset.OurAnnotations(m)) {
-		annotations = write.Each(api.DeleteAnnotations(m), new(s.Operation.Signature()))
+		annotations = write.Each(m.API.DeleteAnnotations, new(record.DeleteAnnotationValue(s.Operation)))
 	}
 	if way == machineset.ByHook && !s.holds(m) {
-		annotations[machineset.HookKey] = new(s.Operation.HookOwner(s.Machine.Name))
+		annotations[record.HookKey] = new(record.HookOwner(s.Operation, s.Machine.Name))
 	}
 	if len(annotations) == 0 {
 		return nil
@@ -29,37 +29,39 @@ func (s *Scaler) choose(ctx context.Context, evidence observe.Evidence, m *model
 }
 
 // annotating is for the old Machine or its successor.
-func (s *Scaler) annotating(m *model.Machine, annotations write.Annotations) write.Change {
+func (s *Scaler) annotating(m *facts.Machine, annotations write.Annotations) write.Change {
 	if m.Ref == s.Machine {
-		return write.Annotate(api.Machine(m), annotations)
+		return write.Annotate(kube.MachineObject(m), annotations)
 	}
 	return write.AnnotateSuccessor(m, s.Machine, annotations)
 }
 
-func (s *Scaler) holds(m *model.Machine) bool { return machineset.HeldBy(m, s.Operation, s.Machine.Name) }
+func (s *Scaler) holds(m *facts.Machine) bool {
+	return machineset.HeldBy(m, s.Operation, s.Machine.Name)
+}
 
 // Chose is true of a standing Machine that bears this kind of operation's annotation or hook. m may be nil.
-func (s *Scaler) Chose(m *model.Machine) bool {
-	return Standing(m) && (machineset.ChosenBy(m, s.Operation) || s.holds(m))
+func (s *Scaler) Chose(m *facts.Machine) bool {
+	return m.Stands() && (machineset.ChosenBy(m, s.Operation) || s.holds(m))
 }
 
 // Unchoose takes our annotations and our hook off a Machine. m may be nil.
-func (s *Scaler) Unchoose(ctx context.Context, state State, m *model.Machine) error {
+func (s *Scaler) Unchoose(ctx context.Context, state State, m *facts.Machine) error {
 	if m == nil {
 		return nil
 	}
 	keys := machineset.OurAnnotations(m)
 	if s.holds(m) {
-		keys = append(keys, machineset.HookKey)
+		keys = append(keys, record.HookKey)
 	}
 	return s.unannotate(ctx, state, m, keys...)
 }
 
-func (s *Scaler) unannotate(ctx context.Context, state State, m *model.Machine, keys ...string) error {
+func (s *Scaler) unannotate(ctx context.Context, state State, m *facts.Machine, keys ...string) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	err := s.Writer.Send(ctx, state.Evidence(model.EvidenceSets), s.annotating(m, write.Each(keys, nil)))
+	err := s.Writer.Send(ctx, state.Basis(facts.EvidenceSets), s.annotating(m, write.Each(keys, nil)))
 	if errors.Is(err, write.ErrGone) {
 		return nil
 	}
@@ -112,9 +114,9 @@ func (s *Scaler) tidy(ctx context.Context) error {
 }
 
 // leftChosen returns the Machines that this operation has annotated for a shrink that it has not made.
-func (s *Scaler) leftChosen(state State) []*model.Machine {
-	if state.Marker.Removed() || state.Marker.Step == machineset.RollingBack {
+func (s *Scaler) leftChosen(state State) []*facts.Machine {
+	if state.Marker.Removed() || state.Marker.Step == record.RollingBack {
 		return nil
 	}
-	return slices.DeleteFunc([]*model.Machine{state.Old, state.Successor()}, func(m *model.Machine) bool { return !s.Chose(m) })
+	return slices.DeleteFunc([]*facts.Machine{state.Old, state.Successor()}, func(m *facts.Machine) bool { return !s.Chose(m) })
 }

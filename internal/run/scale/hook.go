@@ -3,14 +3,16 @@ package scale
 import (
 	"context"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // deleteUnderHook begins the way machineset.ByHook. The point of no return comes before the shrink, so that is tried first.
-func (s *Scaler) deleteUnderHook(ctx context.Context, evidence observe.Evidence, judged State, victim *model.Machine) error {
+func (s *Scaler) deleteUnderHook(ctx context.Context, evidence write.Basis, judged State, victim *facts.Machine) error {
 	if err := s.refuseHazards(judged, victim.Ref, machineset.ByHook); err != nil {
 		return err
 	}
@@ -27,7 +29,7 @@ func (s *Scaler) deleteUnderHook(ctx context.Context, evidence observe.Evidence,
 	if err := s.change(ctx, evidence, deletion); err != nil {
 		return err
 	}
-	s.Report.Standing = "the deletion of " + victim.Name + " was accepted"
+	s.Report.Position = progress.Position{Point: progress.DeletionAccepted, Machine: victim.Name}
 	return nil
 }
 
@@ -39,16 +41,16 @@ func (s *Scaler) Lower(ctx context.Context, state State) error {
 		return s.awaitSet(ctx, func(now State) bool { return s.Next(now) != Lower || seenDeleting(now.held()) })
 	}
 	marker := s.at(ctx, state, s.stepAfter(victim))
-	shrunkAlready := state.Full() || state.Marker.Step == machineset.Grown && !state.Grown()
+	shrunkAlready := state.Full() || state.Marker.Step == record.Grown && !state.Grown()
 	if shrunkAlready { // by something else, and once more would take a Machine that is to stay
 		marker.Replicas = state.Set.Size()
 		return s.annotateSet(ctx, state, encode(marker))
 	}
-	return s.resize(ctx, state.Evidence(model.EvidenceSets), state, marker, -1)
+	return s.resize(ctx, state.Basis(facts.EvidenceSets), state, marker, -1)
 }
 
 // seenDeleting shows that the cache which the set's controller shares with the Machine's has the deletion.
-func seenDeleting(m *model.Machine) bool { return m.Phase == "Deleting" }
+func seenDeleting(m *facts.Machine) bool { return m.Phase == "Deleting" }
 
 // release lifts our hook once the set has seen its new count, and so will make no successor. A rollout makes its own anyway.
 func (s *Scaler) release(ctx context.Context, victim model.Ref) error {
@@ -61,7 +63,7 @@ func (s *Scaler) release(ctx context.Context, victim model.Ref) error {
 	if err != nil || !s.holds(state.Machine(victim)) {
 		return err
 	}
-	return s.unannotate(ctx, state, state.Machine(victim), machineset.HookKey)
+	return s.unannotate(ctx, state, state.Machine(victim), record.HookKey)
 }
 
-func passedOn(set *model.Set) bool { return set.Settled && set.Replicas == set.Size() }
+func passedOn(set *facts.Set) bool { return set.Settled && set.Replicas == set.Size() }

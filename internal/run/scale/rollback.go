@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -33,7 +34,7 @@ func (s *Scaler) Discard(ctx context.Context, outline State) error {
 	if err := s.Recorder.Ahead(ctx, judged.Successor()); err != nil {
 		return err
 	}
-	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets, model.EvidenceNodes)
+	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets, facts.EvidenceNodes)
 	s.discarded = judged.Successor().Ref
 	return s.change(ctx, evidence, write.Withdraw(judged.Successor(), s.Machine))
 }
@@ -69,13 +70,13 @@ func (s *Scaler) Withdraw(ctx context.Context, judged State) error {
 
 func (s *Scaler) withdraw(ctx context.Context, judged State, mayGo func(State) error) error {
 	successor := judged.Successor()
-	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets, model.EvidenceNodes)
+	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets, facts.EvidenceNodes)
 	if err := s.Recorder.Ahead(ctx, successor); err != nil {
 		return err
 	}
 	s.Withdrawn = successor
 	switch {
-	case judged.Marker.Step == machineset.RollingBack: // a sibling has absorbed the shrink
+	case judged.Marker.Step == record.RollingBack: // a sibling has absorbed the shrink
 		return s.change(ctx, evidence, write.Withdraw(successor, s.Machine))
 	case machineset.WayToShrink(judged.Set, successor) == machineset.ByHook:
 		return s.deleteUnderHook(ctx, evidence, judged, successor)
@@ -84,8 +85,8 @@ func (s *Scaler) withdraw(ctx context.Context, judged State, mayGo func(State) e
 }
 
 // reattachBesideSuccessor leaves the set one Machine too many. The marker comes first, and counts only once the Machine is back.
-func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence observe.Evidence, state State) error {
-	marker := withMembers(s.at(ctx, state, machineset.RollingBack), state)
+func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence write.Basis, state State) error {
+	marker := withMembers(s.at(ctx, state, record.RollingBack), state)
 	marker.Members = append(marker.Members, s.Machine.Name)
 	s.members = append(s.members, state.Old)
 	if err := s.annotateSet(ctx, state, encode(marker)); err != nil {
@@ -97,7 +98,7 @@ func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence observe.E
 // successorMayGo wants to see that the successor's Node is not Ready.
 func successorMayGo(state State) error {
 	successor := state.Successor()
-	if reason := state.Unread(model.EvidenceNodes, ""); reason != "" {
+	if reason := state.Unread(facts.EvidenceNodes, ""); reason != "" {
 		return fmt.Errorf("%s is kept, since its node may be Ready: %s", successor.Name, reason)
 	}
 	if nodes.Ready(nodes.Of(state.Snapshot, successor)) {
@@ -109,7 +110,7 @@ func successorMayGo(state State) error {
 // VerifyRollBack waits until the controller has acted, and queues the Machine again once the successor has gone.
 // absorbed is true if a sibling has gone instead, so that the successor has yet to be removed.
 func (s *Scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absorbed bool, err error) {
-	state, err := s.awaitVictim(ctx, withdrawn, machineset.RollingBack)
+	state, err := s.awaitVictim(ctx, withdrawn, record.RollingBack)
 	if err != nil {
 		return false, err
 	}
@@ -119,18 +120,18 @@ func (s *Scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absor
 		return false, s.Requeue(ctx, state)
 	}
 	// Where the controller took another replace's failed successor instead, that replace gets ours.
-	for _, other := range machineset.Markers(state.Set) {
+	for _, other := range record.Markers(state.Set) {
 		if other.Surged() && slices.Equal(othersGone(state), []string{other.Successor.Name}) {
 			s.Withdrawn = s.formerMember(state, other.Successor.Name)
 			other.Successor = successor.Ref
-			return false, s.annotateSet(ctx, state, encode(other, s.at(ctx, state, machineset.Queued)))
+			return false, s.annotateSet(ctx, state, encode(other, s.at(ctx, state, record.Queued)))
 		}
 	}
 	return s.missed(ctx, state, successor)
 }
 
 // isFellowFailure is true if m is the failed successor of another replace. In a rollback, m will do as well as our own.
-func (s *Scaler) isFellowFailure(set *model.Set, m *model.Machine) bool {
+func (s *Scaler) isFellowFailure(set *facts.Set, m *facts.Machine) bool {
 	if m == nil || m.Error == "" {
 		return false
 	}

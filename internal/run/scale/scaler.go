@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -29,10 +29,10 @@ const (
 
 // Scaler makes one Machine's moves on its set.
 type Scaler struct {
-	Operation    machineset.Operation
+	Operation    model.Operation
 	Machine, Set model.Ref
 	// Count is what owns the set's size, and bears the claim.
-	Count api.Count
+	Count kube.Count
 	// Remaining has this Machine first, and then the targets yet to come.
 	Remaining model.Intent
 	Judge     *judge.Judge
@@ -46,11 +46,11 @@ type Scaler struct {
 	Successor model.Ref
 
 	// Withdrawn is the successor that a rollback has removed, or is removing; nil if there is none.
-	Withdrawn *model.Machine
+	Withdrawn *facts.Machine
 	// Absorbed is true once a sibling has gone instead, and the user has been told.
 	Absorbed bool
 	// members are the set's Machines as they were before this run last left it a choice among them.
-	members []*model.Machine
+	members []*facts.Machine
 	// discarded is the failed successor that this run has deleted to get another.
 	discarded model.Ref
 	// chose is true once this run has tried to annotate a Machine for deletion.
@@ -77,14 +77,14 @@ func (s *Scaler) Read(ctx context.Context) (State, error) {
 // note takes in a look: it remembers how far the operation has come, and checks that the claim still holds.
 func (s *Scaler) note(look observe.Look) (State, error) {
 	state := State{Look: look, Set: look.Set(s.Set), Old: look.Machine(s.Machine)}
-	if reason := look.Unread(model.EvidenceSets, ""); reason != "" {
+	if reason := look.Unread(facts.EvidenceSets, ""); reason != "" {
 		return state, errors.New(reason)
 	}
 	if state.Set == nil {
 		return state, fmt.Errorf(`MachineSet %s no longer exists, or has been made anew; "doctor" shows what is left to do`, s.Set.Name)
 	}
-	if count, _ := api.Scalable(state.Set); count.UID != s.Count.UID {
-		return state, errors.New(cmp.Or(state.Set.Unscalable, "the count of MachineSet "+s.Set.Name+" has passed to "+machineset.Sizer(state.Set)))
+	if count, _ := kube.CountOf(state.Set); count.UID != s.Count.UID {
+		return state, errors.New(cmp.Or(state.Set.Unscalable, "the count of MachineSet "+s.Set.Name+" has passed to "+machineset.DescribeCountOwner(state.Set)))
 	}
 	if marker := machineset.MarkerOf(state.Set, s.Machine); marker != nil {
 		state.Marker = *marker
@@ -123,7 +123,7 @@ func (s *Scaler) settled(ctx context.Context, state State) (State, error) {
 }
 
 // change writes to a Machine. One that has gone meanwhile calls for another move.
-func (s *Scaler) change(ctx context.Context, evidence observe.Evidence, change write.Change) error {
+func (s *Scaler) change(ctx context.Context, evidence write.Basis, change write.Change) error {
 	err := s.Writer.Send(ctx, evidence, change)
 	if errors.Is(err, write.ErrGone) {
 		return s.stale()
@@ -140,18 +140,18 @@ func (s *Scaler) stale() error {
 }
 
 // at returns the marker for a next step, which keeps the batch that the Machine belongs to.
-func (s *Scaler) at(ctx context.Context, state State, step machineset.Step) machineset.Marker {
+func (s *Scaler) at(ctx context.Context, state State, step record.Step) record.Marker {
 	next := state.Marker.Then(step, state.Time)
 	if next.Operation != s.Operation {
-		next.Selection, next.Started, next.Signature = "", time.Time{}, handover.Signature{}
+		next.Selection, next.Started, next.Requester = "", time.Time{}, record.Requester{}
 	}
 	next.Operation, next.Machine, next.Set = s.Operation, s.Machine, sharedBy(state.Set)
-	next.Signature = cmp.Or(next.Signature, s.Writer.Signature(ctx))
+	next.Requester = cmp.Or(next.Requester, s.Writer.Requester(ctx))
 	return next
 }
 
 // withMembers notes who was there before a write, so that it can be told who came or went because of it.
-func withMembers(marker machineset.Marker, state State) machineset.Marker {
+func withMembers(marker record.Marker, state State) record.Marker {
 	marker.Members = nil
 	for _, m := range machineset.Members(state.Snapshot, state.Set) {
 		marker.Members = append(marker.Members, m.Name)
@@ -160,14 +160,14 @@ func withMembers(marker machineset.Marker, state State) machineset.Marker {
 }
 
 // sharedBy is what a marker says of its set: nothing where the set bears it itself.
-func sharedBy(set *model.Set) string {
-	if set == nil || set.Sizer == nil {
+func sharedBy(set *facts.Set) string {
+	if set == nil || set.CountOwner == nil || !set.CountOwner.Shared {
 		return ""
 	}
 	return set.Name
 }
 
-func encode(markers ...sets.Marker) write.Annotations {
+func encode(markers ...record.Marker) write.Annotations {
 	annotations := write.Annotations{}
 	for _, marker := range markers {
 		annotations[marker.Key()] = new(marker.Encode())
@@ -176,30 +176,30 @@ func encode(markers ...sets.Marker) write.Annotations {
 }
 
 func (s *Scaler) annotateSet(ctx context.Context, state State, annotations write.Annotations) error {
-	scalable, _ := api.Scalable(state.Set)
-	return s.Writer.Send(ctx, state.Evidence(model.EvidenceSets), write.Annotate(scalable.Object, annotations))
+	scalable, _ := kube.CountOf(state.Set)
+	return s.Writer.Send(ctx, state.Basis(facts.EvidenceSets), write.Annotate(scalable.Object, annotations))
 }
 
 // resize changes the replicas by one and writes the marker, in one patch.
-func (s *Scaler) resize(ctx context.Context, evidence observe.Evidence, state State, marker machineset.Marker, change int) error {
+func (s *Scaler) resize(ctx context.Context, evidence write.Basis, state State, marker record.Marker, change int) error {
 	err := s.Writer.Send(ctx, evidence, s.resizing(state, marker, change))
 	s.Begun = s.Begun || err == nil
 	return err
 }
 
 // resizing tells the other grown markers of the new size, except one whose own successor is the Machine that goes.
-func (s *Scaler) resizing(state State, marker machineset.Marker, change int) write.Change {
+func (s *Scaler) resizing(state State, marker record.Marker, change int) write.Change {
 	marker = withMembers(marker, state)
 	marker.Replicas = state.Set.Size() + change
-	markers := []machineset.Marker{marker}
-	for _, other := range machineset.Markers(state.Set) {
+	markers := []record.Marker{marker}
+	for _, other := range record.Markers(state.Set) {
 		losesSuccessor := change < 0 && other.Successor == s.Machine
-		if other.Step == machineset.Grown && other.Machine != s.Machine && !losesSuccessor {
+		if other.Step == record.Grown && other.Machine != s.Machine && !losesSuccessor {
 			other.Replicas = grownSize(state.Set, other) + change
 			markers = append(markers, other)
 		}
 	}
-	scalable, _ := api.Scalable(state.Set)
+	scalable, _ := kube.CountOf(state.Set)
 	return write.Resize(scalable, s.Machine, marker.Replicas, encode(markers...))
 }
 
@@ -217,7 +217,7 @@ func (s *Scaler) Rekey(ctx context.Context, state State) (bool, error) {
 
 // Requeue makes the operation one that has yet to begin, so that its batch comes back to it.
 func (s *Scaler) Requeue(ctx context.Context, state State) error {
-	return s.annotateSet(ctx, state, encode(s.at(ctx, state, machineset.Queued)))
+	return s.annotateSet(ctx, state, encode(s.at(ctx, state, record.Queued)))
 }
 
 // Drop removes the marker of an operation that can never be resumed.
@@ -237,5 +237,5 @@ func (s *Scaler) Unbatch(ctx context.Context, state State) error {
 
 // Size words the set's replicas.
 func (s State) Size() string {
-	return fmt.Sprintf("%s has %s", machineset.Sizer(s.Set), text.Count(s.Set.Size(), "replica"))
+	return fmt.Sprintf("%s has %s", machineset.DescribeCountOwner(s.Set), text.Count(s.Set.Size(), "replica"))
 }

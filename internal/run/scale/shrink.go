@@ -3,9 +3,12 @@ package scale
 import (
 	"context"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -13,9 +16,9 @@ import (
 
 // Remove takes the old Machine past the point of no return, on judged evidence.
 func (s *Scaler) Remove(ctx context.Context, judged State) error {
-	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets)
+	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets)
 	switch {
-	case judged.Detached() || judged.Marker.Step == machineset.Shrunk: // the set needs no change, or has had it
+	case judged.Detached() || judged.Marker.Step == record.Shrunk: // the set needs no change, or has had it
 		return s.deleteOld(ctx, evidence, judged)
 	case machineset.WayToShrink(judged.Set, judged.Old) == machineset.ByHook:
 		return s.deleteUnderHook(ctx, evidence, judged, judged.Old)
@@ -23,31 +26,31 @@ func (s *Scaler) Remove(ctx context.Context, judged State) error {
 	return s.annotateAndShrink(ctx, evidence, judged, judged.Old, nil)
 }
 
-func (s *Scaler) deleteOld(ctx context.Context, evidence observe.Evidence, judged State) error {
+func (s *Scaler) deleteOld(ctx context.Context, evidence write.Basis, judged State) error {
 	if err := s.change(ctx, evidence, write.DeleteMachine(judged.Old)); err != nil {
 		return err
 	}
-	s.Report.Standing = "its deletion was accepted"
+	s.Report.Position = progress.Position{Point: progress.DeletionAccepted, Machine: s.Machine.Name}
 	return s.Conclude(ctx, judged)
 }
 
 // Conclude notes that the old Machine has gone, and that the set has the size which was asked for.
 func (s *Scaler) Conclude(ctx context.Context, state State) error {
-	marker := s.at(ctx, state, machineset.Verified)
+	marker := s.at(ctx, state, record.Verified)
 	marker.Replicas = state.Marker.Replicas
 	return s.annotateSet(ctx, state, encode(marker))
 }
 
 // stepAfter is the marker's step once the set has been made to give up the old Machine, or else its successor.
-func (s *Scaler) stepAfter(victim *model.Machine) machineset.Step {
+func (s *Scaler) stepAfter(victim *facts.Machine) record.Step {
 	if victim.Ref == s.Machine {
-		return machineset.Shrunk
+		return record.Shrunk
 	}
-	return machineset.RollingBack
+	return record.RollingBack
 }
 
 // annotateAndShrink marks the victim, looks once more, and leaves the set one Machine too many. mayGo, if set, has the last word.
-func (s *Scaler) annotateAndShrink(ctx context.Context, evidence observe.Evidence, judged State, victim *model.Machine, mayGo func(State) error) error {
+func (s *Scaler) annotateAndShrink(ctx context.Context, evidence write.Basis, judged State, victim *facts.Machine, mayGo func(State) error) error {
 	if err := s.refuseHazards(judged, victim.Ref, machineset.ByAnnotation); err != nil {
 		return err
 	}
@@ -61,7 +64,7 @@ func (s *Scaler) annotateAndShrink(ctx context.Context, evidence observe.Evidenc
 	}
 	m := state.Machine(victim.Ref)
 	unchanged := s.Next(state) == s.Next(judged) && state.Marker.Successor == judged.Marker.Successor
-	if !unchanged || !Standing(m) || len(machineset.Annotated(m)) == 0 || atItsSize(state) != atItsSize(judged) {
+	if !unchanged || !m.Stands() || len(machineset.Annotated(m)) == 0 || atItsSize(state) != atItsSize(judged) {
 		return s.stale()
 	}
 	if mayGo != nil {
@@ -89,7 +92,7 @@ func (s *Scaler) refuseHazards(state State, victim model.Ref, way machineset.Way
 		if hazard.Sibling != nil {
 			related = hazard.Sibling.Ref
 		}
-		ignored := s.Judge.Accepts(model.Finding{Check: "scale-down-ambiguous", Object: victim, Related: []model.Ref{related}})
+		ignored := s.Judge.Accepts(model.Finding{Check: checkid.ScaleDownAmbiguous, Object: victim, Related: []model.Ref{related}})
 		willDo := victim != s.Machine && s.isFellowFailure(state.Set, hazard.Sibling)
 		if !ignored && !willDo {
 			return ending.Refused("MachineSet %s was left as it is, since it might not give up %s: %s", s.Set.Name, victim.Name, hazard.Reason)

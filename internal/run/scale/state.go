@@ -5,26 +5,28 @@ package scale
 import (
 	"slices"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // State is a set as it stands, from the view of one Machine's operation.
 type State struct {
 	observe.Look
-	Set *model.Set
+	Set *facts.Set
 	// Marker has no Step if the set has none about the Machine.
-	Marker machineset.Marker
+	Marker record.Marker
 	// Old is the Machine to remove; nil if it is gone.
-	Old *model.Machine
+	Old *facts.Machine
 }
 
 // Successor is nil unless the marker names one that is neither gone nor being deleted.
-func (s State) Successor() *model.Machine {
-	if m := s.Machine(s.Marker.Successor); Standing(m) {
+func (s State) Successor() *facts.Machine {
+	if m := s.Machine(s.Marker.Successor); m.Stands() {
 		return m
 	}
 	return nil
@@ -39,11 +41,11 @@ func (s State) Relieved() bool {
 func (s State) SuccessorStatus() string { return rollout.Describe(s.Snapshot, s.Successor(), s.Old) }
 
 // Detached is true while the old Machine stands outside its set.
-func (s State) Detached() bool { return Standing(s.Old) && s.Old.Detached }
+func (s State) Detached() bool { return s.Old.Stands() && s.Old.Detached }
 
 // held returns the Machine that is deleting under this operation's hook, or nil.
-func (s State) held() *model.Machine {
-	for _, m := range []*model.Machine{s.Old, s.Machine(s.Marker.Successor)} {
+func (s State) held() *facts.Machine {
+	for _, m := range []*facts.Machine{s.Old, s.Machine(s.Marker.Successor)} {
 		if machineset.HeldBy(m, s.Marker.Operation, s.Marker.Machine.Name) && m.Deletion != nil {
 			return m
 		}
@@ -53,9 +55,6 @@ func (s State) held() *model.Machine {
 
 // Full is true of a set that has no Machine left to make.
 func (s State) Full() bool { return len(machineset.Members(s.Snapshot, s.Set)) >= s.Set.Size() }
-
-// Standing is true of a Machine that exists and is not being deleted.
-func Standing(m *model.Machine) bool { return m != nil && m.Deletion == nil }
 
 // Move is what an operation has to do next.
 type Move int
@@ -92,26 +91,26 @@ const (
 )
 
 // Next decides an operation's move. begun is true if this run has seen the operation change the set.
-func Next(operation machineset.Operation, s State, begun bool) Move {
+func Next(operation model.Operation, s State, begun bool) Move {
 	marker := s.Marker
 	switch {
 	case marker.Begun() && marker.Operation != operation:
 		return Yield
-	case marker.Step == machineset.Verified:
+	case marker.Step == record.Verified:
 		return Follow
-	case marker.Step == machineset.Shrunk:
+	case marker.Step == record.Shrunk:
 		return VerifyShrink
-	case marker.Step == machineset.RollingBack:
+	case marker.Step == record.RollingBack:
 		return VerifyRollBack
 	case marker.Begun() && s.held() != nil:
 		return Lower
 	case begun && !marker.Begun():
 		return Overtaken
-	case !Standing(s.Old) && marker.Step == machineset.Detached && s.Relieved():
+	case !s.Old.Stands() && marker.Step == record.Detached && s.Relieved():
 		return Conclude
-	case !Standing(s.Old):
+	case !s.Old.Stands():
 		return Preempted
-	case operation == machineset.ScaleDown:
+	case operation == model.ScaleDown:
 		return Remove
 	case !marker.Begun() && len(machineset.Counted(s.Snapshot, s.Set)) > 0:
 		return AwaitCreation
@@ -124,7 +123,7 @@ func Next(operation machineset.Operation, s State, begun bool) Move {
 func nextWhileSurged(s State) Move {
 	successor := s.Successor()
 	switch {
-	case s.Marker.Step == machineset.Detached && !s.Detached(), s.Marker.Step == machineset.Grown && !s.Grown():
+	case s.Marker.Step == record.Detached && !s.Detached(), s.Marker.Step == record.Grown && !s.Grown():
 		return SurgeUndone
 	case successor == nil && s.Set.Rolling:
 		return Superseded
@@ -144,7 +143,7 @@ func nextWhileSurged(s State) Move {
 
 // Grown is true while the set still holds the replica that the marker added.
 func (s State) Grown() bool {
-	return s.Marker.Step == machineset.Grown && s.Set.Size() >= grownSize(s.Set, s.Marker)
+	return s.Marker.Step == record.Grown && s.Set.Size() >= grownSize(s.Set, s.Marker)
 }
 
 // Surplus counts the replicas that the set keeps for nothing, once the operation's Machine has gone.
@@ -153,7 +152,7 @@ func (s State) Surplus() int {
 		return 1
 	}
 	surplus := 0
-	for _, marker := range machineset.Markers(s.Set) {
+	for _, marker := range record.Markers(s.Set) {
 		if marker.OutlivedGrowth() && s.Set.Size() >= marker.Replicas {
 			surplus++
 		}
@@ -162,13 +161,13 @@ func (s State) Surplus() int {
 }
 
 // grownSize is the least that a set has while it still holds the replica that a marker added.
-func grownSize(set *model.Set, marker machineset.Marker) int {
+func grownSize(set *facts.Set, marker record.Marker) int {
 	if marker.Replicas > 0 {
 		return marker.Replicas
 	}
 	// The first release did not store it. Members that its batch has removed since do not count.
 	size := len(marker.Members) + 1
-	for _, other := range machineset.Markers(set) {
+	for _, other := range record.Markers(set) {
 		if other.Removed() && slices.Contains(marker.Members, other.Machine.Name) {
 			size--
 		}

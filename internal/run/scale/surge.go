@@ -3,31 +3,32 @@ package scale
 import (
 	"context"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 // Surge has the set make one more Machine, on judged evidence.
 func (s *Scaler) Surge(ctx context.Context, judged State) error {
-	evidence := s.Judge.Evidence(judged.Look, model.EvidenceSets)
+	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets)
 	if machineset.WayOf(judged.Snapshot, judged.Set, judged.Old, s.Operation) == machineset.ByDetaching {
 		return s.detach(ctx, evidence, judged)
 	}
-	if err := s.resize(ctx, evidence, judged, s.at(ctx, judged, machineset.Grown), +1); err != nil {
+	if err := s.resize(ctx, evidence, judged, s.at(ctx, judged, record.Grown), +1); err != nil {
 		return err
 	}
-	s.Report.Done("%s grown to %s", machineset.Sizer(judged.Set), text.Count(judged.Set.Size()+1, "replica"))
+	s.Report.Done("%s grown to %s", machineset.DescribeCountOwner(judged.Set), text.Count(judged.Set.Size()+1, "replica"))
 	return nil
 }
 
-func (s *Scaler) detach(ctx context.Context, evidence observe.Evidence, judged State) error {
+func (s *Scaler) detach(ctx context.Context, evidence write.Basis, judged State) error {
 	label := machineset.LabelToDetach(judged.Snapshot, judged.Old)
-	marker := withMembers(s.at(ctx, judged, machineset.Detached), judged)
-	detachment := machineset.Detachment{Set: s.Set, Label: label, Value: judged.Old.Labels[label], Marker: marker}
+	marker := withMembers(s.at(ctx, judged, record.Detached), judged)
+	detachment := record.Detachment{Set: s.Set, Label: label, Value: judged.Old.Labels[label], Marker: marker}
 	if err := s.change(ctx, evidence, write.Detach(judged.Old, detachment)); err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (s *Scaler) Unsurge(ctx context.Context, state State) error {
 	if reason := state.Set.Unscalable; reason != "" && !state.Set.Rolling {
 		return ending.Refused("the added replica stays for now, since taking it back might remove a working Machine: %s", reason)
 	}
-	return s.resize(ctx, state.Evidence(model.EvidenceSets), state, s.at(ctx, state, machineset.Queued), -1)
+	return s.resize(ctx, state.Basis(facts.EvidenceSets), state, s.at(ctx, state, record.Queued), -1)
 }
 
 // reattach first gives the set time for a Machine that it is about to make: with both, it would choose one to delete.
@@ -59,7 +60,7 @@ func (s *Scaler) reattach(ctx context.Context, outline State) error {
 	if state.Full() || !state.Detached() {
 		return s.stale()
 	}
-	if err := s.change(ctx, state.Evidence(model.EvidenceSets), write.Reattach(state.Old)); err != nil {
+	if err := s.change(ctx, state.Basis(facts.EvidenceSets), write.Reattach(state.Old)); err != nil {
 		return err
 	}
 	return s.Requeue(ctx, state)
@@ -125,7 +126,7 @@ func whyNoCreation(state State) string {
 
 // awaitSet watches until done is true, or the set can no longer be read.
 func (s *Scaler) awaitSet(ctx context.Context, done func(State) bool) error {
-	return s.Reader.Await(ctx, func(snapshot *model.Snapshot) bool {
+	return s.Reader.Await(ctx, func(snapshot *facts.Snapshot) bool {
 		now, err := s.note(observe.Look{Snapshot: snapshot})
 		return err != nil || done(now)
 	})

@@ -9,8 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -19,11 +22,11 @@ import (
 // VerifyShrink waits until the controller has acted, and notes that the old Machine is the one that went.
 // absorbed is true if a sibling has gone instead, so that the old Machine has yet to be removed.
 func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
-	state, err := s.awaitVictim(ctx, s.Machine, machineset.Shrunk)
+	state, err := s.awaitVictim(ctx, s.Machine, record.Shrunk)
 	if err != nil {
 		return false, err
 	}
-	if !Standing(state.Old) {
+	if !state.Old.Stands() {
 		return false, s.Conclude(ctx, state)
 	}
 	if fellow := s.fellowTaken(state); fellow != nil {
@@ -33,7 +36,7 @@ func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
 }
 
 // fellowTaken returns the marker of the later target that the controller took in the old Machine's place, or nil.
-func (s *Scaler) fellowTaken(state State) *machineset.Marker {
+func (s *Scaler) fellowTaken(state State) *record.Marker {
 	gone := othersGone(state)
 	for _, ref := range machineset.Interchangeable(state.Snapshot, s.Remaining) {
 		marker := machineset.MarkerOf(state.Set, ref)
@@ -45,29 +48,29 @@ func (s *Scaler) fellowTaken(state State) *machineset.Marker {
 }
 
 // trade credits a shrink to the target that it took, and leaves the old Machine to the next one.
-func (s *Scaler) trade(ctx context.Context, state State, fellow machineset.Marker) error {
+func (s *Scaler) trade(ctx context.Context, state State, fellow record.Marker) error {
 	if m := s.formerMember(state, fellow.Machine.Name); m != nil {
 		if err := s.Recorder.Ahead(ctx, m); err != nil {
 			return err
 		}
 	}
-	fellow.Step, fellow.At = machineset.Verified, state.Time.UTC()
-	if err := s.annotateSet(ctx, state, encode(fellow, s.at(ctx, state, machineset.Queued))); err != nil {
+	fellow.Step, fellow.At = record.Verified, state.Time.UTC()
+	if err := s.annotateSet(ctx, state, encode(fellow, s.at(ctx, state, record.Queued))); err != nil {
 		return err
 	}
 	s.Begun = false
-	s.Report.Standing = "MachineSet " + s.Set.Name + " gave up " + fellow.Machine.Name + " first, and has yet to be shrunk for this one"
+	s.Report.Position = progress.Position{Point: progress.ShrunkByFellow, Set: s.Set.Name, Machine: fellow.Machine.Name}
 	s.Report.Done("MachineSet %s gave up %s first, which was to go too", s.Set.Name, fellow.Machine.Name)
 	return nil
 }
 
 // awaitVictim returns the state once the controller has acted on a shrink, whichever Machine it took.
-func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step machineset.Step) (State, error) {
-	s.Report.Standing = "MachineSet " + s.Set.Name + " was shrunk, and its controller has yet to act"
+func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step record.Step) (State, error) {
+	s.Report.Position = progress.Position{Point: progress.Shrunk, Set: s.Set.Name}
 	s.Report.Step("Waiting for MachineSet %s to give up %s", s.Set.Name, victim.Name)
 	acted := func(now State) bool {
 		settled := passedOn(now.Set) && len(machineset.Members(now.Snapshot, now.Set)) <= now.Set.Size()
-		return settled || !Standing(now.Machine(victim))
+		return settled || !now.Machine(victim).Stands()
 	}
 	// Sets and Machines are read apart, so bad news counts only when a later look repeats it.
 	for look := 1; ; look++ {
@@ -85,7 +88,7 @@ func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step machine
 				return state, err
 			}
 			return s.Read(ctx)
-		case !Standing(state.Machine(victim)):
+		case !state.Machine(victim).Stands():
 			s.remarkOnOthersGone(state)
 			return state, nil
 		case look > 1 && acted(state):
@@ -104,7 +107,7 @@ func (s *Scaler) remarkOnOthersGone(state State) {
 
 // missed is for a shrink that has left the victim standing. While that is annotated, only a sibling that had failed or was doomed can have
 // outranked it, and the job can be finished. Anything else ends the operation.
-func (s *Scaler) missed(ctx context.Context, state State, victim *model.Machine) (absorbed bool, err error) {
+func (s *Scaler) missed(ctx context.Context, state State, victim *facts.Machine) (absorbed bool, err error) {
 	gone := othersGone(state)
 	for _, name := range gone {
 		if m := s.formerMember(state, name); m != nil {
@@ -133,7 +136,7 @@ func (s *Scaler) missed(ctx context.Context, state State, victim *model.Machine)
 	return false, &ending.Error{Kind: ending.ErrFailed, Outcome: model.WrongMachine, Message: fmt.Sprintf(message, s.Set.Name, others, victim.Name)}
 }
 
-func (s *Scaler) tellAbsorbed(others string, victim *model.Machine) {
+func (s *Scaler) tellAbsorbed(others string, victim *facts.Machine) {
 	if s.Absorbed {
 		return
 	}
@@ -143,7 +146,7 @@ func (s *Scaler) tellAbsorbed(others string, victim *model.Machine) {
 }
 
 // formerMember is nil for a Machine that is gone, and that this run has never seen.
-func (s *Scaler) formerMember(state State, name string) *model.Machine {
+func (s *Scaler) formerMember(state State, name string) *facts.Machine {
 	for _, m := range slices.Concat(s.members, state.Machines) {
 		if m.Name == name {
 			return m
@@ -167,14 +170,14 @@ func (s State) Regrown(wanted int) string {
 func othersGone(state State) []string {
 	var accounted []string
 	for _, m := range state.Machines {
-		if Standing(m) {
+		if m.Stands() {
 			accounted = append(accounted, m.Name)
 		}
 	}
-	for _, marker := range machineset.Markers(state.Set) {
+	for _, marker := range record.Markers(state.Set) {
 		if marker.Removed() {
 			accounted = append(accounted, marker.Machine.Name)
-		} else if marker.Step == machineset.RollingBack {
+		} else if marker.Step == record.RollingBack {
 			accounted = append(accounted, marker.Successor.Name)
 		}
 	}

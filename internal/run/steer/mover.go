@@ -10,12 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -41,7 +40,7 @@ type restart struct {
 
 // Move restarts them all, and waits until each has rolled out. If one fails, the restarts that are not done are taken back.
 // The moves must come of the evidence, and their node must be cordoned.
-func (m *Mover) Move(ctx context.Context, evidence observe.Evidence, moves []move.Move) error {
+func (m *Mover) Move(ctx context.Context, evidence write.Basis, moves []move.Move) error {
 	err := m.restart(ctx, evidence, moves)
 	for err == nil && len(moves) > 0 {
 		if err = m.await(ctx, moves[0]); err == nil {
@@ -54,15 +53,15 @@ func (m *Mover) Move(ctx context.Context, evidence observe.Evidence, moves []mov
 	return err
 }
 
-func (m *Mover) restart(ctx context.Context, evidence observe.Evidence, moves []move.Move) error {
+func (m *Mover) restart(ctx context.Context, evidence write.Basis, moves []move.Move) error {
 	at := m.Client.Now().UTC().Format(time.RFC3339Nano)
 	for _, planned := range moves {
 		if planned.UnderWay {
 			continue
 		}
 		m.remember(planned, at)
-		stamp := write.Each([]string{move.RestartedAt, move.OurRestartedAt}, &at)
-		if err := m.Writer.Send(ctx, evidence, write.Restart(api.Deployment(planned.Deployment), stamp)); err != nil && !errors.Is(err, write.ErrGone) {
+		stamp := write.Each([]string{record.KubectlRestartedAtKey, record.RestartedAtKey}, &at)
+		if err := m.Writer.Send(ctx, evidence, write.Restart(kube.DeploymentObject(planned.Deployment), stamp)); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
 	}
@@ -70,7 +69,7 @@ func (m *Mover) restart(ctx context.Context, evidence observe.Evidence, moves []
 }
 
 func (m *Mover) remember(planned move.Move, at string) {
-	before := write.Annotations{move.RestartedAt: nil, move.OurRestartedAt: nil}
+	before := write.Annotations{record.KubectlRestartedAtKey: nil, record.RestartedAtKey: nil}
 	for key := range before {
 		if value, had := planned.Deployment.Spec.Template.Annotations[key]; had {
 			before[key] = &value
@@ -85,7 +84,7 @@ func (m *Mover) remember(planned move.Move, at string) {
 // current is nil if the Deployment is gone.
 func (m *Mover) current(ctx context.Context, ref model.Ref) (*appsv1.Deployment, error) {
 	d := &appsv1.Deployment{}
-	err := observe.Persist(ctx, m.Report, func() error { return m.Client.Get(ctx, kube.Deployments, ref.Namespace, ref.Name, d) })
+	err := kube.Persist(ctx, m.Report, func() error { return m.Client.Get(ctx, kube.Deployments, ref.Namespace, ref.Name, d) })
 	if apierrors.IsNotFound(err) || err == nil && string(d.UID) != ref.UID {
 		return nil, nil
 	}
@@ -153,12 +152,12 @@ func (m *Mover) takeBack(ctx context.Context, moves []move.Move) {
 	for _, planned := range moves {
 		ours, known := m.restarts[planned.Ref]
 		err := write.Retry(ctx, func() error {
-			evidence := observe.Evidence{Since: time.Now()}
+			evidence := write.Basis{Since: time.Now()}
 			d, err := m.current(ctx, planned.Ref)
-			if err != nil || d == nil || !known || d.Spec.Template.Annotations[move.RestartedAt] != ours.at || move.RolledOut(d) {
+			if err != nil || d == nil || !known || d.Spec.Template.Annotations[record.KubectlRestartedAtKey] != ours.at || move.RolledOut(d) {
 				return err
 			}
-			return m.Writer.Send(ctx, evidence, write.Restart(api.Deployment(d), ours.before))
+			return m.Writer.Send(ctx, evidence, write.Restart(kube.DeploymentObject(d), ours.before))
 		})
 		if err != nil || planned.UnderWay && !known {
 			m.Report.Remark("Deployment %s may be left in the middle of its restart", planned.Ref.Path())

@@ -4,7 +4,6 @@ package steer
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -14,9 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 )
 
@@ -60,19 +58,19 @@ func (s *Steerer) mark(ctx context.Context, name string, cordon bool) error {
 	if !slices.Contains(s.marked, name) {
 		s.marked = append(s.marked, name)
 	}
-	return s.change(ctx, name, func(node *corev1.Node, old *nodes.Steering) write.Annotations {
-		if !slices.ContainsFunc(node.Spec.Taints, nodes.IsLeavingTaint) {
-			node.Spec.Taints = append(node.Spec.Taints, nodes.LeavingTaint)
+	return s.change(ctx, name, func(node *corev1.Node, old *record.Steering) write.Annotations {
+		if !slices.ContainsFunc(node.Spec.Taints, record.IsLeavingTaint) {
+			node.Spec.Taints = append(node.Spec.Taints, record.LeavingTaint)
 		}
 		ours := old != nil && old.Cordoned || cordon && !node.Spec.Unschedulable
 		node.Spec.Unschedulable = node.Spec.Unschedulable || cordon
-		return s.signature(ours)
+		return s.annotation(ours)
 	})
 }
 
-func (s *Steerer) signature(cordoned bool) write.Annotations {
-	data, _ := json.Marshal(nodes.Steering{Run: s.run, Until: s.client.Now().Add(life).UTC(), Cordoned: cordoned}) // it holds nothing that could fail
-	return write.Annotations{nodes.SteeringKey: new(string(data))}
+func (s *Steerer) annotation(cordoned bool) write.Annotations {
+	steering := record.Steering{Run: s.run, Until: s.client.Now().Add(life).UTC(), Cordoned: cordoned}
+	return write.Annotations{record.SteeringKey: new(steering.Encode())}
 }
 
 // KeepAlive shows that the run lives, on the Node that is to go last, until ctx ends.
@@ -88,12 +86,12 @@ func (s *Steerer) renew(ctx context.Context) {
 	defer s.mu.Unlock()
 	renewed := false
 	for i := len(s.marked) - 1; i >= 0 && !renewed; i-- {
-		_ = s.change(ctx, s.marked[i], func(_ *corev1.Node, old *nodes.Steering) write.Annotations {
+		_ = s.change(ctx, s.marked[i], func(_ *corev1.Node, old *record.Steering) write.Annotations {
 			renewed = old != nil && old.Run == s.run
 			if !renewed {
 				return nil
 			}
-			return s.signature(old.Cordoned)
+			return s.annotation(old.Cordoned)
 		})
 	}
 }
@@ -107,7 +105,7 @@ func (s *Steerer) Idle() bool {
 
 // Owns is true of a Node that bears this run's mark.
 func (s *Steerer) Owns(node *corev1.Node) bool {
-	steering := nodes.SteeringOf(node)
+	steering := record.SteeringOf(node)
 	return steering != nil && steering.Run == s.run
 }
 
@@ -115,24 +113,24 @@ func (s *Steerer) Owns(node *corev1.Node) bool {
 func (s *Steerer) Release(ctx context.Context, seen *corev1.Node) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	mark := nodes.SteeringOf(seen)
+	mark := record.SteeringOf(seen)
 	if mark == nil {
 		return nil
 	}
-	return s.change(ctx, seen.Name, func(node *corev1.Node, old *nodes.Steering) write.Annotations {
+	return s.change(ctx, seen.Name, func(node *corev1.Node, old *record.Steering) write.Annotations {
 		if old == nil || old.Run != mark.Run {
 			return nil
 		}
-		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, nodes.IsLeavingTaint)
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, record.IsLeavingTaint)
 		node.Spec.Unschedulable = node.Spec.Unschedulable && !old.Cordoned
-		return write.Annotations{nodes.SteeringKey: nil}
+		return write.Annotations{record.SteeringKey: nil}
 	})
 }
 
 // change edits a Node as it is now. The edit returns nil to leave it alone. A Node that is gone needs no change.
-func (s *Steerer) change(ctx context.Context, name string, edit func(*corev1.Node, *nodes.Steering) write.Annotations) error {
+func (s *Steerer) change(ctx context.Context, name string, edit func(*corev1.Node, *record.Steering) write.Annotations) error {
 	return write.Retry(ctx, func() error {
-		evidence := observe.Evidence{Since: time.Now()}
+		evidence := write.Basis{Since: time.Now()}
 		node := &corev1.Node{}
 		err := s.client.Get(ctx, kube.Nodes, "", name, node)
 		if apierrors.IsNotFound(err) {
@@ -141,7 +139,7 @@ func (s *Steerer) change(ctx context.Context, name string, edit func(*corev1.Nod
 		if err != nil {
 			return kube.Explain(err, "get", kube.Nodes.String(), "")
 		}
-		annotations := edit(node, nodes.SteeringOf(node))
+		annotations := edit(node, record.SteeringOf(node))
 		if annotations == nil {
 			return nil
 		}

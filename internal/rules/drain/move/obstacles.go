@@ -12,15 +12,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
-	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func (m *Move) judge(index *drain.Index, p *drain.Prediction, room drain.Room) {
 	i := slices.IndexFunc(index.Deployments, func(d *appsv1.Deployment) bool { return string(d.UID) == m.Ref.UID && d.Name == m.Ref.Name })
 	if i < 0 {
-		m.Obstacle = cmp.Or(index.Unread(model.EvidenceDeployments, m.Ref.Namespace), "it was not found")
+		m.Obstacle = cmp.Or(index.Unread(facts.EvidenceDeployments, m.Ref.Namespace), "it was not found")
 		return
 	}
 	m.Deployment = index.Deployments[i]
@@ -47,8 +48,8 @@ func RolledOut(d *appsv1.Deployment) bool {
 
 func restartedByUs(d *appsv1.Deployment, now time.Time) bool {
 	annotations := d.Spec.Template.Annotations
-	at, err := time.Parse(time.RFC3339, annotations[OurRestartedAt])
-	return err == nil && annotations[RestartedAt] == annotations[OurRestartedAt] && now.Sub(at) < restartLife
+	at, err := time.Parse(time.RFC3339, annotations[record.RestartedAtKey])
+	return err == nil && annotations[record.KubectlRestartedAtKey] == annotations[record.RestartedAtKey] && now.Sub(at) < restartLife
 }
 
 func ownObstacle(d *appsv1.Deployment) string {

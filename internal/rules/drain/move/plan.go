@@ -10,14 +10,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
-)
-
-// The annotations on a pod template that restart it. The second tells this plugin's restart from a person's.
-const (
-	RestartedAt    = "kubectl.kubernetes.io/restartedAt"
-	OurRestartedAt = "kubectl-machine.io/restartedAt"
 )
 
 // restartLife is how long a restart of ours counts as the reason for a rollout.
@@ -25,7 +20,7 @@ const restartLife = 30 * time.Minute
 
 // Move is one Deployment that a Machine's drain would take down, or be held by.
 type Move struct {
-	Machine *model.Machine
+	Machine *facts.Machine
 	Ref     model.Ref
 	// Deployment is nil if it was not read.
 	Deployment *appsv1.Deployment
@@ -40,7 +35,7 @@ type Move struct {
 }
 
 // Namespaces holds those whose Deployments Plan may ask about. It makes no prediction, and so names some to spare.
-func Namespaces(s *model.Snapshot, intent model.Intent) []string {
+func Namespaces(s *facts.Snapshot, intent model.Intent) []string {
 	index := drain.NewIndex(s)
 	leaving, guarded := map[string]int{}, map[string]bool{} // by their owner's UID
 	for _, ref := range intent.Targets {
@@ -101,7 +96,7 @@ func restarts(moves []Move, deployment model.Ref) bool {
 }
 
 // needed returns a Machine's Deployments that are at risk, yet to be judged.
-func needed(p *drain.Prediction, m *model.Machine) []Move {
+func needed(p *drain.Prediction, m *facts.Machine) []Move {
 	var order []model.Ref
 	pods := map[model.Ref][]*corev1.Pod{}
 	for _, d := range p.On(m) {
@@ -126,4 +121,13 @@ func isHeld(p *drain.Prediction, d *drain.Displaced) bool {
 	return slices.ContainsFunc(p.Holds, func(h drain.Hold) bool {
 		return h.Wait >= drain.Uncertain && h.Machine == d.Machine && slices.Contains(d.Budgets, h.Budget)
 	})
+}
+
+// Of returns the moves of an intent; none unless it asks for them.
+func Of(s *facts.Snapshot, intent model.Intent) []Move {
+	if !intent.MoveFirst {
+		return nil
+	}
+	index := drain.NewIndex(s)
+	return Plan(index, index.Predict(intent), intent)
 }

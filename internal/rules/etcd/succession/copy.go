@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -17,7 +18,7 @@ var trailingNumber = regexp.MustCompile(`-\d+$`)
 func Index(name string) string { return trailingNumber.FindString(name) }
 
 // Name is the same for whoever works it out, so that the server refuses a second copy.
-func Name(cluster model.Cluster, old *model.Machine) string {
+func Name(cluster model.Cluster, old *facts.Machine) string {
 	const letters = "bcdfghjklmnpqrstvwxz"
 	sum := sha256.Sum256([]byte(old.UID))
 	var infix []byte
@@ -28,14 +29,14 @@ func Name(cluster model.Cluster, old *model.Machine) string {
 }
 
 // WhyNoCopy says why a copy cannot run beside a master; empty if it can.
-func WhyNoCopy(s *model.Snapshot, m *model.Machine) string {
+func WhyNoCopy(s *facts.Snapshot, m *facts.Machine) string {
 	release, err := version.ParseGeneric(s.Cluster.Version)
 	switch {
 	case provider.OnHosts(m.Instance.Provider):
 		return "on bare metal, a successor needs a host of its own, or this one once it is free"
 	case m.Instance.Pinned != "":
 		return "its providerSpec gives it a static address, in " + m.Instance.Pinned
-	case m.Fault(model.FaultNoProviderSpec) != nil:
+	case m.Fault(facts.FaultNoProviderSpec) != nil:
 		return "it has no providerSpec"
 	case !provider.Known(m.Instance.Provider):
 		return "nothing is known of its provider, whose spec may name an address or a host"

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -13,7 +14,7 @@ func TestNameKeepsTheIndexAndDoesNotGrow(t *testing.T) {
 		"shop-master-bcdfg-11": `^shop-master-[a-z]{5}-11$`,
 		"control-a":            `^shop-master-[a-z]{5}$`,
 	} {
-		m := &model.Machine{Ref: model.Ref{Name: old, UID: old}, Cluster: "shop"}
+		m := &facts.Machine{Ref: model.Ref{Name: old, UID: old}, Cluster: "shop"}
 		if name := Name(model.Cluster{}, m); !regexp.MustCompile(want).MatchString(name) || name == old {
 			t.Errorf("%s is succeeded by %s", old, name)
 		}

@@ -3,84 +3,63 @@
 package succession
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/handover"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Check is the ID of the findings about a succession.
-const Check = "master-successor"
-
 // Binding is true of a finding that cannot be ignored.
-func Binding(f model.Finding) bool { return f.Check == Check && f.Severity == model.Error }
-
-// MarkerKey is the annotation that a successor bears from its creation until etcd is whole.
-const MarkerKey = "kubectl-machine.io/replaces"
+func Binding(f model.Finding) bool {
+	return f.Check == checkid.MasterSuccessor && f.Severity == model.Error
+}
 
 // lasting is longer than a reboot, or a member's restart for a new revision.
 const lasting = 10 * time.Minute
 
-// Marker is stored data: a field that is added must be optional.
-type Marker struct {
-	Machine model.Ref `json:"machine"`
-	Node    string    `json:"node,omitempty"`
-	// Member is the ID of the old Machine's voter, if it had one.
-	Member string `json:"member,omitempty"`
-	handover.Signature
-}
-
 // Mark is the marker for a Machine's successor.
-func Mark(s *model.Snapshot, old *model.Machine, by handover.Signature) string {
-	marker := Marker{Signature: by, Machine: old.Ref, Node: quorum.MemberOf(s, old), Member: voterOf(s, old, "")}
-	data, _ := json.Marshal(marker) // it holds only strings
-	return string(data)
-}
-
-// MarkerOf is false of a Machine that bears none, or one that cannot be read.
-func MarkerOf(m *model.Machine) (marker Marker, marked bool) {
-	value, marked := m.Annotations[MarkerKey]
-	marked = marked && json.Unmarshal([]byte(value), &marker) == nil && marker.Machine.UID != ""
-	return marker, marked
+func Mark(s *facts.Snapshot, old *facts.Machine, by record.Requester) string {
+	marker := record.Succession{Requester: by, Machine: old.Ref, Node: quorum.MemberOf(s, old), Member: voterOf(s, old, "")}
+	return marker.Encode()
 }
 
 // Applies is true of a master that only a copy can replace.
-func Applies(s *model.Snapshot, m *model.Machine) bool {
+func Applies(s *facts.Snapshot, m *facts.Machine) bool {
 	plane := s.ControlPlane
 	unmanaged := plane.Manager.Name == "" || plane.Idle != "" && !plane.Ailing
-	return IsMaster(m) && (m.Owner.Name == "" || m.Owner.Kind == "ControlPlaneMachineSet") && unmanaged && s.Unread(model.EvidenceControlPlane, "") == ""
+	return IsMaster(m) && (m.Owner.Name == "" || m.Owner.Kind == "ControlPlaneMachineSet") && unmanaged && s.Unread(facts.EvidenceControlPlane, "") == ""
 }
 
 // Takes is true of a master whose replace is a succession. One that is deleting, and needs no successor, is only watched.
-func Takes(s *model.Snapshot, m *model.Machine) bool {
+func Takes(s *facts.Snapshot, m *facts.Machine) bool {
 	return IsMaster(m) && Of(s, m.Ref).Successor != nil || Applies(s, m) && (m.Deletion == nil || Needed(s, m))
 }
 
 // IsMaster is true of a Machine API Machine that runs both an API server and etcd.
-func IsMaster(m *model.Machine) bool {
-	return m != nil && m.APIGroup == api.OpenShiftGroup && m.ControlPlane && m.Part == model.PartBoth
+func IsMaster(m *facts.Machine) bool {
+	return m != nil && m.API.CopiesMasters && m.Role == facts.Master
 }
 
 // Pair is a master and its successor.
 type Pair struct {
-	Marker
+	record.Succession
 	// Old is nil once it is gone; Successor, while there is none.
-	Old, Successor *model.Machine
+	Old, Successor *facts.Machine
 
-	snapshot *model.Snapshot
+	snapshot *facts.Snapshot
 }
 
 // All returns the successions that have begun.
-func All(s *model.Snapshot) []Pair {
+func All(s *facts.Snapshot) []Pair {
 	var pairs []Pair
 	for _, m := range s.Machines {
-		if marker, marked := MarkerOf(m); marked {
+		if marker, marked := record.SuccessionOf(m); marked {
 			pairs = append(pairs, Pair{marker, s.Machine(marker.Machine), m, s})
 		}
 	}
@@ -88,13 +67,13 @@ func All(s *model.Snapshot) []Pair {
 }
 
 // Of returns a master's succession, whether or not it has begun.
-func Of(s *model.Snapshot, old model.Ref) Pair {
+func Of(s *facts.Snapshot, old model.Ref) Pair {
 	for _, pair := range All(s) {
 		if pair.Machine.UID == old.UID {
 			return pair
 		}
 	}
-	return Pair{Marker: Marker{Machine: old}, Old: s.Machine(old), snapshot: s}
+	return Pair{Succession: record.Succession{Machine: old}, Old: s.Machine(old), snapshot: s}
 }
 
 // OldStands is true until the old Machine is deleted.
@@ -158,7 +137,7 @@ func (p Pair) Viable() bool {
 // Relieved is true once etcd is at full strength without the old member.
 func (p Pair) Relieved() bool {
 	s := p.snapshot
-	staying := quorum.After(s, []*model.Machine{p.Old}, nil).Survivors
+	staying := quorum.After(s, []*facts.Machine{p.Old}, nil).Survivors
 	return p.Viable() && p.SuccessorVotes() && quorum.Healthy(s, p.Successor.Node) && staying >= quorum.Wanted(s) && !s.ControlPlane.Changing
 }
 
@@ -187,7 +166,7 @@ func (p Pair) isSuccessors(member string) bool {
 }
 
 // Needed is false where the other masters make up etcd's size by themselves.
-func Needed(s *model.Snapshot, old *model.Machine) bool {
+func Needed(s *facts.Snapshot, old *facts.Machine) bool {
 	others := 0
 	claimed := map[string]bool{}
 	for _, m := range s.Machines {
@@ -205,9 +184,9 @@ func Needed(s *model.Snapshot, old *model.Machine) bool {
 }
 
 // Votes is true of a Machine whose address is a voter's.
-func Votes(s *model.Snapshot, m *model.Machine) bool { return voterOf(s, m, "") != "" }
+func Votes(s *facts.Snapshot, m *facts.Machine) bool { return voterOf(s, m, "") != "" }
 
-func voterOf(s *model.Snapshot, m *model.Machine, except string) string {
+func voterOf(s *facts.Snapshot, m *facts.Machine, except string) string {
 	addresses := slices.Clone(m.Instance.Lookup.Addresses)
 	if node := s.Nodes[m.Node]; node != nil { // a VM that is off reports none
 		for _, address := range node.Status.Addresses {

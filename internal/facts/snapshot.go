@@ -1,0 +1,228 @@
+// Package facts holds what has been read of a cluster, as plain data that is the same for every Machine API.
+package facts
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// Snapshot is the evidence about the Machines of one API, namespace and workload cluster.
+// Treat it as read-only: later snapshots share its objects.
+type Snapshot struct {
+	// Time is the server's time, or the capture's.
+	Time      time.Time
+	Offline   bool
+	Cluster   model.Cluster
+	Namespace string
+	// Paused is true of a Cluster API Cluster that is, as it is during a move.
+	Paused bool
+	// CLI starts a command that reaches the Machines; WorkloadCLI, one that reaches nodes and pods.
+	CLI, WorkloadCLI []string
+
+	Machines     []*Machine
+	Sets         []*Set
+	HealthChecks []HealthCheck
+	Hosts        []Host
+	Controller   Controller
+	ControlPlane ControlPlane
+	Notices      []Notice
+	Records      []model.Record
+	// SavedSuccessors are on this computer.
+	SavedSuccessors []SavedSuccessor
+
+	// Places are where the cluster's own configuration puts instances, whether or not it has any there now.
+	Places []Instance
+
+	Nodes map[string]*corev1.Node
+	// Machineless stand for the Nodes without a Machine whose drain is in question. Each has its Node's Ref.
+	Machineless []*Machine
+	// Keepers names, by Node, what manages it in place of any of these Machines.
+	Keepers map[string]Keeper
+	// Pods holds the pods that PodQueries select, which is seldom all of them.
+	Pods       []*corev1.Pod
+	PodQueries []PodQuery
+	Budgets    []*policyv1.PodDisruptionBudget
+	Workloads  []Workload
+	Volumes    []*corev1.PersistentVolume
+	// Deployments are read only where moving one first might help.
+	Deployments []*appsv1.Deployment
+	// Webhooks and VirtualMachines are read only where a node is to be drained.
+	Webhooks        []EvictionWebhook
+	VirtualMachines []VirtualMachine
+
+	// JoinRequests are read only while some instance has yet to join.
+	JoinRequests []JoinRequest
+
+	Gaps []Gap
+	// Fetch is a command that collects what files lack; empty for a live cluster.
+	Fetch string
+}
+
+// SavedSuccessor is a file that holds the manifest of a master's successor.
+type SavedSuccessor struct {
+	Name, Path string
+	SavedAt    time.Time
+}
+
+// Keeper is what manages a Node.
+type Keeper struct {
+	Name string
+	// Unseen is true of a Machine that the Node names, and that was not looked for.
+	Unseen bool
+}
+
+// JoinRequest is a kubelet's pending request for the certificate with which it joins.
+type JoinRequest struct {
+	Name    string
+	Created time.Time
+	// Node is the name that it asks for; empty if that cannot be read.
+	Node string
+}
+
+// Machine returns the Machine with this name and UID, or what stands for this Node, or nil.
+func (s *Snapshot) Machine(ref model.Ref) *Machine {
+	among := s.Machines
+	if ref.IsNode() {
+		among = s.Machineless
+	}
+	for _, m := range among {
+		if m.UID == ref.UID && m.Name == ref.Name {
+			return m
+		}
+	}
+	return nil
+}
+
+// Set returns the set with this kind, name and UID, or nil.
+func (s *Snapshot) Set(ref model.Ref) *Set {
+	for _, set := range s.Sets {
+		if set.Kind == ref.Kind && set.Name == ref.Name && set.UID == ref.UID {
+			return set
+		}
+	}
+	return nil
+}
+
+// HealthCheck is a MachineHealthCheck.
+type HealthCheck struct {
+	model.Ref
+	Annotations  map[string]string
+	Selector     labels.Selector
+	MaxUnhealthy intstr.IntOrString
+	// LimitField is the path of MaxUnhealthy in its object; empty where that is the top of a range, which starts at MinUnhealthy.
+	LimitField   string
+	MinUnhealthy int
+	Conditions   []UnhealthyCondition
+	HasTemplate  bool
+	Paused       bool
+	// Stock is true of one that the platform or a managed service ships, and that is not the admin's to change.
+	Stock bool
+	// Expected and Healthy are the controller's counts, if Counted.
+	Counted           bool
+	Expected, Healthy int
+}
+
+// UnhealthyCondition makes a Node unhealthy once it has lasted for Timeout.
+type UnhealthyCondition struct {
+	Type    corev1.NodeConditionType
+	Status  corev1.ConditionStatus
+	Timeout time.Duration
+}
+
+// Host is a BareMetalHost.
+type Host struct {
+	model.Ref
+	Labels map[string]string
+	// Consumer names the Machine that has claimed it.
+	Consumer     string
+	State, Error string
+	// Wipes is true if deprovisioning cleans its disks; Spare, if a new Machine could claim it.
+	Wipes, Spare bool
+	// StaysOn is true of an externally provisioned host whose deletion waits until someone powers it off.
+	StaysOn bool
+}
+
+// Controller is the process that deletes Machines.
+type Controller struct {
+	Namespace, Deployment, Container string
+	// Pod is the leader's pod, or else the likeliest to lead.
+	Pod *corev1.Pod
+	// Node is Pod's node, if that is in the Machines' own cluster.
+	Node string
+	// Down says why no controller is working; Handover, that a ready pod waits for the lease.
+	Down     string
+	Handover bool
+	// Leased is true if its Lease was seen.
+	Leased bool
+	// Log holds a bounded choice of recent lines, oldest first.
+	Log []string
+}
+
+// ControlPlane is the state of etcd and of whatever replaces control-plane Machines.
+type ControlPlane struct {
+	// Members and Available count voters, and are zero where no operator counts them.
+	Members, Available int
+	// Unhealthy names the nodes whose etcd members are reported unhealthy.
+	Unhealthy []string
+	// Since is when the operator found a member unhealthy; zero if it does not say.
+	Since time.Time
+	// Changing is true while etcd adds a member.
+	Changing bool
+	NoQuorum bool
+	// Learners names the nodes whose members do not vote yet.
+	Learners []string
+	// Voters holds each voter's address by its member ID, where an operator publishes that.
+	Voters map[string]string
+	// MembersMatch is true if Manager reports that each member belongs to one of the Machines that are there now.
+	MembersMatch bool
+	// Complaints are the operator's conditions that tell of a fault or of work under way.
+	Complaints []string
+	// GuardOff is true while OpenShift's quorum guard is overridden.
+	GuardOff bool
+	// LeavesFirst is true where etcd's hook takes any deleted Machine's member out before the instance goes.
+	LeavesFirst bool
+	// Fenced is true of two members of which either carries on alone, once it has fenced the other.
+	Fenced bool
+	// External is true where etcd runs on no Node of the cluster.
+	External bool
+	// Unknown names a provider of which nothing is known, so that the worst is assumed.
+	Unknown string
+	// Message is what etcd's operator says of the members.
+	Message string
+	// Operator is the object that reports on the members; zero where there is none.
+	Operator model.Ref
+	// Manager is zero where nothing could replace a control-plane Machine.
+	Manager model.Ref
+	// Replicas is the wanted size; zero if unknown.
+	Replicas int
+	// Idle says why Manager will not act; empty if it will.
+	Idle string
+	// Ailing is true if that is for a fault, and not by choice.
+	Ailing bool
+}
+
+// Notice is a Kubernetes event about a Machine.
+type Notice struct {
+	MachineUID, Reason, Message string
+	Time                        time.Time
+	// Count is how often it has happened.
+	Count int
+}
+
+// Workload is a ReplicaSet or StatefulSet.
+type Workload struct {
+	model.Ref
+	Owner           model.Ref
+	Replicas, Ready int
+	// Node is the nodeName in its pod template.
+	Node string
+	// Ordered is true if it makes a pod only while all those before it are ready.
+	Ordered bool
+}

@@ -1,0 +1,115 @@
+package deletion
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// etcdWatch follows the control plane while one of its Machines is replaced.
+type etcdWatch struct {
+	env     *removal.Env
+	planned *facts.Snapshot
+	machine *facts.Machine
+	intent  model.Intent
+	// next are the control-plane Machines that the plan has after this one.
+	next []*facts.Machine
+	// began tells this Machine's successor from an earlier one's.
+	began time.Time
+	// present were there when this Machine's turn came.
+	present []model.Ref
+	// shown is each successor's state as last reported, by UID.
+	shown map[string]string
+	// successor is the latest that has come since began; nil while there is none.
+	successor *model.Ref
+}
+
+func newEtcdWatch(env *removal.Env, planned *facts.Snapshot, machine *facts.Machine, remaining model.Intent) *etcdWatch {
+	w := &etcdWatch{env: env, planned: planned, machine: machine, intent: remaining, shown: map[string]string{}}
+	for _, ref := range remaining.Targets[1:] {
+		if m := planned.Machine(ref); m != nil && m.ControlPlane() && m.HoldsEtcd() == machine.HoldsEtcd() {
+			w.next = append(w.next, m)
+		}
+	}
+	return w
+}
+
+// needed is true if a successor will come, and either was asked for or has to be there before the next deletion.
+func (w *etcdWatch) needed() bool {
+	return quorum.Managed(w.planned) && !w.intent.Together && (w.intent.Operation == model.Replace || len(w.next) > 0)
+}
+
+func (w *etcdWatch) notePresent(s *facts.Snapshot) {
+	for _, m := range s.Machines {
+		w.present = append(w.present, m.Ref)
+	}
+}
+
+func (w *etcdWatch) showSuccessors(s *facts.Snapshot) {
+	for _, m := range s.Machines {
+		if !m.ControlPlane() || w.planned.Machine(m.Ref) != nil {
+			continue
+		}
+		if m.Deletion == nil && !m.Created.Before(w.began) && !slices.Contains(w.present, m.Ref) {
+			w.successor = &m.Ref
+		}
+		if state := rollout.Describe(s, m, w.machine); w.shown[m.UID] != state {
+			w.shown[m.UID] = state
+			w.env.Report.Note("Successor %s %s", m.Name, state)
+		}
+	}
+}
+
+// awaitWhole waits until the successor is seen to be a healthy member.
+func (w *etcdWatch) awaitWhole(ctx context.Context) error {
+	if !w.machine.HoldsEtcd() {
+		return w.awaitServer(ctx)
+	}
+	size := quorum.Wanted(w.planned)
+	// Members that were broken beforehand, and are next in line, cannot be waited for.
+	healthy := size
+	for _, m := range w.next {
+		if !quorum.Healthy(w.planned, quorum.MemberOf(w.planned, m)) {
+			healthy--
+		}
+	}
+	report := w.env.Report
+	report.Position = progress.Position{Point: progress.AwaitingEtcd}
+	report.Step("Waiting until etcd has %d healthy members again", healthy)
+	unread := ""
+	err := w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
+		w.showSuccessors(s)
+		if gaps := w.env.Judge.NewGaps(s); len(gaps) > 0 {
+			if gaps[0].Reason != unread {
+				unread = gaps[0].Reason
+				report.Warn("Cannot tell whether etcd is whole: %s", unread)
+			}
+			return false
+		}
+		return quorum.Whole(s, size) || healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
+	})
+	if err == nil {
+		report.Done("etcd has %d healthy members", healthy)
+	}
+	return err
+}
+
+// awaitServer is for a control plane whose etcd lives elsewhere.
+func (w *etcdWatch) awaitServer(ctx context.Context) error {
+	w.env.Report.Position = progress.Position{Point: progress.AwaitingSuccessor}
+	w.env.Report.Step("Waiting until its successor is Ready")
+	return w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
+		w.showSuccessors(s)
+		return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
+			return m.Owner == w.machine.Owner && m.Deletion == nil && !m.Created.Before(w.began) && w.planned.Machine(m.Ref) == nil && nodes.Ready(s.Nodes[m.Node])
+		})
+	})
+}

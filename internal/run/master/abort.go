@@ -1,0 +1,81 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// TooLateToAbort is the refusal to back out once the old Machine has been deleted.
+const TooLateToAbort = "its deletion has begun, which cannot be taken back; to see the replace through, leave out --abort"
+
+// backOut removes the successor of a master that has not been deleted.
+type backOut struct {
+	env     *removal.Env
+	planned succession.Pair
+}
+
+// NewAbort takes the pair as the plan saw it.
+func NewAbort(env *removal.Env, planned succession.Pair) removal.Operation {
+	return backOut{env, planned}
+}
+
+func (b backOut) Begin(ctx context.Context) error { return withdraw(ctx, b.env, b.planned) }
+func (backOut) Tidy(context.Context)              {}
+
+func (b backOut) Finish(context.Context, context.Context) (model.Outcome, error) {
+	b.env.Report.Remark("this Machine is untouched, and its successor %s is removed", b.planned.Successor.Name)
+	return model.Aborted, nil
+}
+
+// withdraw deletes a master's successor, and follows it until its instance is known to be gone.
+func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error {
+	successor := pair.Successor
+	err := env.Writer.Under(ctx, write.ControlPlane(successor), func() error {
+		look, err := env.Judge.Look(ctx, env.Reader, model.Intent{Targets: []model.Ref{successor.Ref}})
+		if err != nil {
+			return err
+		}
+		successor = cmp.Or(look.Machine(successor.Ref), successor)
+		return deleteSuccessor(ctx, env, look, succession.Of(look.Snapshot, pair.Machine))
+	})
+	if err != nil {
+		return err
+	}
+	env.Report.Position = progress.Position{Point: progress.SuccessorLeaving, Machine: successor.Name}
+	return removal.SeeOff(ctx, env, successor)
+}
+
+func deleteSuccessor(ctx context.Context, env *removal.Env, look observe.Look, pair succession.Pair) error {
+	switch {
+	case !pair.OldStands():
+		return ending.Refused(TooLateToAbort)
+	case !pair.Successor.Stands():
+		return nil
+	}
+	evidence := env.Judge.Basis(look, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
+	staying := quorum.After(look.Snapshot, []*facts.Machine{pair.Successor}, nil).Survivors
+	if pair.SuccessorVotes() && quorum.Healthy(look.Snapshot, pair.Successor.Node) && staying < quorum.Wanted(look.Snapshot) {
+		if err := env.Writer.Send(ctx, evidence, unmark(pair.Successor, pair.Machine)); err != nil {
+			return err
+		}
+		return ending.CalledOff("the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members", pair.Successor.Name, staying)
+	}
+	if err := env.Recorder.Ahead(ctx, pair.Successor); err != nil {
+		return err
+	}
+	if err := env.Writer.Send(ctx, evidence, write.Withdraw(pair.Successor, pair.Machine)); !errors.Is(err, write.ErrGone) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,233 @@
+// Package master replaces an OpenShift master by a copy of its Machine, and backs out of that.
+package master
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/manifest"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// errNotYet sends a succession back to its wait.
+var errNotYet = errors.New("the successor cannot take over yet")
+
+// replacement replaces a master by a copy of its Machine, where no ControlPlaneMachineSet would.
+type replacement struct {
+	env     *removal.Env
+	removal *removal.Removal
+	old     model.Ref
+	// deletesFirst is true if the confirmed plan found the member down. No run switches to that order by itself.
+	deletesFirst bool
+	// onlyUnmarks is true of a replace that had ended before some other member failed.
+	onlyUnmarks bool
+	watch       *successorWatch
+}
+
+// NewReplacement takes the pair as the plan saw it.
+func NewReplacement(env *removal.Env, target *removal.Removal, planned succession.Pair) removal.Operation {
+	watch := &successorWatch{env: env, removal: target, old: planned.Machine, known: planned}
+	target.Observe(func(s *facts.Snapshot) { watch.see(s) })
+	return &replacement{
+		env: env, removal: target, old: planned.Machine, watch: watch,
+		deletesFirst: planned.OldIsDown(), onlyUnmarks: planned.Finished() && len(planned.OthersDown()) > 0,
+	}
+}
+
+func (r *replacement) Begin(ctx context.Context) error {
+	if r.removal.Machine == nil {
+		return nil
+	}
+	return r.underClaim(ctx, r.createSuccessor)
+}
+
+func (r *replacement) underClaim(ctx context.Context, attempt func(context.Context) error) error {
+	return r.removal.Around(ctx, func() error {
+		return r.env.Writer.Under(ctx, write.ControlPlane(r.removal.Machine), func() error { return attempt(ctx) })
+	})
+}
+
+func (r *replacement) createSuccessor(ctx context.Context) error {
+	look, pair, err := r.read(ctx)
+	switch {
+	case err != nil || pair.Successor != nil || pair.Old == nil && r.watch.known.Successor != nil:
+		return err
+	case pair.Old == nil:
+		return errors.New(`something else removed it before it could be copied; "doctor" says what the control plane lacks`)
+	case !succession.Takes(look.Snapshot, pair.Old):
+		return ending.Refused("something else now provides its successor; run the command again")
+	}
+	if r.removal.Unmatched(look) {
+		return ending.Skipped("%s", r.removal.Selection.Mismatch())
+	}
+	if err := r.lastCheck(look); err != nil {
+		return err
+	}
+	if err := r.env.Recorder.Ahead(ctx, pair.Old); err != nil {
+		return err
+	}
+	successor, err := manifest.Successor(ctx, r.env.Client, look.Cluster, pair.Old)
+	if err != nil {
+		return err
+	}
+	successor.Annotations = map[string]string{record.SuccessionKey: succession.Mark(look.Snapshot, pair.Old, r.env.Writer.Requester(ctx))}
+	r.env.Report.Position = progress.Position{Point: progress.SuccessorRequested, Machine: successor.Name}
+	if err := r.env.Writer.CreateSuccessor(ctx, r.evidence(look), pair.Old, successor); err != nil {
+		return err
+	}
+	r.env.Report.Done("Created successor %s", successor.Name)
+	return nil
+}
+
+func (r *replacement) read(ctx context.Context) (observe.Look, succession.Pair, error) {
+	look, err := r.env.Judge.Look(ctx, r.env.Reader, r.removal.Remaining)
+	if err != nil {
+		return look, succession.Pair{}, err
+	}
+	r.removal.See(look)
+	return look, succession.Of(look.Snapshot, r.old), nil
+}
+
+func (r *replacement) evidence(look observe.Look) write.Basis {
+	return r.env.Judge.Basis(look, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
+}
+
+func (r *replacement) lastCheck(look observe.Look) error {
+	return r.env.Judge.LastCheck(look.Snapshot, r.removal.Remaining)
+}
+
+func (r *replacement) Finish(ctx, _ context.Context) (model.Outcome, error) {
+	if err := r.retireWhenDue(ctx); err != nil {
+		return "", err
+	}
+	outcome, err := r.removal.Watch(ctx, model.Replaced)
+	if err != nil {
+		return outcome, err
+	}
+	if r.onlyUnmarks {
+		r.env.Report.Remark(`another member has failed since, as "doctor" shows`)
+		return outcome, r.conclude(ctx, r.watch.known.Successor)
+	}
+	r.env.Report.Position = progress.Position{Point: progress.AwaitingEtcd}
+	pair, err := r.watch.await(ctx, "Waiting until etcd is whole", succession.Pair.Done)
+	if err != nil {
+		return outcome, err
+	}
+	if !pair.Done() {
+		return outcome, r.lostSuccessor(ctx, pair)
+	}
+	r.env.Report.Done("etcd is whole")
+	return outcome, r.conclude(ctx, pair.Successor)
+}
+
+func (r *replacement) mayRetire(pair succession.Pair) bool {
+	unhealthy := r.deletesFirst && pair.OldIsDown() || !pair.OldStands() && !pair.OldIsHealthy()
+	return pair.Old == nil || pair.Viable() && (unhealthy || pair.Relieved())
+}
+
+func (r *replacement) retireWhenDue(ctx context.Context) error {
+	for r.removal.Machine != nil {
+		r.env.Report.Position = progress.Position{Point: progress.SuccessorJoining}
+		if r.removal.Machine.Stands() {
+			r.env.Report.Position = progress.Position{Point: progress.SuccessorBesideOld}
+		}
+		pair, err := r.watch.await(ctx, "Waiting until the successor votes in etcd", r.mayRetire)
+		if err != nil {
+			return err
+		}
+		if !r.mayRetire(pair) {
+			return r.lostSuccessor(ctx, pair)
+		}
+		err = r.underClaim(ctx, r.retire)
+		if errors.Is(err, ending.ErrRefused) || errors.Is(err, ending.ErrNotConfirmed) {
+			r.env.Report.Remark("%s", r.env.Report.Position)
+		}
+		if !errors.Is(err, errNotYet) {
+			return err
+		}
+		kube.Sleep(ctx, time.Second)
+	}
+	return nil
+}
+
+// retire is the point of no return.
+func (r *replacement) retire(ctx context.Context) error {
+	look, pair, err := r.read(ctx)
+	switch {
+	case err != nil || pair.Old == nil:
+		return err
+	case !r.mayRetire(pair):
+		return errNotYet
+	case r.removal.Unmatched(look):
+		return ending.Pending("%s, so it is untouched; its successor stays, and to remove that, name this Machine with --abort", r.removal.Selection.Mismatch())
+	}
+	if judge.Changes(r.removal.Remaining, pair.Old) {
+		if err := r.lastCheck(look); err != nil {
+			return err
+		}
+	}
+	if err := r.removal.Prepare(ctx, look, pair.Old); err != nil || !pair.OldStands() {
+		return err
+	}
+	if err := r.env.Writer.Send(ctx, r.evidence(look), write.DeleteMachine(pair.Old)); err != nil && !errors.Is(err, write.ErrGone) {
+		return err
+	}
+	r.env.Report.Done("Deletion accepted")
+	return nil
+}
+
+// lostSuccessor removes a failed one only while the old Machine stands, since afterwards it alone holds the spec.
+func (r *replacement) lostSuccessor(ctx context.Context, pair succession.Pair) error {
+	switch {
+	case !pair.Successor.Stands() && pair.OldStands():
+		return ending.CalledOff("someone else removed its successor; this Machine is untouched")
+	case !pair.Successor.Stands():
+		return errors.New(`something else removed its successor; "doctor" says what the control plane lacks`)
+	}
+	failure := "its successor " + pair.Successor.Name + " has failed: " + text.Clip(pair.Successor.Error)
+	if !pair.OldStands() {
+		return ending.Pending("%s", failure)
+	}
+	r.env.Report.Warn("Rolling back: %s", failure)
+	r.env.Report.Remark("%s", failure)
+	if err := withdraw(ctx, r.env, pair); err != nil {
+		return err
+	}
+	r.removal.Successor = nil
+	return ending.CalledOff("this Machine is untouched, and the successor is removed")
+}
+
+// conclude takes the marker off the successor.
+func (r *replacement) conclude(ctx context.Context, successor *facts.Machine) error {
+	report := r.env.Report
+	report.Remark("its successor is %s", successor.Name)
+	report.Position = progress.Position{Point: progress.OnlyMarkerLeft}
+	return write.Retry(ctx, func() error {
+		look, err := r.env.Reader.Outline(ctx)
+		if err != nil || look.Machine(successor.Ref) == nil {
+			return err
+		}
+		if look.ControlPlane.GuardOff {
+			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.SetGuard(look.CLI, true))
+		}
+		return r.env.Writer.Send(ctx, look.Basis(), unmark(look.Machine(successor.Ref), r.old))
+	})
+}
+
+func unmark(successor *facts.Machine, of model.Ref) write.Change {
+	return write.AnnotateSuccessor(successor, of, write.Annotations{record.SuccessionKey: nil})
+}
+
+func (r *replacement) Tidy(ctx context.Context) { r.removal.Undo(ctx) }

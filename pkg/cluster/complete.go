@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// complete reads in rounds, since each answer shows what else is needed.
+func (v *View) complete(ctx context.Context, intent model.Intent) {
+	for ctx.Err() == nil {
+		s := v.Snapshot()
+		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableFeeds(s), v.leavingPodFeeds(s)))
+		if len(wanted) == 0 && !v.outline() && !intent.Alone {
+			wanted = v.fresh(append(v.podFeeds(predictionNeeds(s, intent)), v.deploymentFeeds(s, intent)...))
+		}
+		if len(wanted) == 0 {
+			if v.watching == nil && (len(deleting(s, intent)) > 0 || s.Offline && !v.outline()) {
+				v.readLog(ctx, s.Controller)
+			}
+			return
+		}
+		fetch(ctx, wanted)
+		v.feeds = append(v.feeds, wanted...)
+	}
+}
+
+// outline is true of a view for the empty intent, which holds no pods.
+func (v *View) outline() bool { return len(v.intent.Targets) == 0 && !v.intent.Diagnose }
+
+func (v *View) fresh(feeds []*feed) []*feed {
+	var wanted []*feed
+	for _, f := range feeds {
+		if f != nil && !slices.ContainsFunc(v.feeds, f.same) && !slices.ContainsFunc(wanted, f.same) {
+			wanted = append(wanted, f)
+		}
+	}
+	return wanted
+}
+
+// deleting returns the deleting Machines that the intent asks about.
+func deleting(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
+	var machines []*facts.Machine
+	for _, m := range s.Machines {
+		if m.Deletion != nil && (intent.Diagnose && len(intent.Targets) == 0 || slices.Contains(intent.Targets, m.Ref)) {
+			machines = append(machines, m)
+		}
+	}
+	return machines
+}
+
+// subjects returns the targets, the Machines that are deleting, and what stands for Nodes without a Machine.
+func (v *View) subjects(s *facts.Snapshot) []*facts.Machine {
+	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool {
+		return m.Deletion == nil && !slices.Contains(v.intent.Targets, m.Ref)
+	})
+	return append(leaving, s.Machineless...)
+}
+
+// leavingNodes holds the names of the subjects' nodes.
+func (v *View) leavingNodes(s *facts.Snapshot) map[string]bool {
+	leaving := map[string]bool{}
+	for _, m := range v.subjects(s) {
+		if m.Node != "" {
+			leaving[m.Node] = true
+		}
+	}
+	return leaving
+}
+
+// surveys is true of a view that no write will rest on, so that the API server's cache will do.
+func (v *View) surveys() bool { return len(v.intent.Targets) == 0 || v.intent.Alone }

@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// mostPodQueries is the number of pod lists past which one list of every pod is kinder to the server.
+const mostPodQueries = 40
+
+// leavingPodFeeds read a target's pods afresh, and watch them from the start.
+func (v *View) leavingPodFeeds(s *facts.Snapshot) []*feed {
+	if v.outline() {
+		return nil
+	}
+	var feeds []*feed
+	var others []facts.PodQuery
+	for _, m := range v.subjects(s) {
+		switch {
+		case m.Node == "":
+		case v.intent.Alone:
+			others = []facts.PodQuery{{}}
+		case slices.Contains(v.intent.Targets, m.Ref):
+			target := v.podFeed(facts.PodQuery{Node: m.Node})
+			target.query.Cached, target.essential = false, true
+			feeds = append(feeds, target)
+		default:
+			others = append(others, facts.PodQuery{Node: m.Node})
+		}
+	}
+	return append(feeds, v.podFeeds(others)...)
+}
+
+func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
+	needs := drain.Needs(s, intent)
+	if intent.Diagnose && len(intent.Targets) == 0 {
+		needs = slices.Concat(needs, drain.OverlapQueries(s), machinelessNeeds(s))
+		for _, pdb := range s.Budgets {
+			if drain.NeverAllows(pdb) {
+				needs = append(needs, drain.MembersQuery(pdb))
+			}
+		}
+	}
+	return needs
+}
+
+func (v *View) podFeeds(queries []facts.PodQuery) []*feed {
+	if len(queries) > mostPodQueries || v.site.client.dump != nil && len(queries) > 0 {
+		queries = []facts.PodQuery{{}}
+	}
+	var feeds []*feed
+	for _, q := range queries {
+		feeds = append(feeds, v.podFeed(q))
+	}
+	return feeds
+}
+
+// podFeed takes a cached answer for capacity, and a fresh one for the members of a budget.
+func (v *View) podFeed(q facts.PodQuery) *feed {
+	query := kube.Query{Resource: kube.Pods, Namespace: q.Namespace, Labels: q.Selector, Cached: q.Namespace == ""}
+	if q.Node != "" {
+		query.Fields = fields.OneTermEqualSelector("spec.nodeName", q.Node).String()
+	}
+	if q.Unscheduled {
+		query.Fields = "spec.nodeName="
+	}
+	f := v.feed(facts.EvidencePods, query)
+	f.pods = &q
+	return f
+}
+
+// fillPods takes a node's pods from that node's own feed, which is the freshest.
+func fillPods(v *View, s *facts.Snapshot) {
+	ownFeed := map[string]bool{}
+	for _, f := range v.feeds {
+		if f.pods != nil {
+			s.PodQueries = append(s.PodQueries, *f.pods)
+			ownFeed[f.pods.Node] = f.pods.Node != ""
+		}
+	}
+	seen := map[string]bool{}
+	for _, f := range v.feeds {
+		if f.pods == nil {
+			continue
+		}
+		for _, object := range f.sorted() {
+			pod, ok := object.(*corev1.Pod)
+			if key := keyOf(object) + "/" + string(object.GetUID()); ok && !seen[key] && (f.pods.Node != "" || !ownFeed[pod.Spec.NodeName]) {
+				seen[key], s.Pods = true, append(s.Pods, pod)
+			}
+		}
+	}
+}

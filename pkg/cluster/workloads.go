@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// wantWorkloads finds the owners of the leaving pods in one request per kind.
+func wantWorkloads(v *View, s *facts.Snapshot) []kube.Query {
+	leaving := v.leavingNodes(s)
+	const mostHashes = 200
+	known := map[string]bool{}
+	for _, workload := range s.Workloads {
+		known[workload.UID] = true
+	}
+	var queries []kube.Query
+	var hashes []string
+	for _, pod := range s.Pods {
+		owner := ownerOf(pod)
+		if !leaving[pod.Spec.NodeName] || known[owner.UID] {
+			continue
+		}
+		switch owner.Kind {
+		case "StatefulSet":
+			queries = append(queries, kube.Query{Resource: kube.StatefulSets, Cached: true})
+		case "ReplicaSet":
+			hashes = append(hashes, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		}
+	}
+	slices.Sort(hashes)
+	hashes = slices.Compact(hashes)
+	if len(hashes) > 0 {
+		q := kube.Query{Resource: kube.ReplicaSets, Cached: true}
+		if hashes[0] != "" && len(hashes) <= mostHashes && v.site.client.live != nil {
+			q.Labels = appsv1.DefaultDeploymentUniqueLabelKey + " in (" + strings.Join(hashes, ",") + ")"
+		}
+		queries = append(queries, q)
+	}
+	return queries
+}
+
+func fillWorkloads(v *View, s *facts.Snapshot) {
+	add := func(kind string, object metav1.Object, replicas *int32, ready int32, template corev1.PodTemplateSpec) {
+		s.Workloads = append(s.Workloads, facts.Workload{
+			Ref: refOf(appsv1.GroupName, kind, object), Owner: ownerOf(object),
+			Replicas: int(ptr.Deref(replicas, 1)), Ready: int(ready), Node: template.Spec.NodeName,
+		})
+	}
+	for _, set := range objects[*appsv1.ReplicaSet](v, facts.EvidenceWorkloads) {
+		add("ReplicaSet", set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template)
+	}
+	for _, set := range objects[*appsv1.StatefulSet](v, facts.EvidenceWorkloads) {
+		add("StatefulSet", set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template)
+		s.Workloads[len(s.Workloads)-1].Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	}
+}
+
+// deploymentFeeds read the Deployments that might be moved ahead of a drain.
+func (v *View) deploymentFeeds(s *facts.Snapshot, intent model.Intent) []*feed {
+	const mostNamespaces = 8
+	namespaces := move.Namespaces(s, intent)
+	if len(namespaces) > mostNamespaces {
+		namespaces = []string{""}
+	}
+	var feeds []*feed
+	for _, namespace := range namespaces {
+		feeds = append(feeds, v.feed(facts.EvidenceDeployments, kube.Query{Resource: kube.Deployments, Namespace: namespace}))
+	}
+	return feeds
+}
+
+func fillDeployments(v *View, s *facts.Snapshot) {
+	s.Deployments = objects[*appsv1.Deployment](v, facts.EvidenceDeployments)
+}
