@@ -37,7 +37,7 @@ func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
 	})
 	words = append(words, "-n", report.Plan.Namespace)
 	words = append(words, flagWords("--api", f.api, "--workload-kubeconfig", f.workloadKubeconfig, "--workload-context", f.workloadContext)...)
-	command := shell.Plugin(append([]string{host}, f.scope().Flags...), words...)
+	command := append(shell.CLI{host}, f.scope().Flags...).Plugin(words...)
 	if f.jsonProgress {
 		print.NewLines(f.ErrOut).Resume(command)
 	} else {

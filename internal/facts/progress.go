@@ -15,6 +15,8 @@ type Progress struct {
 	Pods int
 	// Halted is true if the controller provably will not finish.
 	Halted bool
+	// Unexplained is true if nothing that was read shows a cause.
+	Unexplained bool
 	// Why is the cause without its age, so it changes only when the cause does.
 	Why   string
 	Cause model.Finding

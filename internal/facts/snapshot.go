@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -24,7 +25,7 @@ type Snapshot struct {
 	// Paused is true of a Cluster API Cluster that is, as it is during a move.
 	Paused bool
 	// CLI starts a command that reaches the Machines; WorkloadCLI, one that reaches nodes and pods.
-	CLI, WorkloadCLI []string
+	CLI, WorkloadCLI shell.CLI
 
 	Machines     []*Machine
 	Sets         []*Set

@@ -52,18 +52,18 @@ func reportUnmarked(s *scope, m *facts.Machine) {
 	switch {
 	case m.Detached && s.Unread(facts.EvidenceSets, "") == "":
 		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.", m.Owner.Name).
-			offer(s.deleteOption("Delete it", m.Ref))
+			offer(deleteOption(s.Snapshot, "Delete it", m.Ref))
 	case held:
 		s.report(model.Warning, m.Ref, "A %s put a hook on this Machine and stopped there. Any deletion of it would wait for that hook.", operation).
-			offer(s.unchoose(m))
+			offer(callOffOption(s.Snapshot, m))
 	case len(ours) > 0:
 		s.report(model.Warning, m.Ref, "A scale-down annotated this Machine and stopped there. It goes first whenever its set shrinks.").
-			offer(s.unchoose(m), s.deleteOption("Finish it", m.Ref, "--scale-down"))
+			offer(callOffOption(s.Snapshot, m), deleteOption(s.Snapshot, "Finish it", m.Ref, "--scale-down"))
 	}
 }
 
-// unchoose is no option for a Machine that is deleting, or that no run has marked to go. m may be nil.
-func (s *scope) unchoose(m *facts.Machine) remedy.Option {
+// callOffOption is no option for a Machine that is deleting, or that no run has marked to go. m may be nil.
+func callOffOption(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if m == nil || m.Deletion != nil {
 		return remedy.Option{}
 	}
@@ -74,19 +74,19 @@ func (s *scope) unchoose(m *facts.Machine) remedy.Option {
 	if len(keys) == 0 {
 		return remedy.Option{}
 	}
-	return s.unannotate(remedy.Safe("Call it off"), m.Ref, m.Annotations, keys...)
+	return unannotate(s, remedy.Safe("Call it off"), m.Ref, m.Annotations, keys...)
 }
 
-// resume is the command that takes an operation on a Machine up again.
-func (s *scope) resume(operation model.Operation, machine model.Ref, flags ...string) string {
+// resumeCommand is the command that takes an operation on a Machine up again.
+func resumeCommand(s *facts.Snapshot, operation model.Operation, machine model.Ref, flags ...string) string {
 	if operation == model.ScaleDown {
-		return s.plugin("delete", machine, append(flags, "--scale-down")...)
+		return s.CLI.OnMachine("delete", machine, append(flags, "--scale-down")...)
 	}
-	return s.plugin("replace", machine, flags...)
+	return s.CLI.OnMachine("replace", machine, flags...)
 }
 
 // inProgress is true while an operation has good reason to be waiting.
-func (s *scope) inProgress(marker record.Marker) bool {
+func (s *proposal) inProgress(marker record.Marker) bool {
 	age, old, successor := s.Time.Sub(marker.At), s.Machine(marker.Machine), s.Machine(marker.Successor)
 	switch {
 	case old != nil && old.Deletion != nil && old.Annotations[record.HookKey] != "":
@@ -111,7 +111,7 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 				marker.Operation, marker.Machine.Name, marker.Set, bearer.Kind, bearer.Name)
 		}
 		s.report(model.Warning, set.Ref, "%s", message).
-			offer(s.unannotate(remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
+			offer(unannotate(s.Snapshot, remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
 		return
 	}
 	state := map[record.Step]string{
@@ -121,7 +121,7 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 	}[marker.Step]
 	var callOff remedy.Option
 	if !marker.Begun() {
-		callOff = s.unchoose(s.Machine(marker.Machine))
+		callOff = callOffOption(s.Snapshot, s.Machine(marker.Machine))
 	}
 	if callOff.Applies() {
 		state = "has marked this Machine to go first"
@@ -130,10 +130,10 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 	if active {
 		verdict = "and may still be running"
 	}
-	resume := s.resume(marker.Operation, marker.Machine, marker.Flags()...)
+	resume := resumeCommand(s.Snapshot, marker.Operation, marker.Machine, marker.Flags()...)
 	var abort remedy.Option
 	if marker.Operation == model.Replace && !marker.Removed() {
-		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.plugin("replace", marker.Machine, "--abort"))
+		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.CLI.OnMachine("replace", marker.Machine, "--abort"))
 	}
 	message := fmt.Sprintf("A %s in MachineSet %s %s, %s.", marker.Operation, set.Name, state, verdict)
 	s.report(either(active, model.Info, model.Warning), marker.Machine, "%s", marker.After(message, "Requested")).
@@ -142,18 +142,18 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 
 func reportSteering(s *scope) {
 	for _, node := range nodes.Abandoned(s.Snapshot) {
-		m := s.machineOn(node.Name)
+		m := machineOn(s.Snapshot, node.Name)
 		if m == nil || s.judging() && !s.leaving(m) {
 			continue
 		}
 		mark, steps := "taint", []string{}
 		if i := slices.IndexFunc(node.Spec.Taints, record.IsLeavingTaint); i >= 0 {
-			steps = append(steps, s.workload("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", record.LeavingTaint.Key)...))
+			steps = append(steps, s.WorkloadCLI.On("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", record.LeavingTaint.Key)...))
 		}
 		if record.SteeringOf(node).Cordoned {
-			mark, steps = "cordon", append(steps, s.setCordon(node.Name, false))
+			mark, steps = "cordon", append(steps, setCordon(s.Snapshot, node.Name, false))
 		}
-		steps = append(steps, s.workload("annotate", model.NodeRef(node.Name), record.SteeringKey+"-"))
+		steps = append(steps, s.WorkloadCLI.On("annotate", model.NodeRef(node.Name), record.SteeringKey+"-"))
 		s.report(model.Warning, m.Ref, "Its node keeps the %s of a run that has died, so pods avoid it.", mark).
 			about(model.NodeRef(node.Name)).fix("Take it back, as the next delete or replace would", steps...)
 	}

@@ -23,11 +23,11 @@ var bareMetalHost = &check{
 		if m.Hosts == nil || !s.can(m, facts.EvidenceHosts) {
 			return
 		}
-		host := s.hostOf(m)
+		host := hostOf(s.Snapshot, m)
 		switch {
 		case host == nil:
 		case host.Error != "":
-			s.report(model.Warning, m.Ref, "%s Deprovisioning cannot finish until that is mended.", describeHost(host)).about(host.Ref).offer(s.mendHost(host))
+			s.report(model.Warning, m.Ref, "%s Deprovisioning cannot finish until that is mended.", describeHost(host)).about(host.Ref).offer(mendHost(s.Snapshot, host))
 		case m.Deletion != nil:
 			s.report(model.Info, m.Ref, "%s", describeHost(host)).about(host.Ref)
 		}
@@ -36,24 +36,24 @@ var bareMetalHost = &check{
 		if m.Hosts == nil || m.Deletion != nil || !s.can(m, facts.EvidenceHosts) {
 			return
 		}
-		if host := s.hostOf(m); host != nil && host.Wipes {
+		if host := hostOf(s.Snapshot, m); host != nil && host.Wipes {
 			s.report(model.Warning, m.Ref, "Deprovisioning wipes the disks of BareMetalHost %s.", host.Name).about(host.Ref).
-				offer(remedy.Safe("To keep them", s.setCleaning(host, "disabled")).UndoneBy(s.setCleaning(host, "metadata")))
+				offer(remedy.Safe("To keep them", setCleaning(s.Snapshot, host, "disabled")).UndoneBy(setCleaning(s.Snapshot, host, "metadata")))
 		}
-		if host := s.hostOf(m); host != nil && host.StaysOn {
+		if host := hostOf(s.Snapshot, m); host != nil && host.StaysOn {
 			s.report(model.Warning, m.Ref, "%s", describeStaysOn(host)).about(host.Ref).fix("Be ready to power it off once the node is drained")
 		}
 		marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
 		grown := marker != nil && marker.Step != record.Queued
-		if s.surges(m) && !grown && !slices.ContainsFunc(s.Hosts, func(h facts.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
+		if getsSuccessorFirst(s.proposal, m) && !grown && !slices.ContainsFunc(s.Hosts, func(h facts.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
 			s.report(model.Error, m.Ref, "No spare BareMetalHost matches this Machine, so a successor could never be provisioned.").
-				offer(remedy.Safe("Add a host"), s.deleteOption("Delete the Machine, which reprovisions its own host", m.Ref))
+				offer(remedy.Safe("Add a host"), deleteOption(s.Snapshot, "Delete the Machine, which reprovisions its own host", m.Ref))
 		}
 	},
 	refuses: true,
 }
 
-func (s *scope) hostOf(m *facts.Machine) *facts.Host {
+func hostOf(s *facts.Snapshot, m *facts.Machine) *facts.Host {
 	for i, host := range s.Hosts {
 		if m.Hosts != nil && (host.Consumer == m.Name || m.Infra != nil && host.Consumer == m.Infra.Name || host.Consumer == "" && host.Name == m.Instance.ID) {
 			return &s.Hosts[i]
@@ -73,17 +73,17 @@ func describeStaysOn(host *facts.Host) string {
 	return fmt.Sprintf("BareMetalHost %s is externally provisioned. The deletion waits until it is powered off, which from OpenShift 4.19 the controller leaves to you.", host.Name)
 }
 
-func (s *scope) powerOff(host *facts.Host) remedy.Option {
+func powerOff(s *facts.Snapshot, host *facts.Host) remedy.Option {
 	setOnline := func(online bool) string {
-		return s.own("patch", host.Ref, mergePatch(fmt.Sprintf(`{"spec":{"online":%t}}`, online))...)
+		return s.CLI.On("patch", host.Ref, mergePatch(fmt.Sprintf(`{"spec":{"online":%t}}`, online))...)
 	}
 	return remedy.Disruptive("Power the host off; whatever still runs on it stops", setOnline(false)).UndoneBy(setOnline(true))
 }
 
-func (s *scope) mendHost(host *facts.Host) remedy.Option {
-	return remedy.Safe("Check the host's BMC, its address and its credentials", s.own("describe", host.Ref))
+func mendHost(s *facts.Snapshot, host *facts.Host) remedy.Option {
+	return remedy.Safe("Check the host's BMC, its address and its credentials", s.CLI.On("describe", host.Ref))
 }
 
-func (s *scope) setCleaning(host *facts.Host, mode string) string {
-	return s.own("patch", host.Ref, mergePatch(`{"spec":{"automatedCleaningMode":"`+mode+`"}}`)...)
+func setCleaning(s *facts.Snapshot, host *facts.Host, mode string) string {
+	return s.CLI.On("patch", host.Ref, mergePatch(`{"spec":{"automatedCleaningMode":"`+mode+`"}}`)...)
 }

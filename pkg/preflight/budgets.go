@@ -15,12 +15,12 @@ import (
 )
 
 // evicts is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
-func (s *scope) evicts(m *facts.Machine, evidence ...facts.Evidence) bool {
-	return drain.Drains(m, s.intent) && s.seesPods(m, evidence...)
+func evicts(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
+	return drain.Drains(m, s.intent) && seesPods(s, m, evidence...)
 }
 
 // seesPods is true if m has a node whose pods matter.
-func (s *scope) seesPods(m *facts.Machine, evidence ...facts.Evidence) bool {
+func seesPods(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
 	if m.Node == "" {
 		return false
 	}
@@ -41,7 +41,7 @@ var pdbBlocksDrain = &check{
 		"`doctor` warns of budgets that allow no eviction even when all their pods are healthy.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !s.evicts(m, facts.EvidenceBudgets) {
+		if !evicts(s, m, facts.EvidenceBudgets) {
 			return
 		}
 		for _, hold := range s.prediction().Holds {
@@ -52,10 +52,10 @@ var pdbBlocksDrain = &check{
 			if m.Drain.Timeout == 0 {
 				severity = cmp.Or(map[drain.Wait]model.Severity{drain.Forever: model.Error, drain.Uncertain: model.Unknown}[hold.Wait], severity)
 			}
-			finding := s.report(severity, m.Ref, "%s%s", describeHold(hold), s.unreachable(m)).about(budgetRef(hold.Budget), podRef(hold.Pod))
+			finding := s.report(severity, m.Ref, "%s%s", describeHold(hold), unreachableNote(s.Snapshot, m)).about(budgetRef(hold.Budget), podRef(hold.Pod))
 			finding.Passing = hold.Wait < drain.Uncertain
 			if !finding.Passing {
-				finding.offer(append(one(s.moveInstead(m, hold.Displaced)), s.relax(s.prediction(), hold.Budget, hold.Pod)...)...)
+				finding.offer(append(one(moveInstead(s.proposal, m, hold.Displaced)), relaxBudget(s.Snapshot, s.prediction(), hold.Budget, hold.Pod)...)...)
 			}
 		}
 	},
@@ -84,7 +84,7 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 		})
 		if i >= 0 {
 			s.report(model.Warning, m.Ref, message, budgetRef(pdb).Path(), describeOwner(pdb, members[i])).
-				about(budgetRef(pdb), podRef(members[i])).offer(s.relax(s.prediction(), pdb, members[i])...)
+				about(budgetRef(pdb), podRef(members[i])).offer(relaxBudget(s.Snapshot, s.prediction(), pdb, members[i])...)
 		}
 	}
 }
@@ -112,7 +112,7 @@ var pdbOverlap = &check{
 	explanation: "An error before a drain, and a warning in `doctor`. The eviction API refuses a running pod that more than one budget selects, whatever the budgets allow.",
 	refuses:     true,
 	target: func(s *scope, m *facts.Machine) {
-		if !s.evicts(m, facts.EvidenceBudgets) {
+		if !evicts(s, m, facts.EvidenceBudgets) {
 			return
 		}
 		reportOverlaps(s, s.prediction().On(m), either(m.Drain.Timeout == 0, model.Error, model.Warning))
@@ -140,7 +140,7 @@ func reportOverlaps(s *scope, pods []*drain.Displaced, severity model.Severity) 
 	for _, d := range pods {
 		if budgets := budgetRefs(d); len(budgets) > 1 && !reported[paths(budgets)] {
 			reported[paths(budgets)] = true
-			s.report(severity, d.Machine.Ref, "%s", describeOverlap(d)).about(budgets...).about(podRef(d.Pod)).offer(s.separate(d)...)
+			s.report(severity, d.Machine.Ref, "%s", describeOverlap(d)).about(budgets...).about(podRef(d.Pod)).offer(separateBudgets(s.Snapshot, d)...)
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -58,25 +57,12 @@ func names(machines []*facts.Machine) (string, []model.Ref) {
 	return text.List(all), refs
 }
 
-// own is a command on an object beside the Machines; workload, on one in the cluster of the Nodes.
-func (s *scope) own(verb string, object model.Ref, args ...string) string {
-	return shell.On(s.CLI, verb, object, args...)
-}
-
-func (s *scope) workload(verb string, object model.Ref, args ...string) string {
-	return shell.On(s.WorkloadCLI, verb, object, args...)
-}
-
-func (s *scope) plugin(verb string, m model.Ref, flags ...string) string {
-	return shell.Plugin(s.CLI, slices.Concat([]string{verb, m.Name, "-n", m.Namespace}, flags)...)
-}
-
-func (s *scope) controllerRef() model.Ref {
+func controllerRef(s *facts.Snapshot) model.Ref {
 	return model.Ref{APIGroup: "apps", Kind: "Deployment", Namespace: s.Controller.Namespace, Name: s.Controller.Deployment}
 }
 
-func (s *scope) controllerLog() string {
-	return s.own("logs", s.controllerRef(), "-c", s.Controller.Container, "--tail=100")
+func controllerLog(s *facts.Snapshot) string {
+	return s.CLI.On("logs", controllerRef(s), "-c", s.Controller.Container, "--tail=100")
 }
 
 // jsonOf is for patches, which hold only what JSON can.
@@ -94,51 +80,51 @@ func removeItem(list string, index int, field, value string) []string {
 }
 
 // removeFinalizers goes from the last to the first, so that each index still holds.
-func (s *scope) removeFinalizers(object model.Ref, finalizers []string) []string {
+func removeFinalizers(s *facts.Snapshot, object model.Ref, finalizers []string) []string {
 	var steps []string
 	for i, finalizer := range slices.Backward(finalizers) {
-		steps = append(steps, s.own("patch", object, removeItem("/metadata/finalizers", i, "", finalizer)...))
+		steps = append(steps, s.CLI.On("patch", object, removeItem("/metadata/finalizers", i, "", finalizer)...))
 	}
 	return steps
 }
 
 // unannotate completes an option with the removal of annotations that have these values, and with its undo.
-func (s *scope) unannotate(option remedy.Option, object model.Ref, values map[string]string, keys ...string) remedy.Option {
+func unannotate(s *facts.Snapshot, option remedy.Option, object model.Ref, values map[string]string, keys ...string) remedy.Option {
 	var remove, restore []string
 	for _, key := range keys {
 		remove = append(remove, key+"-")
 		restore = append(restore, key+"="+values[key])
 	}
-	return option.Then(s.own("annotate", object, remove...)).UndoneBy(s.own("annotate", object, restore...))
+	return option.Then(s.CLI.On("annotate", object, remove...)).UndoneBy(s.CLI.On("annotate", object, restore...))
 }
 
-func (s *scope) setCordon(node string, cordoned bool) string {
-	return s.workload("patch", model.NodeRef(node), "-p", fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, cordoned))
+func setCordon(s *facts.Snapshot, node string, cordoned bool) string {
+	return s.WorkloadCLI.On("patch", model.NodeRef(node), "-p", fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, cordoned))
 }
 
 // nudge updates a Machine, since after failures its controller may sleep for a quarter of an hour.
-func (s *scope) nudge(m *facts.Machine) string {
-	return s.own("annotate", m.Ref, "--overwrite", record.RetryKey+"="+strconv.FormatInt(s.Time.Unix(), 10))
+func nudge(s *facts.Snapshot, m *facts.Machine) string {
+	return s.CLI.On("annotate", m.Ref, "--overwrite", record.RetryKey+"="+strconv.FormatInt(s.Time.Unix(), 10))
 }
 
 // deleteOption says what a deletion loses.
-func (s *scope) deleteOption(summary string, m model.Ref, flags ...string) remedy.Option {
-	return remedy.Destructive(summary+"; its instance and local data go with it", s.plugin("delete", m, flags...))
+func deleteOption(s *facts.Snapshot, summary string, m model.Ref, flags ...string) remedy.Option {
+	return remedy.Destructive(summary+"; its instance and local data go with it", s.CLI.OnMachine("delete", m, flags...))
 }
 
 // removeHook is never offered for one that is or may be etcd's.
-func (s *scope) removeHook(m *facts.Machine, hook facts.Hook) remedy.Option {
+func removeHook(s *facts.Snapshot, m *facts.Machine, hook facts.Hook) remedy.Option {
 	if hook.MayGuardEtcd() {
 		return remedy.Option{}
 	}
 	option := remedy.Destructive("If its owner is gone for good, remove hook " + hook.Name + "; whatever the owner was to save or clean up is lost with the instance")
 	if hook.Annotation != "" {
-		return s.unannotate(option, m.Ref, m.Annotations, hook.Annotation)
+		return unannotate(s, option, m.Ref, m.Annotations, hook.Annotation)
 	}
 	list := "/spec/lifecycleHooks/preTerminate"
 	if hook.Stage == facts.StagePreDrainHook {
 		list = "/spec/lifecycleHooks/preDrain"
 	}
 	sameStage := slices.DeleteFunc(slices.Clone(m.Hooks), func(h facts.Hook) bool { return h.Stage != hook.Stage })
-	return option.Then(s.own("patch", m.Ref, removeItem(list, slices.Index(sameStage, hook), "/name", hook.Name)...))
+	return option.Then(s.CLI.On("patch", m.Ref, removeItem(list, slices.Index(sameStage, hook), "/name", hook.Name)...))
 }

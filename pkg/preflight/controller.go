@@ -23,16 +23,16 @@ var hostsController = &check{
 		}
 		pod := podRef(s.Controller.Pod)
 		switch {
-		case s.refusesOwnHost():
+		case refusesOwnHost(s.Snapshot):
 			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s. On OpenShift %s the controller refuses to delete its own host, "+
-				"and says so only in its log.", pod.Path(), s.Cluster.Version).about(pod).offer(s.moveController(m))
-		case s.can(m, facts.EvidenceNodes) && s.controllerStranded(m):
+				"and says so only in its log.", pod.Path(), s.Cluster.Version).about(pod).offer(moveController(s.Snapshot, m))
+		case s.can(m, facts.EvidenceNodes) && controllerStranded(s.proposal, m):
 			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s, and no other node can take it. "+
 				"It would evict itself, and then nothing could finish this deletion or any other.", pod.Path()).
 				about(pod).fix("Uncordon, repair or add another control-plane node first")
 		default:
 			s.report(model.Warning, m.Ref, "This Machine runs the Machine controller, pod %s. It will move to another node, "+
-				"and deletions pause until it has the lease again, for up to 3 minutes.", pod.Path()).about(pod).offer(s.moveController(m))
+				"and deletions pause until it has the lease again, for up to 3 minutes.", pod.Path()).about(pod).offer(moveController(s.Snapshot, m))
 		}
 	},
 	fleet: func(s *scope) {
@@ -43,19 +43,19 @@ var hostsController = &check{
 	},
 }
 
-func (s *scope) hosts(m *facts.Machine) bool { return m.Node != "" && s.Controller.Node == m.Node }
+func (s *proposal) hosts(m *facts.Machine) bool { return m.Node != "" && s.Controller.Node == m.Node }
 
-func (s *scope) refusesOwnHost() bool {
+func refusesOwnHost(s *facts.Snapshot) bool {
 	return strings.HasPrefix(s.Cluster.Version, "4.1.") || strings.HasPrefix(s.Cluster.Version, "4.0.")
 }
 
-func (s *scope) moveController(m *facts.Machine) remedy.Option {
-	move := s.setCordon(m.Node, true) + " && " + s.own("delete", podRef(s.Controller.Pod))
+func moveController(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	move := setCordon(s, m.Node, true) + " && " + s.CLI.On("delete", podRef(s.Controller.Pod))
 	return remedy.Disruptive("Move the controller to another node first; all deletions pause until it has the lease again", move).
-		UndoneBy(s.setCordon(m.Node, false))
+		UndoneBy(setCordon(s, m.Node, false))
 }
 
-func (s *scope) controllerStranded(m *facts.Machine) bool {
+func controllerStranded(s *proposal, m *facts.Machine) bool {
 	for _, d := range s.prediction().On(m) {
 		if d.Pod.UID == s.Controller.Pod.UID && slices.Contains([]drain.Fate{drain.Moves, drain.AwaitsNode, drain.NoRoom, drain.Returns}, d.Fate) {
 			return d.Fate == drain.NoRoom || d.Fate == drain.Returns
@@ -89,20 +89,20 @@ func reportControllerDown(s *scope, m *facts.Machine) {
 		}
 		return
 	}
-	object := s.controllerRef()
+	object := controllerRef(s.Snapshot)
 	if m != nil {
 		object = m.Ref
 	}
-	s.report(model.Warning, object, "The Machine controller is down: %s. Nothing happens to any Machine until it is back.", s.Controller.Down).offer(s.reviveController()...)
+	s.report(model.Warning, object, "The Machine controller is down: %s. Nothing happens to any Machine until it is back.", s.Controller.Down).offer(reviveController(s.Snapshot)...)
 }
 
-func (s *scope) reviveController() []remedy.Option {
+func reviveController(s *facts.Snapshot) []remedy.Option {
 	if pod := s.Controller.Pod; pod != nil {
-		return one(remedy.Safe("Find out what ails its pod", s.own("describe", podRef(pod)), s.controllerLog()))
+		return one(remedy.Safe("Find out what ails its pod", s.CLI.On("describe", podRef(pod)), controllerLog(s)))
 	}
 	return []remedy.Option{
-		remedy.Safe("See why its Deployment has no pod", s.own("describe", s.controllerRef())),
-		remedy.Disruptive("If it was scaled down and may run again, scale it up; every pending deletion then goes on", s.own("scale", s.controllerRef(), "--replicas=1")).
-			UndoneBy(s.own("scale", s.controllerRef(), "--replicas=0")),
+		remedy.Safe("See why its Deployment has no pod", s.CLI.On("describe", controllerRef(s))),
+		remedy.Disruptive("If it was scaled down and may run again, scale it up; every pending deletion then goes on", s.CLI.On("scale", controllerRef(s), "--replicas=1")).
+			UndoneBy(s.CLI.On("scale", controllerRef(s), "--replicas=0")),
 	}
 }

@@ -32,26 +32,26 @@ var controlPlaneReplacement = &check{
 				fix("Look up how that provider wants a control-plane Machine replaced")
 			return
 		}
-		if s.hookIsOrphaned(m) {
-			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until its owner lifts it, and %s. The deletion would wait for ever.", s.whyUnmanaged(m)).
-				fix("Resume or restore it first", s.own("describe", quorum.IdleOwner(m).Object))
+		if hookIsOrphaned(s.proposal, m) {
+			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until its owner lifts it, and %s. The deletion would wait for ever.", whyUnmanaged(s.Snapshot, m)).
+				fix("Resume or restore it first", s.CLI.On("describe", quorum.IdleOwner(m).Object))
 			return
 		}
-		if s.Set(m.Owner) == nil && !s.can(m, facts.EvidenceControlPlane) || !s.can(m, facts.EvidenceNodes) || s.replacementComes(m) {
+		if s.Set(m.Owner) == nil && !s.can(m, facts.EvidenceControlPlane) || !s.can(m, facts.EvidenceNodes) || replacementComes(s.proposal, m) {
 			return
 		}
-		if s.awaitsSuccessor(m) {
+		if awaitsSuccessor(s.proposal, m) {
 			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until a successor has joined etcd, and %s. The deletion would wait for ever.",
-				s.whyUnmanaged(m)).offer(s.provideSuccessor(m)...)
+				whyUnmanaged(s.Snapshot, m)).offer(provideSuccessor(s.Snapshot, m)...)
 			return
 		}
 		s.report(model.Warning, m.Ref, "Nothing will replace this control-plane Machine, since %s. The control plane stays a member short.",
-			s.whyUnmanaged(m)).offer(s.provideSuccessor(m)...)
+			whyUnmanaged(s.Snapshot, m)).offer(provideSuccessor(s.Snapshot, m)...)
 	},
 }
 
 // replacementComes is true if the control plane will be at full strength without m.
-func (s *scope) replacementComes(m *facts.Machine) bool {
+func replacementComes(s *proposal, m *facts.Machine) bool {
 	gone := append(slices.Clone(s.earlier(m)), m)
 	staying := quorum.After(s.Snapshot, gone, nil).Survivors
 	for _, other := range s.Machines {
@@ -64,16 +64,16 @@ func (s *scope) replacementComes(m *facts.Machine) bool {
 }
 
 // hookIsOrphaned is true if the control plane that would lift a Machine's etcd hook is paused or gone.
-func (s *scope) hookIsOrphaned(m *facts.Machine) bool {
-	return quorum.IdleOwner(m) != nil && slices.ContainsFunc(s.pendingHooks(m), func(h facts.Hook) bool { return h.Etcd })
+func hookIsOrphaned(s *proposal, m *facts.Machine) bool {
+	return quorum.IdleOwner(m) != nil && slices.ContainsFunc(pendingHooks(s, m), func(h facts.Hook) bool { return h.Etcd })
 }
 
-func (s *scope) awaitsSuccessor(m *facts.Machine) bool {
+func awaitsSuccessor(s *proposal, m *facts.Machine) bool {
 	return !s.ControlPlane.LeavesFirst && quorum.Healthy(s.Snapshot, m.Node) &&
-		slices.ContainsFunc(s.pendingHooks(m), func(h facts.Hook) bool { return h.Etcd && h.Stage == facts.StagePreDrainHook })
+		slices.ContainsFunc(pendingHooks(s, m), func(h facts.Hook) bool { return h.Etcd && h.Stage == facts.StagePreDrainHook })
 }
 
-func (s *scope) whyUnmanaged(m *facts.Machine) string {
+func whyUnmanaged(s *facts.Snapshot, m *facts.Machine) string {
 	if fault := cmp.Or(quorum.IdleOwner(m), m.Fault(facts.FaultNoInfraCluster)); fault != nil {
 		state := "gone"
 		if fault.Kind == facts.FaultOwnerPaused {
@@ -90,14 +90,14 @@ func (s *scope) whyUnmanaged(m *facts.Machine) string {
 	return "no ControlPlaneMachineSet or other owner manages it"
 }
 
-func (s *scope) provideSuccessor(m *facts.Machine) []remedy.Option {
+func provideSuccessor(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	options := one(remedy.Safe("Create a successor from a copy of this Machine's spec, and wait until it has joined etcd"))
-	if succession.Applies(s.Snapshot, m) {
-		options = one(s.replaceMaster(m))
+	if succession.Applies(s, m) {
+		options = one(replaceMaster(s, m))
 	}
 	if manager := s.ControlPlane.Manager; manager.Kind == "ControlPlaneMachineSet" && s.ControlPlane.Idle != "" {
 		const activate = "Make the set Active and healthy; that cannot be undone, and it then replaces every Machine that differs from its template"
-		options = append(options, remedy.Disruptive(activate, s.own("edit", manager)))
+		options = append(options, remedy.Disruptive(activate, s.CLI.On("edit", manager)))
 	}
 	return options
 }
@@ -112,7 +112,7 @@ var controlPlaneCordoned = &check{
 		if !m.ControlPlane() || !drain.Drains(m, s.intent) || !s.can(m, facts.EvidenceNodes) {
 			return
 		}
-		for _, other := range s.cordonedPeers(m) {
+		for _, other := range cordonedPeers(s.Snapshot, m) {
 			goesFirst := slices.ContainsFunc(s.earlier(m), func(e *facts.Machine) bool { return e.Node == other })
 			switch {
 			case goesFirst:
@@ -120,19 +120,19 @@ var controlPlaneCordoned = &check{
 				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).about(model.NodeRef(other))
 			default:
 				s.report(model.Error, m.Ref, "Control-plane node %s is cordoned, and the controller will not start this drain while it is.", other).
-					about(model.NodeRef(other)).offer(s.uncordon(other))
+					about(model.NodeRef(other)).offer(uncordonOption(s.Snapshot, other))
 			}
 		}
 	},
 }
 
-func (s *scope) uncordon(node string) remedy.Option {
-	return remedy.Disruptive("Find out why it is cordoned, and uncordon it unless an upgrade or a repair is under way", s.setCordon(node, false)).
-		UndoneBy(s.setCordon(node, true))
+func uncordonOption(s *facts.Snapshot, node string) remedy.Option {
+	return remedy.Disruptive("Find out why it is cordoned, and uncordon it unless an upgrade or a repair is under way", setCordon(s, node, false)).
+		UndoneBy(setCordon(s, node, true))
 }
 
 // cordonedPeers names the control-plane nodes that keep m's drain from starting.
-func (s *scope) cordonedPeers(m *facts.Machine) []string {
+func cordonedPeers(s *facts.Snapshot, m *facts.Machine) []string {
 	own := s.Nodes[m.Node]
 	if own == nil || own.Spec.Unschedulable || !nodes.ControlPlane(own) || !m.API.SerialDrains {
 		return nil
@@ -156,7 +156,7 @@ var skipDrainHooks = &check{
 		if m.Node == "" {
 			cause, fix = "it was never linked to its Node "+quorum.MemberOf(s.Snapshot, m), remedy.Safe("Give the Machine that Node's providerID, so that the two are linked")
 		} else if m.Drain.Skipped != "" {
-			cause, fix = m.Drain.Skipped, remedy.Safe("Remove the annotation", s.own("annotate", m.Ref, m.API.SkipDrainAnnotation+"-"))
+			cause, fix = m.Drain.Skipped, remedy.Safe("Remove the annotation", s.CLI.On("annotate", m.Ref, m.API.SkipDrainAnnotation+"-"))
 		}
 		for _, hook := range m.Hooks {
 			if hook.Stage != facts.StagePreDrainHook {

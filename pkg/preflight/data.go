@@ -32,11 +32,11 @@ var localVolume = &check{
 			node.Name, node.Labels = m.Node, map[string]string{corev1.LabelHostname: m.Node}
 		}
 		for _, pv := range s.Volumes {
-			if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase == corev1.VolumeBound && onHost(pv, node) && !s.survives(pv) && !s.ephemeral(m, claim) {
+			if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase == corev1.VolumeBound && onHost(pv, node) && !survives(s.proposal, pv) && !isEphemeral(s.proposal, m, claim) {
 				volume := model.Ref{Kind: "PersistentVolume", Name: pv.Name}
 				s.report(model.Error, m.Ref, "Volume %s, claimed by %s/%s, exists only on this node. Its data is destroyed with the instance.", pv.Name, claim.Namespace, claim.Name).
 					about(volume, model.Ref{Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name}).
-					fix("Copy the data elsewhere, or make sure that the application has replicas of it", s.workload("describe", volume))
+					fix("Copy the data elsewhere, or make sure that the application has replicas of it", s.WorkloadCLI.On("describe", volume))
 			}
 		}
 	},
@@ -59,7 +59,7 @@ func onHost(pv *corev1.PersistentVolume, node *corev1.Node) bool {
 	return perHost && drain.Reaches(node, pv)
 }
 
-func (s *scope) survives(pv *corev1.PersistentVolume) bool {
+func survives(s *proposal, pv *corev1.PersistentVolume) bool {
 	for name, node := range s.Nodes {
 		if !s.prediction().Leaving(name) && drain.Reaches(node, pv) {
 			return true
@@ -68,9 +68,9 @@ func (s *scope) survives(pv *corev1.PersistentVolume) bool {
 	return false
 }
 
-// ephemeral is true of a claim that lives and dies with one pod anyway.
-func (s *scope) ephemeral(m *facts.Machine, claim *corev1.ObjectReference) bool {
-	return len(s.podsOn(m, func(d *drain.Displaced) bool {
+// isEphemeral is true of a claim that lives and dies with one pod anyway.
+func isEphemeral(s *proposal, m *facts.Machine, claim *corev1.ObjectReference) bool {
+	return len(podsOn(s, m, func(d *drain.Displaced) bool {
 		return d.Pod.Namespace == claim.Namespace && slices.ContainsFunc(d.Pod.Spec.Volumes, func(v corev1.Volume) bool {
 			return v.Ephemeral != nil && d.Pod.Name+"-"+v.Name == claim.Name
 		})
@@ -90,11 +90,11 @@ var attachedVolume = &check{
 		if !skipped || m.Node == "" || !destroys && !m.Drain.AwaitsVolumes || !s.can(m, facts.EvidenceNodes) {
 			return
 		}
-		attached := s.attached(m)
+		attached := attachedVolumes(s.Snapshot, m)
 		switch {
 		case attached == "":
 		case destroys:
-			severity, risk := s.riskToDisks(m)
+			severity, risk := riskToDisks(s.Snapshot, m)
 			s.report(severity, m.Ref, "Without a drain these volumes stay attached, and %s: %s.", risk, attached).
 				fix("Let the drain run, or stop their pods and wait until they have detached")
 			if severity == model.Unknown {
@@ -108,7 +108,7 @@ var attachedVolume = &check{
 }
 
 // riskToDisks judges a skipped drain on a provider whose VMs take their disks with them.
-func (s *scope) riskToDisks(m *facts.Machine) (model.Severity, string) {
+func riskToDisks(s *facts.Snapshot, m *facts.Machine) (model.Severity, string) {
 	const deletes = "destroying the VM can delete them"
 	release, err := version.ParseGeneric(s.Cluster.Version)
 	switch {
@@ -123,7 +123,7 @@ func (s *scope) riskToDisks(m *facts.Machine) (model.Severity, string) {
 	return model.Unknown, deletes + ", unless this release is late enough to detach them first"
 }
 
-func (s *scope) attached(m *facts.Machine) string {
+func attachedVolumes(s *facts.Snapshot, m *facts.Machine) string {
 	var volumes []string
 	if node := s.Nodes[m.Node]; node != nil {
 		for _, volume := range node.Status.VolumesAttached {
@@ -139,12 +139,12 @@ var unmanagedPod = &check{
 	explanation: "An error, since the pod is lost for good: the Machine controller evicts such pods without asking. A warning once the Machine is deleting.",
 	refuses:     true,
 	target: func(s *scope, m *facts.Machine) {
-		if !s.seesPods(m) {
+		if !seesPods(s, m) {
 			return
 		}
-		if pods := s.podsOn(m, func(d *drain.Displaced) bool { return d.Fate == drain.Lost && !s.routine(d) }); len(pods) > 0 {
+		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return d.Fate == drain.Lost && !s.routine(d) }); len(pods) > 0 {
 			s.report(either(m.Deletion == nil, model.Error, model.Warning), m.Ref, "Nothing will recreate %s, for lack of a controller.", describePods(pods)).
-				about(podRefs(pods)...).fix("Save what you need first", s.workload("get", podRef(pods[0].Pod), "-o", "yaml"))
+				about(podRefs(pods)...).fix("Save what you need first", s.WorkloadCLI.On("get", podRef(pods[0].Pod), "-o", "yaml"))
 		}
 	},
 }
@@ -154,13 +154,13 @@ var emptyDirData = &check{
 	summary:     "Pods lose what they keep in emptyDir volumes",
 	explanation: "Info. Memory-backed volumes and the platform's own pods are left out.",
 	target: func(s *scope, m *facts.Machine) {
-		if !s.seesPods(m) {
+		if !seesPods(s, m) {
 			return
 		}
 		onDisk := func(v corev1.Volume) bool {
 			return v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
 		}
-		if pods := s.podsOn(m, func(d *drain.Displaced) bool {
+		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool {
 			return drain.Live(d.Pod) && !drain.Platform(d.Pod) && slices.ContainsFunc(d.Pod.Spec.Volumes, onDisk)
 		}); len(pods) > 0 {
 			s.report(model.Info, m.Ref, "The emptyDir data of %s is lost.", describePods(pods)).about(podRefs(pods)...)

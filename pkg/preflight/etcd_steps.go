@@ -23,9 +23,9 @@ func etcdPod(node string) model.Ref {
 }
 
 // healthyPeer names the node of a healthy member other than these; empty if there is none.
-func (s *scope) healthyPeer(others ...*facts.Machine) string {
+func healthyPeer(s *facts.Snapshot, others ...*facts.Machine) string {
 	for _, m := range s.Machines {
-		if member := quorum.MemberOf(s.Snapshot, m); !slices.Contains(others, m) && m.Deletion == nil && quorum.Healthy(s.Snapshot, member) {
+		if member := quorum.MemberOf(s, m); !slices.Contains(others, m) && m.Deletion == nil && quorum.Healthy(s, member) {
 			return member
 		}
 	}
@@ -33,21 +33,21 @@ func (s *scope) healthyPeer(others ...*facts.Machine) string {
 }
 
 // backUpEtcd runs on a master that stays; empty if none is healthy.
-func (s *scope) backUpEtcd(leaving *facts.Machine) string {
-	peer := s.healthyPeer(leaving, succession.Of(s.Snapshot, leaving.Ref).Successor)
+func backUpEtcd(s *facts.Snapshot, leaving *facts.Machine) string {
+	peer := healthyPeer(s, leaving, succession.Of(s, leaving.Ref).Successor)
 	if peer == "" {
 		return ""
 	}
 	return shell.Command(s.CLI, "debug", "--as-root", "node/"+peer, "--", "chroot", "/host", "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup")
 }
 
-func (s *scope) removeMemberOptions(pair succession.Pair) []remedy.Option {
-	peer := s.healthyPeer(pair.Old, pair.Successor)
+func removeMemberOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
+	peer := healthyPeer(s, pair.Old, pair.Successor)
 	if peer == "" {
 		return nil
 	}
 	etcdctl := func(args ...string) string {
-		return s.own("exec", etcdPod(peer), append([]string{"-c", "etcdctl", "--", "etcdctl"}, args...)...)
+		return s.CLI.On("exec", etcdPod(peer), append([]string{"-c", "etcdctl", "--", "etcdctl"}, args...)...)
 	}
 	list := etcdctl("member", "list", "-w", "table")
 	if pair.Member == "" {
@@ -59,20 +59,20 @@ func (s *scope) removeMemberOptions(pair succession.Pair) []remedy.Option {
 	}
 }
 
-func (s *scope) memberLog(node string) remedy.Option {
-	return remedy.Safe("Read the new member's log", s.own("logs", etcdPod(node), "-c", "etcd", "--tail=100"))
+func memberLog(s *facts.Snapshot, node string) remedy.Option {
+	return remedy.Safe("Read the new member's log", s.CLI.On("logs", etcdPod(node), "-c", "etcd", "--tail=100"))
 }
 
-func (s *scope) restartEtcdOptions(pair succession.Pair) []remedy.Option {
+func restartEtcdOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 	reason := fmt.Sprintf(`{"spec":{"forceRedeploymentReason":"replace-%s-%d"}}`, pair.Successor.UID, s.Time.Unix())
 	return []remedy.Option{
 		remedy.Safe("See whether every master has an etcd pod", shell.Command(s.CLI, "-n", etcdNamespace, "get", "pods", "-l", "k8s-app=etcd", "-o", "wide")),
-		remedy.Disruptive("If one still has none, force a redeployment; the members restart in turn, which stops the API while there are only two", s.own("patch", etcdCluster, mergePatch(reason)...)),
+		remedy.Disruptive("If one still has none, force a redeployment; the members restart in turn, which stops the API while there are only two", s.CLI.On("patch", etcdCluster, mergePatch(reason)...)),
 	}
 }
 
 // switchGuardOff applies while the guard withholds new revisions. Its undo leaves other overrides alone.
-func (s *scope) switchGuardOff() remedy.Option {
+func switchGuardOff(s *facts.Snapshot) remedy.Option {
 	const guarded = 3
 	if s.ControlPlane.GuardOff || s.ControlPlane.Available >= guarded {
 		return remedy.Option{}
@@ -82,7 +82,7 @@ func (s *scope) switchGuardOff() remedy.Option {
 }
 
 // deleteMemberSecrets applies once the old member has left.
-func (s *scope) deleteMemberSecrets(pair succession.Pair) remedy.Option {
+func deleteMemberSecrets(s *facts.Snapshot, pair succession.Pair) remedy.Option {
 	if pair.Old != nil || pair.OldVotes() || pair.Node == "" || pair.SharesNode() {
 		return remedy.Option{}
 	}

@@ -23,7 +23,7 @@ var machineFailed = &check{
 		needsAction := s.intent.Diagnose && m.Deletion == nil
 		finding := s.report(either(needsAction, model.Warning, model.Info), m.Ref, "This Machine has failed: %s", cmp.Or(text.Clip(m.Error), "no error is recorded"))
 		if needsAction {
-			finding.offer(s.deleteOption("It will not recover. Mend the cause, or a successor fails the same way, and then delete it", m.Ref))
+			finding.offer(deleteOption(s.Snapshot, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it", m.Ref))
 		}
 	},
 }
@@ -38,7 +38,7 @@ var nodeMissing = &check{
 		}
 		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s", s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
 		if !s.judging() {
-			finding.offer(remedy.Disruptive("Restart the instance, so that its kubelet registers again"), s.deleteOption("Delete the Machine", m.Ref))
+			finding.offer(remedy.Disruptive("Restart the instance, so that its kubelet registers again"), deleteOption(s.Snapshot, "Delete the Machine", m.Ref))
 		}
 	},
 }
@@ -69,7 +69,7 @@ var duplicateInstance = &check{
 		if list, refs := names(others); len(others) > 0 {
 			s.report(either(s.judging(), model.Error, model.Warning), m.Ref, "Instance %s also belongs to %s.%s",
 				cmp.Or(m.Instance.ID, m.Instance.ProviderID), list, s.ifDeleting(m, " Deleting this Machine terminates it for both.")).about(refs...).
-				fix("Find out which Machine is the copy. Clear its spec.providerID, status.providerStatus and status.nodeRef before you delete it", s.own("describe", m.Ref))
+				fix("Find out which Machine is the copy. Clear its spec.providerID, status.providerStatus and status.nodeRef before you delete it", s.CLI.On("describe", m.Ref))
 		}
 	},
 }
@@ -106,7 +106,7 @@ var foreignCluster = &check{
 		}
 		if m.Instance.Misplaced != "" {
 			s.report(model.Warning, m.Ref, "This Machine's spec names %s, where its instance is. %s", m.Instance.Misplaced, consequence).
-				fix("Correct the spec", s.own("edit", m.Ref))
+				fix("Correct the spec", s.CLI.On("edit", m.Ref))
 		}
 	},
 }

@@ -63,7 +63,7 @@ var mhcStrategy = &check{
 			if name == "strategy" || text.Nearest(name, []string{"remediation-strategy"}) != "" && len(name) > len("remediation") || hc.Annotations[key] == externalBareMetal {
 				s.report(model.Warning, hc.Ref, "The controller ignores annotation %s: %s, so this health check deletes unhealthy Machines. "+
 					"The only strategy today is %s: %s, which works on bare metal only.", key, hc.Annotations[key], strategyKey, externalBareMetal).
-					offer(remedy.Safe(useTemplate), s.unannotate(remedy.Safe("If deletion is what you want, remove the annotation"), hc.Ref, hc.Annotations, key))
+					offer(remedy.Safe(useTemplate), unannotate(s.Snapshot, remedy.Safe("If deletion is what you want, remove the annotation"), hc.Ref, hc.Annotations, key))
 			}
 		}
 	})),
@@ -86,25 +86,25 @@ func judgeExternalStrategy(s *scope, hc facts.HealthCheck) {
 	}
 	if elsewhere {
 		s.report(model.Warning, hc.Ref, "Only the bare-metal provider acts on strategy %s. Here an unhealthy Machine is annotated and then left as it is.", externalBareMetal).
-			offer(remedy.Safe(useTemplate), s.unannotate(remedy.Destructive("Remove the annotation; "+remediates), hc.Ref, hc.Annotations, strategyKey))
+			offer(remedy.Safe(useTemplate), unannotate(s.Snapshot, remedy.Destructive("Remove the annotation; "+remediates), hc.Ref, hc.Annotations, strategyKey))
 	}
 }
 
-// tally is the controller's own count where it has made one.
-func (s *scope) tally(hc facts.HealthCheck) (expected, unhealthy int) {
+// countUnhealthy is the controller's own count where it has made one.
+func countUnhealthy(s *facts.Snapshot, hc facts.HealthCheck) (expected, unhealthy int) {
 	if hc.Counted && !hc.Paused {
 		return hc.Expected, hc.Expected - hc.Healthy
 	}
 	for _, m := range selected(hc, s.Machines) {
 		expected++
-		if !s.healthy(m) && s.Unread(facts.EvidenceNodes, "") == "" {
+		if !isHealthy(s, m) && s.Unread(facts.EvidenceNodes, "") == "" {
 			unhealthy++
 		}
 	}
 	return expected, unhealthy
 }
 
-func (s *scope) healthy(m *facts.Machine) bool {
+func isHealthy(s *facts.Snapshot, m *facts.Machine) bool {
 	return m.Deletion == nil && m.Error == "" && nodes.Ready(s.Nodes[m.Node])
 }
 
@@ -127,35 +127,35 @@ var mhcBlocked = &check{
 		if !hc.Counted && !hc.Paused && !s.can(nil, facts.EvidenceMachines) {
 			return
 		}
-		expected, unhealthy := s.tally(hc)
+		expected, unhealthy := countUnhealthy(s.Snapshot, hc)
 		limit, arithmetic := allowance(hc, expected)
 		switch {
 		case hc.Paused:
 			s.report(model.Info, hc.Ref, "This health check is paused, and remediates nothing.")
 		case unhealthy > limit:
 			s.report(model.Warning, hc.Ref, "Remediation is held back: %d of %d Machines are unhealthy, and %s.", unhealthy, expected, arithmetic).
-				offer(remedy.Safe("Look for a common cause, and repair the Machines by hand"), s.raiseLimit(remedy.Destructive("Raise the limit; all "+remediates), hc, unhealthy))
+				offer(remedy.Safe("Look for a common cause, and repair the Machines by hand"), raiseLimit(s.Snapshot, remedy.Destructive("Raise the limit; all "+remediates), hc, unhealthy))
 		case limit == 0 && expected > 0 && !hc.Stock && strings.HasSuffix(hc.MaxUnhealthy.String(), "%") && hc.MaxUnhealthy.String() != "0%":
 			s.report(model.Warning, hc.Ref, "This health check can never remediate: %s, so the first unhealthy Machine blocks it.", arithmetic).
-				offer(s.raiseLimit(remedy.Disruptive("Give it a number; it then deletes a Machine that becomes unhealthy"), hc, 1))
+				offer(raiseLimit(s.Snapshot, remedy.Disruptive("Give it a number; it then deletes a Machine that becomes unhealthy"), hc, 1))
 		}
 	}),
 }
 
 // raiseLimit completes an option with the steps that set a health check's limit.
-func (s *scope) raiseLimit(option remedy.Option, hc facts.HealthCheck, limit int) remedy.Option {
+func raiseLimit(s *facts.Snapshot, option remedy.Option, hc facts.HealthCheck, limit int) remedy.Option {
 	if hc.Stock {
 		return remedy.Option{}
 	}
 	if hc.LimitField == "" {
-		return option.Then(s.own("edit", hc.Ref))
+		return option.Then(s.CLI.On("edit", hc.Ref))
 	}
 	set := func(limit intstr.IntOrString) string {
 		patch := jsonOf(limit)
 		for _, field := range slices.Backward(strings.Split(hc.LimitField, ".")) {
 			patch = `{"` + field + `":` + patch + `}`
 		}
-		return s.own("patch", hc.Ref, mergePatch(patch)...)
+		return s.CLI.On("patch", hc.Ref, mergePatch(patch)...)
 	}
 	return option.Then(set(intstr.FromInt(limit))).UndoneBy(set(hc.MaxUnhealthy))
 }
@@ -173,11 +173,11 @@ var mhcSelector = &check{
 		switch {
 		case hc.Selector.Empty() || mixed && len(machines) == len(s.Machines):
 			s.report(model.Warning, hc.Ref, "This health check selects every Machine, the control plane included, and may delete any of them.").
-				fix("Narrow its selector", s.own("edit", hc.Ref))
+				fix("Narrow its selector", s.CLI.On("edit", hc.Ref))
 		case len(machines) > 0 || hc.Expected > 0 || hc.Stock || forEmptySet:
 		case s.can(nil, facts.EvidenceMachines):
 			s.report(model.Warning, hc.Ref, "Selector %s matches no Machine, so this health check protects nothing.", hc.Selector).
-				fix("Select by the labels of Machines, not of Nodes", s.own("edit", hc.Ref))
+				fix("Select by the labels of Machines, not of Nodes", s.CLI.On("edit", hc.Ref))
 		}
 	}),
 }
@@ -194,7 +194,7 @@ var mhcOverlap = &check{
 			if both := selected(other, selected(hc, s.Machines)); len(both) > 0 {
 				list, _ := names(both)
 				s.report(model.Warning, hc.Ref, "Health check %s also selects %s. Each acts alone, so neither one's maxUnhealthy protects them.", other.Name, list).
-					about(other.Ref).fix("Make their selectors disjoint", s.own("edit", other.Ref))
+					about(other.Ref).fix("Make their selectors disjoint", s.CLI.On("edit", other.Ref))
 			}
 		}
 	}),
@@ -229,7 +229,7 @@ var mhcConditions = &check{
 				fault = "no Node reports that type"
 			}
 			if fault != "" {
-				s.report(model.Warning, hc.Ref, "Condition %s=%s can never match: %s.", c.Type, c.Status, fault).fix("Correct it", s.own("edit", hc.Ref))
+				s.report(model.Warning, hc.Ref, "Condition %s=%s can never match: %s.", c.Type, c.Status, fault).fix("Correct it", s.CLI.On("edit", hc.Ref))
 			}
 		}
 	}),
@@ -248,13 +248,13 @@ var mhcImpact = &check{
 			inFlight = s.targets
 		}
 		for _, hc := range s.HealthChecks {
-			expected, unhealthy := s.tally(hc)
-			unhealthy = max(unhealthy-s.awaitedSuccessors(hc), 0)
+			expected, unhealthy := countUnhealthy(s.Snapshot, hc)
+			unhealthy = max(unhealthy-awaitedSuccessors(s.proposal, hc), 0)
 			if limit, _ := allowance(hc, expected); hc.Paused || unhealthy > limit || limit == 0 || !hc.Selector.Matches(labels.Set(m.Labels)) {
 				continue
 			}
 			for _, target := range selected(hc, inFlight) {
-				if s.healthy(target) {
+				if isHealthy(s.Snapshot, target) {
 					unhealthy++
 				}
 				if s.Set(target.Owner) != nil && target.Deletion == nil && s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace && !m.API.ReplacesAfterDeletion {
@@ -270,7 +270,7 @@ var mhcImpact = &check{
 }
 
 // awaitedSuccessors counts the Machines that are starting, and that a resumed replace waits for before it deletes any.
-func (s *scope) awaitedSuccessors(hc facts.HealthCheck) int {
+func awaitedSuccessors(s *proposal, hc facts.HealthCheck) int {
 	machines := selected(hc, s.Machines)
 	if s.Unread(facts.EvidenceNodes, "") != "" || hc.Counted && hc.Expected < len(machines) { // the tally may not hold them
 		return 0
@@ -279,7 +279,7 @@ func (s *scope) awaitedSuccessors(hc facts.HealthCheck) int {
 	for _, m := range machines {
 		marker := machineset.GrownBy(s.Set(m.Owner), m.Ref)
 		ours := s.intent.Operation == model.Replace && marker != nil && slices.Contains(s.intent.Targets, marker.Machine)
-		if ours && m.Deletion == nil && m.Error == "" && !s.healthy(m) {
+		if ours && m.Deletion == nil && m.Error == "" && !isHealthy(s.Snapshot, m) {
 			awaited++
 		}
 	}

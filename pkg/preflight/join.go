@@ -22,54 +22,54 @@ var noNode = &check{
 		if m.Node != "" || m.Nodeless && m.HasInstance() || m.Created.IsZero() || !s.judging() && (m.Deletion != nil || m.Error != "") {
 			return
 		}
-		own, unclaimed := s.joinRequests(m)
+		own, unclaimed := joinRequestsOf(s.Snapshot, m)
 		message := "This Machine has no instance"
 		if m.HasInstance() {
 			message = "This Machine's instance has not joined as a Node"
 		}
 		consequence := s.ifDeleting(m, " There is nothing to drain, so the drain cannot be what holds its deletion.")
-		if !s.overdue(m) && (len(own) == 0 || s.Time.Sub(own[len(own)-1].Created) < blip) {
+		if !isOverdue(s.Snapshot, m) && (len(own) == 0 || s.Time.Sub(own[len(own)-1].Created) < blip) {
 			s.report(model.Info, m.Ref, "%s yet.%s", message, consequence)
 			return
 		}
-		if s.overdue(m) {
+		if isOverdue(s.Snapshot, m) {
 			message += fmt.Sprintf(", more than %s after its creation", text.Duration(drain.JoinAllowance(m)))
 		}
-		cause, options := s.whyNoNode(m, own, unclaimed)
+		cause, options := whyNoNode(s.Snapshot, m, own, unclaimed)
 		s.report(model.Warning, m.Ref, "%s.%s%s", message, cause, consequence).about(requestRefs(append(own, unclaimed...))...).offer(options...)
 	},
 }
 
-func (s *scope) overdue(m *facts.Machine) bool {
+func isOverdue(s *facts.Snapshot, m *facts.Machine) bool {
 	return s.Time.Sub(m.Created) >= drain.JoinAllowance(m)
 }
 
 // whyNoNode starts its cause with a space.
-func (s *scope) whyNoNode(m *facts.Machine, own, unclaimed []facts.JoinRequest) (string, []remedy.Option) {
+func whyNoNode(s *facts.Snapshot, m *facts.Machine, own, unclaimed []facts.JoinRequest) (string, []remedy.Option) {
 	console := remedy.Safe("Read the instance's console, and check that it reaches the API server")
 	switch unread := s.Unread(facts.EvidenceJoinRequests, ""); {
 	case !m.HasInstance():
-		return "", one(s.askProvider(m))
+		return "", one(askProvider(s, m))
 	case len(own) > 0:
 		return " It waits for the approval of certificate request " + paths(requestRefs(own)) + ".",
 			[]remedy.Option{
-				remedy.Safe("See who asks", s.workload("describe", requestRefs(own)[0])),
-				remedy.Disruptive("If it is this instance, approve the newest, which admits it as a node; a second request, for serving, follows", s.approve(own[0])),
+				remedy.Safe("See who asks", s.WorkloadCLI.On("describe", requestRefs(own)[0])),
+				remedy.Disruptive("If it is this instance, approve the newest, which admits it as a node; a second request, for serving, follows", approveCommand(s, own[0])),
 			}
 	case len(unclaimed) > 0:
 		return " A pending certificate request may be this instance's: " + paths(requestRefs(unclaimed)) + ".", []remedy.Option{
-			remedy.Safe("See who asks", s.workload("describe", requestRefs(unclaimed)[0])), console,
-			remedy.Disruptive("Approve it only once you know whose it is, since that admits a node to the cluster", s.approve(unclaimed[0])),
+			remedy.Safe("See who asks", s.WorkloadCLI.On("describe", requestRefs(unclaimed)[0])), console,
+			remedy.Disruptive("Approve it only once you know whose it is, since that admits a node to the cluster", approveCommand(s, unclaimed[0])),
 		}
 	case unread != "":
 		return " Whether a certificate request is pending is not known, since " + unread + ".",
 			one(remedy.Safe("Look for one, and at the instance's console", shell.Command(s.WorkloadCLI, "get", "certificatesigningrequests")))
 	}
-	return " It has no certificate request pending.", []remedy.Option{console, s.inspectInstance(m)}
+	return " It has no certificate request pending.", []remedy.Option{console, inspectInstance(s, m)}
 }
 
-// joinRequests returns the pending requests for a Machine's node, and those that cannot be told to be any Machine's.
-func (s *scope) joinRequests(m *facts.Machine) (own, unclaimed []facts.JoinRequest) {
+// joinRequestsOf returns the pending requests for a Machine's node, and those that cannot be told to be any Machine's.
+func joinRequestsOf(s *facts.Snapshot, m *facts.Machine) (own, unclaimed []facts.JoinRequest) {
 	if !m.HasInstance() {
 		return nil, nil
 	}
@@ -101,6 +101,6 @@ func requestRefs(requests []facts.JoinRequest) []model.Ref {
 	return refs
 }
 
-func (s *scope) approve(request facts.JoinRequest) string {
-	return shell.Admin(s.WorkloadCLI, "certificate", "approve", request.Name)
+func approveCommand(s *facts.Snapshot, request facts.JoinRequest) string {
+	return s.WorkloadCLI.Admin("certificate", "approve", request.Name)
 }

@@ -13,36 +13,36 @@ import (
 )
 
 // lastResorts end the options of a stuck deletion. They leave out whatever would get past a guard of the platform.
-func (s *scope) lastResorts(m *facts.Machine, stage facts.Stage) []remedy.Option {
-	if stage == facts.StageDrain && s.drainAtStake(m) {
-		return []remedy.Option{s.skipDrain(m), s.force(m)}
+func lastResorts(s *proposal, m *facts.Machine, stage facts.Stage) []remedy.Option {
+	if stage == facts.StageDrain && drainAtStake(s, m) {
+		return []remedy.Option{skipDrainOption(s, m), forceRemoval(s, m)}
 	}
-	return []remedy.Option{s.force(m)}
+	return []remedy.Option{forceRemoval(s, m)}
 }
 
-func (s *scope) skipDrain(m *facts.Machine) remedy.Option {
-	if s.guardsDrain(m) {
+func skipDrainOption(s *proposal, m *facts.Machine) remedy.Option {
+	if guardsDrain(s, m) {
 		return remedy.Option{}
 	}
 	return remedy.Destructive("Skip the drain; the instance is still terminated, and its pods die with it, losing whatever is not saved elsewhere, be it the last replica of a volume",
-		s.plugin("delete", m.Ref, "--skip-drain"))
+		s.CLI.OnMachine("delete", m.Ref, "--skip-drain"))
 }
 
-func (s *scope) force(m *facts.Machine) remedy.Option {
-	hooks := s.pendingHooks(m)
-	if s.intent.Force || s.guardsDrain(m) || slices.ContainsFunc(hooks, func(h facts.Hook) bool { return h.MayGuardEtcd() }) {
+func forceRemoval(s *proposal, m *facts.Machine) remedy.Option {
+	hooks := pendingHooks(s, m)
+	if s.intent.Force || guardsDrain(s, m) || slices.ContainsFunc(hooks, func(h facts.Hook) bool { return h.MayGuardEtcd() }) {
 		return remedy.Option{}
 	}
 	flags := []string{"--force-finalizers"}
-	if len(hooks) > 0 || m.Fault(facts.FaultPaused, facts.FaultMirror) != nil || s.drainAtStake(m) {
+	if len(hooks) > 0 || m.Fault(facts.FaultPaused, facts.FaultMirror) != nil || drainAtStake(s, m) {
 		flags = append(flags, "--ignore", "force-unsafe")
 	}
 	return remedy.Destructive("Force the removal; the Machine is lost, and its instance is left as an orphan, recorded, for you to terminate",
-		s.plugin("delete", m.Ref, flags...))
+		s.CLI.OnMachine("delete", m.Ref, flags...))
 }
 
 // guardsDrain is true while etcd's hook or the platform's guard pods have a say in the drain, or may have unseen.
-func (s *scope) guardsDrain(m *facts.Machine) bool {
+func guardsDrain(s *proposal, m *facts.Machine) bool {
 	if !m.ControlPlane() || !drain.Drains(m, model.Intent{}) {
 		return false
 	}

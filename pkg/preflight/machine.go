@@ -16,7 +16,7 @@ func reportRejected(s *scope, m *facts.Machine, fault string, restore remedy.Opt
 	finding := s.report(model.Warning, m.Ref, "%s The controller rejects such a Machine before it does anything else%s.", fault, s.ifDeleting(m, ", so a deletion will never finish"))
 	finding.offer(restore)
 	if s.leaving(m) {
-		finding.offer(restore, s.force(m))
+		finding.offer(restore, forceRemoval(s.proposal, m))
 	}
 }
 
@@ -27,19 +27,19 @@ var missingProviderSpec = &check{
 		"Putting the spec back lets the controller terminate the instance; forcing leaves an orphan.",
 	machine: func(s *scope, m *facts.Machine) {
 		if m.Fault(facts.FaultNoProviderSpec) != nil {
-			reportRejected(s, m, "This Machine has no providerSpec.", s.restoreSpec(m))
+			reportRejected(s, m, "This Machine has no providerSpec.", restoreSpec(s.Snapshot, m))
 		}
 	},
 }
 
-func (s *scope) restoreSpec(m *facts.Machine) remedy.Option {
+func restoreSpec(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	set := s.Set(m.Owner)
 	if set == nil {
-		return remedy.Safe("Copy spec.providerSpec from a similar Machine, so that the controller manages the instance again", s.own("edit", m.Ref))
+		return remedy.Safe("Copy spec.providerSpec from a similar Machine, so that the controller manages the instance again", s.CLI.On("edit", m.Ref))
 	}
-	read := s.own("get", set.Ref, "-o", "jsonpath={.spec.template.spec.providerSpec}")
+	read := s.CLI.On("get", set.Ref, "-o", "jsonpath={.spec.template.spec.providerSpec}")
 	return remedy.Safe("Copy it back from its MachineSet, so that the controller manages the instance again",
-		s.own("patch", m.Ref, "--type=merge", "-p")+` "{\"spec\":{\"providerSpec\":$(`+read+`)}}"`)
+		s.CLI.On("patch", m.Ref, "--type=merge", "-p")+` "{\"spec\":{\"providerSpec\":$(`+read+`)}}"`)
 }
 
 var missingLabels = &check{
@@ -49,16 +49,16 @@ var missingLabels = &check{
 		"The label's value is the cluster's infraID, so it can be put back, even during a deletion.",
 	machine: func(s *scope, m *facts.Machine) {
 		if fault := m.Fault(facts.FaultNoClusterLabel); fault != nil {
-			reportRejected(s, m, "This Machine lacks the label "+fault.Key+".", s.restoreLabel(m, fault))
+			reportRejected(s, m, "This Machine lacks the label "+fault.Key+".", restoreLabel(s.Snapshot, m, fault))
 		}
 	},
 }
 
-func (s *scope) restoreLabel(m *facts.Machine, fault *facts.Fault) remedy.Option {
+func restoreLabel(s *facts.Snapshot, m *facts.Machine, fault *facts.Fault) remedy.Option {
 	if s.Cluster.InfraID == "" {
-		return remedy.Safe("Set the label to the cluster's infraID, which leaves no orphan", s.own("edit", m.Ref))
+		return remedy.Safe("Set the label to the cluster's infraID, which leaves no orphan", s.CLI.On("edit", m.Ref))
 	}
-	return remedy.Safe("Put the label back, which leaves no orphan", s.own("label", m.Ref, "--overwrite", fault.Key+"="+s.Cluster.InfraID))
+	return remedy.Safe("Put the label back, which leaves no orphan", s.CLI.On("label", m.Ref, "--overwrite", fault.Key+"="+s.Cluster.InfraID))
 }
 
 var missingFinalizer = &check{
@@ -82,7 +82,7 @@ var missingFinalizer = &check{
 		if len(m.Finalizers) > 0 {
 			args = []string{"--type=json", "-p", fmt.Sprintf(`[{"op":"add","path":"/metadata/finalizers/-","value":%q}]`, fault.Key)}
 		}
-		finding.fix("Put the finalizer back, so that the instance cannot be left behind", s.own("patch", m.Ref, args...))
+		finding.fix("Put the finalizer back, so that the instance cannot be left behind", s.CLI.On("patch", m.Ref, args...))
 	},
 }
 
@@ -92,12 +92,12 @@ var lifecycleHook = &check{
 	explanation: "A warning before a deletion. Hooks have no timeout. " +
 		"The platform's own etcd hook is normal and is judged by the control-plane checks instead.",
 	machine: func(s *scope, m *facts.Machine) {
-		for _, hook := range s.pendingHooks(m) {
+		for _, hook := range pendingHooks(s.proposal, m) {
 			switch {
 			case hook.Etcd || m.Deletion != nil && m.Deletion.Stage >= hook.Stage:
 			case s.leaving(m):
 				s.report(either(s.judging(), model.Warning, model.Info), m.Ref, "A deletion waits, with no timeout, for %s.", describeHook(hook)).
-					offer(remedy.Safe(seeToOwner), s.removeHook(m, hook))
+					offer(remedy.Safe(seeToOwner), removeHook(s.Snapshot, m, hook))
 			default:
 				s.report(model.Info, m.Ref, "This Machine has %s.", describeHook(hook))
 			}
@@ -108,7 +108,7 @@ var lifecycleHook = &check{
 const seeToOwner = "Make sure that the hook's owner is running, and let it finish"
 
 // pendingHooks returns the hooks that a deletion has yet to pass.
-func (s *scope) pendingHooks(m *facts.Machine) []facts.Hook {
+func pendingHooks(s *proposal, m *facts.Machine) []facts.Hook {
 	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook facts.Hook) bool {
 		skipped := hook.Stage == facts.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
 		passed := m.Deletion != nil && m.Deletion.Stage > hook.Stage
@@ -135,10 +135,10 @@ var missingReference = &check{
 		"Without its InfraMachine the deletion finishes but terminates nothing, so `delete` records the instance first. Without its InfraCluster the provider cannot terminate.",
 	machine: func(s *scope, m *facts.Machine) {
 		if fault := m.Fault(facts.FaultNoOwner); fault != nil {
-			finding := s.report(model.Warning, m.Ref, "%s", s.missingOwner(m, fault)).about(fault.Object)
+			finding := s.report(model.Warning, m.Ref, "%s", missingOwner(s.proposal, m, fault)).about(fault.Object)
 			finding.fix(restoreOwner)
 			if s.leaving(m) {
-				finding.offer(remedy.Safe(restoreOwner), s.force(m))
+				finding.offer(remedy.Safe(restoreOwner), forceRemoval(s.proposal, m))
 			}
 		}
 		if fault := m.Fault(facts.FaultNoInfra); fault != nil {
@@ -156,7 +156,7 @@ var missingReference = &check{
 
 const restoreOwner = "Restore that object, which leaves no orphan"
 
-func (s *scope) missingOwner(m *facts.Machine, fault *facts.Fault) string {
+func missingOwner(s *proposal, m *facts.Machine, fault *facts.Fault) string {
 	if fault.Object.Kind != "Cluster" {
 		return fmt.Sprintf("Its %s %s does not exist. Some releases of the controller stop there without a word.", fault.Object.Kind, fault.Object.Name)
 	}

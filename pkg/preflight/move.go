@@ -34,7 +34,7 @@ var moveFirst = &check{
 }
 
 // moveInstead applies where --move-first would take some of these pods off the node.
-func (s *scope) moveInstead(m *facts.Machine, pods ...*drain.Displaced) remedy.Option {
+func moveInstead(s *proposal, m *facts.Machine, pods ...*drain.Displaced) remedy.Option {
 	if s.intent.MoveFirst || m.IsNode() {
 		return remedy.Option{}
 	}
@@ -42,11 +42,11 @@ func (s *scope) moveInstead(m *facts.Machine, pods ...*drain.Displaced) remedy.O
 	if !slices.ContainsFunc(pods, func(d *drain.Displaced) bool { return slices.Contains(moved, d.Pod) }) {
 		return remedy.Option{}
 	}
-	command := s.plugin("delete", m.Ref, "--move-first", "--dry-run")
+	command := s.CLI.OnMachine("delete", m.Ref, "--move-first", "--dry-run")
 	if s.intent.Operation == model.Replace {
-		command = s.plugin("replace", m.Ref, "--move-first", "--dry-run")
+		command = s.CLI.OnMachine("replace", m.Ref, "--move-first", "--dry-run")
 	} else if s.intent.Operation == model.ScaleDown {
-		command = s.plugin("delete", m.Ref, "--scale-down", "--move-first", "--dry-run")
+		command = s.CLI.OnMachine("delete", m.Ref, "--scale-down", "--move-first", "--dry-run")
 	}
 	return remedy.Safe("Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan", command)
 }

@@ -42,7 +42,7 @@ var nodeUnhealthy = &check{
 		case node != nil && !nodes.Ready(node):
 			reportUnready(s, m, node)
 		case stopped && (node == nil || s.Time.Sub(nodes.Since(node)) > staleState):
-			s.report(s.ailment(false), m.Ref, "The provider reports this Machine's instance as %s.", m.Instance.State).offer(s.inspectInstance(m))
+			s.report(severityNow(s.proposal, false), m.Ref, "The provider reports this Machine's instance as %s.", m.Instance.State).offer(inspectInstance(s.Snapshot, m))
 		}
 	},
 	fleet: func(s *scope) {
@@ -50,26 +50,26 @@ var nodeUnhealthy = &check{
 			return
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-			if node := s.Nodes[name]; !nodes.Ready(node) && s.machineOn(name) == nil && !s.diagnosedElsewhere(node) {
-				s.report(s.ailment(s.passing(nil, node)), model.NodeRef(name), "This Node %s.", s.describeUnready(node)).fix("Look at the Node", s.workload("describe", model.NodeRef(name)))
+			if node := s.Nodes[name]; !nodes.Ready(node) && machineOn(s.Snapshot, name) == nil && !diagnosedElsewhere(s.Snapshot, node) {
+				s.report(severityNow(s.proposal, isPassing(s.Snapshot, nil, node)), model.NodeRef(name), "This Node %s.", describeUnready(s.Snapshot, node)).fix("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(name)))
 			}
 		}
 	},
 }
 
 // diagnosedElsewhere is true of a Node whose Machine was read along with another API's.
-func (s *scope) diagnosedElsewhere(node *corev1.Node) bool {
+func diagnosedElsewhere(s *facts.Snapshot, node *corev1.Node) bool {
 	keeper, kept := s.Keepers[node.Name]
 	return kept && !keeper.Unseen && nodes.Keeper(node) == ""
 }
 
-// ailment is the severity of something that is wrong now. To a deletion it is context.
-func (s *scope) ailment(passing bool) model.Severity {
+// severityNow is the severity of something that is wrong now. To a deletion it is context.
+func severityNow(s *proposal, passing bool) model.Severity {
 	return either(s.intent.Diagnose && !passing, model.Warning, model.Info)
 }
 
-// passing is true while a node that is not ready has good reason to be. m may be nil.
-func (s *scope) passing(m *facts.Machine, node *corev1.Node) bool {
+// isPassing is true while a node that is not ready has good reason to be. m may be nil.
+func isPassing(s *facts.Snapshot, m *facts.Machine, node *corev1.Node) bool {
 	if node == nil || m != nil && provider.Stopped(m.Instance.State) {
 		return false
 	}
@@ -78,7 +78,7 @@ func (s *scope) passing(m *facts.Machine, node *corev1.Node) bool {
 	return away < blip || starting || nodes.Updating(node) && away < allowance
 }
 
-func (s *scope) describeUnready(node *corev1.Node) string {
+func describeUnready(s *facts.Snapshot, node *corev1.Node) string {
 	state := "not ready"
 	if nodes.Unreachable(node) {
 		state = "unreachable"
@@ -94,27 +94,27 @@ func (s *scope) describeUnready(node *corev1.Node) string {
 }
 
 func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
-	message := fmt.Sprintf("Node %s %s.", node.Name, s.describeUnready(node))
+	message := fmt.Sprintf("Node %s %s.", node.Name, describeUnready(s.Snapshot, node))
 	if why := nodes.Complaint(node); why != "" {
 		message += " Its kubelet says: " + strings.TrimSuffix(text.Clip(why), ".") + "."
 	}
 	if provider.Stopped(m.Instance.State) {
 		message += " Its instance is " + m.Instance.State + "."
 	}
-	severity := s.ailment(s.passing(m, node))
-	finding := s.report(severity, m.Ref, "%s %s", message, s.remediation(m, node)).about(model.NodeRef(node.Name))
+	severity := severityNow(s.proposal, isPassing(s.Snapshot, m, node))
+	finding := s.report(severity, m.Ref, "%s %s", message, describeRemediation(s.Snapshot, m, node)).about(model.NodeRef(node.Name))
 	if severity == model.Info {
 		return
 	}
-	giveUp := s.deleteOption("Give it up, and delete the Machine", m.Ref)
+	giveUp := deleteOption(s.Snapshot, "Give it up, and delete the Machine", m.Ref)
 	if m.HoldsEtcd() {
-		giveUp = s.replaceMember(m)
+		giveUp = replaceMember(s.Snapshot, m)
 	}
-	finding.offer(remedy.Safe("Look at the Node", s.workload("describe", model.NodeRef(node.Name))), s.inspectInstance(m), giveUp)
+	finding.offer(remedy.Safe("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(node.Name))), inspectInstance(s.Snapshot, m), giveUp)
 }
 
-// remediation says whether a health check will act on a Machine, as a sentence.
-func (s *scope) remediation(m *facts.Machine, node *corev1.Node) string {
+// describeRemediation says whether a health check will act on a Machine, as a sentence.
+func describeRemediation(s *facts.Snapshot, m *facts.Machine, node *corev1.Node) string {
 	if reason := s.Unread(facts.EvidenceHealthChecks, ""); reason != "" {
 		return "Whether a health check will act is not known, since " + reason + "."
 	}
@@ -124,7 +124,7 @@ func (s *scope) remediation(m *facts.Machine, node *corev1.Node) string {
 			continue
 		}
 		timeout, matches := timeoutFor(hc, node)
-		if why := s.holdsBack(hc, m, matches); why != "" {
+		if why := holdsBack(s, hc, m, matches); why != "" {
 			verdict = fmt.Sprintf("Health check %s will not act: %s.", hc.Name, why)
 		} else if left := timeout - s.Time.Sub(nodes.Since(node)); left > 0 {
 			return fmt.Sprintf("Health check %s will remediate it in %s.", hc.Name, text.Duration(left))
@@ -145,8 +145,8 @@ func timeoutFor(hc facts.HealthCheck, node *corev1.Node) (timeout time.Duration,
 }
 
 // holdsBack says why a health check leaves an unhealthy Machine alone; empty if it does not.
-func (s *scope) holdsBack(hc facts.HealthCheck, m *facts.Machine, matches bool) string {
-	expected, unhealthy := s.tally(hc)
+func holdsBack(s *facts.Snapshot, hc facts.HealthCheck, m *facts.Machine, matches bool) string {
+	expected, unhealthy := countUnhealthy(s, hc)
 	limit, arithmetic := allowance(hc, expected)
 	_, exempt := m.Annotations[skipRemediation]
 	switch {

@@ -21,34 +21,34 @@ var forceUnsafe = &check{
 		if !s.intent.Force {
 			return
 		}
-		for _, hook := range s.pendingHooks(m) {
+		for _, hook := range pendingHooks(s.proposal, m) {
 			finding := s.report(model.Error, m.Ref, "Forcing would bypass %s.", describeHook(hook))
 			finding.about(hookRef(hook)).guardingEtcd(hook.MayGuardEtcd())
 			if hook.Etcd {
 				finding.fix("Let the hook take the member out of etcd: give the control plane a successor, and leave out --force-finalizers")
 			} else {
-				finding.offer(remedy.Safe(seeToOwner), s.removeHook(m, hook))
+				finding.offer(remedy.Safe(seeToOwner), removeHook(s.Snapshot, m, hook))
 			}
 		}
 		if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
-			message, resume := s.describePause(m, fault)
+			message, resume := describePause(s.proposal, m, fault)
 			s.report(model.Error, m.Ref, "Forcing would take the Machine from under whoever paused it. %s", message).offer(resume)
 		}
 		switch {
-		case !s.drainAtStake(m):
+		case !drainAtStake(s.proposal, m):
 		case m.Deletion == nil || m.Deletion.Stage < facts.StageDrain:
 			s.report(model.Error, m.Ref, "The node has yet to be drained, and forcing would leave the instance running with its pods.").
-				about(model.NodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), s.skipDrain(m))
+				about(model.NodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), skipDrainOption(s.proposal, m))
 		default:
 			s.report(model.Error, m.Ref, "Forcing would cut short a drain that the controller is working on, and leave the instance running with its pods.").
-				about(model.NodeRef(m.Node)).offer(remedy.Safe("Mend what holds the drain", s.plugin("doctor", m.Ref)), s.skipDrain(m))
+				about(model.NodeRef(m.Node)).offer(remedy.Safe("Mend what holds the drain", s.CLI.OnMachine("doctor", m.Ref)), skipDrainOption(s.proposal, m))
 		}
 	},
 }
 
 // drainAtStake is true if a force would come, or is coming, while a working controller has pods left to evict.
-func (s *scope) drainAtStake(m *facts.Machine) bool {
-	if !drain.Drains(m, s.intent) || s.Controller.Down != "" || s.halt(m) != nil {
+func drainAtStake(s *proposal, m *facts.Machine) bool {
+	if !drain.Drains(m, s.intent) || s.Controller.Down != "" || haltOf(s, m) != nil {
 		return false
 	}
 	unseen := s.Unread(facts.EvidencePods, "") != "" || s.Unread(facts.EvidenceNodes, "") != ""

@@ -12,7 +12,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/pending"
@@ -30,7 +29,7 @@ var nodeWithoutMachine = &check{
 		if s.judging() || len(s.Machines) == 0 || !s.can(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 			return
 		}
-		orphans := s.orphans()
+		orphans := openOrphans(s.Snapshot)
 		for _, node := range nodes.Strays(s.Snapshot) {
 			former := nodes.Former(s.Snapshot, node)
 			keeper, kept := s.Keepers[node.Name]
@@ -57,26 +56,26 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 	if former != "" {
 		message += fmt.Sprintf(" Its Machine %s is gone, which is what a stripped finalizer leaves behind.", path.Base(former))
 	}
-	work, drainIt := s.workOn(node)
-	options := one(s.findInstance(instance, former))
+	work, drainIt := workOn(s.proposal, node)
+	options := one(findInstance(s.Snapshot, instance, former))
 	if former != "" { // any other may have been added by hand, and be wanted
 		options = append(options, drainIt)
 	}
 	if nodes.Unreachable(node) { // a running kubelet proves that its instance is there
 		const remove = "If the instance is gone, delete the Node; its labels and taints are lost, and its pods are started elsewhere"
-		options = append(options, remedy.Destructive(remove, s.workload("delete", model.NodeRef(node.Name))))
+		options = append(options, remedy.Destructive(remove, s.WorkloadCLI.On("delete", model.NodeRef(node.Name))))
 	}
 	s.report(model.Warning, model.NodeRef(node.Name), "%s%s", message, work).offer(options...)
 }
 
-func (s *scope) findInstance(instance facts.Instance, former string) remedy.Option {
+func findInstance(s *facts.Snapshot, instance facts.Instance, former string) remedy.Option {
 	traceable := provider.Scannable(instance.Provider, s.Machines[0].APIGroup) || provider.CanBeAsked(instance.Provider) && former != ""
 	summary := `Find and record the instance, so that "orphans terminate" can take it`
 	if former == "" {
 		summary = "See whether its instance ever was a Machine's, and record it if so. If not, the Node may have been added by hand"
 	}
 	if traceable {
-		return remedy.Safe(summary, shell.Plugin(s.CLI, "orphans", "scan", "--record"))
+		return remedy.Safe(summary, s.CLI.Plugin("orphans", "scan", "--record"))
 	}
 	instance.Region = cmp.Or(instance.Region, s.Cluster.Region)
 	inspect := provider.Advise(provider.RecordOf(&facts.Machine{Instance: instance}, model.Cluster{})).Inspect
@@ -84,7 +83,7 @@ func (s *scope) findInstance(instance facts.Instance, former string) remedy.Opti
 }
 
 // workOn words what a Node without a Machine still runs, and what its drain would meet. Both results are empty if it runs nothing.
-func (s *scope) workOn(node *corev1.Node) (string, remedy.Option) {
+func workOn(s *proposal, node *corev1.Node) (string, remedy.Option) {
 	manual := drain.Manual(s.Snapshot, node)
 	if len(manual.Pods) == 0 {
 		return "", remedy.Option{}
@@ -107,11 +106,11 @@ func runsOn(node *corev1.Node, r model.Record) bool {
 	return provider.Same(provider.InstanceOf(r), provider.InstanceAt(node.Spec.ProviderID))
 }
 
-// orphans returns this cluster's records that have a sign of a leak.
-func (s *scope) orphans() []model.Record {
+// openOrphans returns this cluster's records that have a sign of a leak.
+func openOrphans(s *facts.Snapshot) []model.Record {
 	var open []model.Record
 	for _, r := range s.Records {
-		if r = pending.Review(r, s.Snapshot); r.State.Orphaned() && record.Of(r, s.Cluster) {
+		if r = pending.Review(r, s); r.State.Orphaned() && record.Of(r, s.Cluster) {
 			open = append(open, r)
 		}
 	}
@@ -129,10 +128,10 @@ var openOrphan = &check{
 		}
 		for _, gap := range s.Gaps {
 			if gap.Evidence == facts.EvidenceRecords {
-				s.reportUnread(s.namespaceRef(), gap.Reason)
+				s.reportUnread(namespaceRef(s.Snapshot), gap.Reason)
 			}
 		}
-		for _, r := range s.orphans() {
+		for _, r := range openOrphans(s.Snapshot) {
 			reportOrphan(s, r)
 		}
 		var unsettled []model.Ref
@@ -142,8 +141,8 @@ var openOrphan = &check{
 			}
 		}
 		if len(unsettled) > 0 {
-			s.report(model.Info, s.namespaceRef(), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.", paths(unsettled)).
-				about(unsettled...).fix("Ask the cloud", shell.Plugin(s.CLI, "orphans", "verify"))
+			s.report(model.Info, namespaceRef(s.Snapshot), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.", paths(unsettled)).
+				about(unsettled...).fix("Ask the cloud", s.CLI.Plugin("orphans", "verify"))
 		}
 	},
 }
@@ -162,19 +161,19 @@ func reportOrphan(s *scope, r model.Record) {
 	for _, m := range s.Machineless {
 		if node := s.Nodes[m.Node]; runsOn(node, r) && r.State != model.StateLeftovers {
 			var work string
-			work, drainIt = s.workOn(node)
+			work, drainIt = workOn(s.proposal, node)
 			what, related = what+work, append(related, m.Ref)
 		}
 	}
 	finding := s.report(model.Warning, object, "%s", record.Requester{By: r.RecordedBy, Why: r.Why}.After(what, "Recorded")).about(related...)
 	if !provider.CanBeAsked(r.Provider) {
-		finding.offer(remedy.Safe("See how to find it; remove it by hand, and then forget the record", shell.Plugin(s.CLI, "orphans", "list")), drainIt)
+		finding.offer(remedy.Safe("See how to find it; remove it by hand, and then forget the record", s.CLI.Plugin("orphans", "list")), drainIt)
 		return
 	}
-	look := remedy.Safe("Ask the cloud whether it still exists", shell.Plugin(s.CLI, "orphans", "verify"))
+	look := remedy.Safe("Ask the cloud whether it still exists", s.CLI.Plugin("orphans", "verify"))
 	if r.State == model.StateRunning || r.State == model.StateLeftovers {
-		look = remedy.Safe("See what would be removed, and with what proof", shell.Plugin(s.CLI, "orphans", "terminate", record.Title(r), "--dry-run"))
+		look = remedy.Safe("See what would be removed, and with what proof", s.CLI.Plugin("orphans", "terminate", record.Title(r), "--dry-run"))
 	}
-	end := remedy.Destructive("Terminate it, which asks first; the instance and its local data go for good", shell.Plugin(s.CLI, "orphans", "terminate", record.Title(r)))
+	end := remedy.Destructive("Terminate it, which asks first; the instance and its local data go for good", s.CLI.Plugin("orphans", "terminate", record.Title(r)))
 	finding.offer(look, drainIt, end)
 }

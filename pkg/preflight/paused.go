@@ -15,13 +15,13 @@ var paused = &check{
 		"or before deleting a Machine for which another API is authoritative. Such a mirror in the fleet, and a paused MachineDeployment, are info.",
 	machine: func(s *scope, m *facts.Machine) {
 		if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
-			message, resume := s.describePause(m, fault)
+			message, resume := describePause(s.proposal, m, fault)
 			s.report(either(s.judging() || fault.Kind == facts.FaultPaused, model.Warning, model.Info), m.Ref, "%s", message).offer(resume)
 		}
 		for _, fault := range m.Faults {
 			if fault.Kind == facts.FaultOwnerPaused || fault.Kind == facts.FaultInfraPaused {
 				severity := either(fault.Object.Kind == "MachineDeployment", model.Info, model.Warning)
-				s.report(severity, m.Ref, "%s", describeLinkPause(fault)).about(fault.Object).offer(s.unannotate(resume(), fault.Object, nil, fault.Key))
+				s.report(severity, m.Ref, "%s", describeLinkPause(fault)).about(fault.Object).offer(unannotate(s.Snapshot, resume(), fault.Object, nil, fault.Key))
 			}
 		}
 	},
@@ -31,21 +31,21 @@ func resume() remedy.Option {
 	return remedy.Disruptive("Unless a move to another management cluster is under way, resume it; whatever was pending then goes on, deletions too")
 }
 
-func (s *scope) describePause(m *facts.Machine, fault *facts.Fault) (string, remedy.Option) {
+func describePause(s *proposal, m *facts.Machine, fault *facts.Fault) (string, remedy.Option) {
 	consequence := " is paused, so the controller leaves it alone." + s.ifDeleting(m, " The deletion does not move until it is resumed.")
 	if fault.Kind == facts.FaultMirror {
 		return fmt.Sprintf("This is a paused mirror: its authoritative API is %s, whose controller does the work.", fault.Key),
 			remedy.Safe("Name the Machine without --api to act on the authoritative one, once any migration has ended")
 	}
 	if fault.Key != "" {
-		return "This Machine" + consequence, s.unannotate(resume(), m.Ref, m.Annotations, fault.Key)
+		return "This Machine" + consequence, unannotate(s.Snapshot, resume(), m.Ref, m.Annotations, fault.Key)
 	}
 	setPaused := func(paused bool) string {
-		return s.own("patch", fault.Object, mergePatch(fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))...)
+		return s.CLI.On("patch", fault.Object, mergePatch(fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))...)
 	}
 	unpause := resume().Then(setPaused(false)).UndoneBy(setPaused(true))
 	if m.Deletion != nil { // the controller may not look again for ten minutes
-		unpause = unpause.Then(s.nudge(m))
+		unpause = unpause.Then(nudge(s.Snapshot, m))
 	}
 	return "Cluster " + fault.Object.Name + consequence, unpause
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -25,7 +24,7 @@ const (
 )
 
 // podsOn returns the pods on m's node for which keep is true.
-func (s *scope) podsOn(m *facts.Machine, keep func(*drain.Displaced) bool) []*drain.Displaced {
+func podsOn(s *proposal, m *facts.Machine, keep func(*drain.Displaced) bool) []*drain.Displaced {
 	return slices.DeleteFunc(s.prediction().On(m), func(d *drain.Displaced) bool { return !keep(d) })
 }
 
@@ -55,10 +54,10 @@ var noRoom = &check{
 	explanation: "A warning. It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology, requests and priority. " +
 		"Unknown for a pod with another scheduler, scheduling gates, resource claims, or affinity to namespaces chosen by label.",
 	target: func(s *scope, m *facts.Machine) {
-		if !s.seesPods(m) {
+		if !seesPods(s, m) {
 			return
 		}
-		for _, pods := range byReason(s.podsOn(m, func(d *drain.Displaced) bool { return !s.routine(d) })) {
+		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return !s.routine(d) })) {
 			subject, reason := describePods(pods), pods[0].Reason
 			switch fate := pods[0].Fate; {
 			case fate == drain.NoRoom:
@@ -66,31 +65,31 @@ var noRoom = &check{
 					about(podRefs(pods)...).fix("Add a node that suits them first")
 			case fate == drain.AwaitsNode && s.intent.Operation != model.Replace:
 				s.report(model.Warning, m.Ref, "No node takes %s (%s) until a new Machine's node is ready.", subject, reason).
-					about(podRefs(pods)...).offer(s.replaceInstead(m))
-			case fate == drain.Unplaceable && !s.unplaced(pods[0]):
+					about(podRefs(pods)...).offer(replaceInstead(s.Snapshot, m))
+			case fate == drain.Unplaceable && !unplaced(s.Snapshot, pods[0]):
 				s.report(model.Unknown, m.Ref, "It is not known whether another node takes %s: %s.", subject, reason).about(podRefs(pods)...)
 			}
 		}
 	},
 }
 
-func (s *scope) replaceInstead(m *facts.Machine) remedy.Option {
-	if !s.resizable(m) || m.Deletion != nil {
+func replaceInstead(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	if !isResizable(s, m) || m.Deletion != nil {
 		return remedy.Safe("If that matters, add a node first")
 	}
-	return remedy.Destructive("Replace it instead, which has the new node ready before this instance and its local data go", s.plugin("replace", m.Ref))
+	return remedy.Destructive("Replace it instead, which has the new node ready before this instance and its local data go", s.CLI.OnMachine("replace", m.Ref))
 }
 
 // routine is true of the platform's pods that every deletion disturbs.
-func (s *scope) routine(d *drain.Displaced) bool {
+func (s *proposal) routine(d *drain.Displaced) bool {
 	if !drain.Platform(d.Pod) || !drain.Live(d.Pod) {
 		return false
 	}
-	return d.Fate == drain.AwaitsNode || len(drain.Claims(d.Pod)) == 0 && (d.Fate == drain.Lost || (d.Fate == drain.Moves || s.unplaced(d)) && s.prediction().GoesDark(d))
+	return d.Fate == drain.AwaitsNode || len(drain.Claims(d.Pod)) == 0 && (d.Fate == drain.Lost || (d.Fate == drain.Moves || unplaced(s.Snapshot, d)) && s.prediction().GoesDark(d))
 }
 
 // unplaced is true of a pod whose fate is unknown only because other pods were not read, as in any must-gather.
-func (s *scope) unplaced(d *drain.Displaced) bool {
+func unplaced(s *facts.Snapshot, d *drain.Displaced) bool {
 	return d.Fate == drain.Unplaceable && d.Reason == s.Unread(facts.EvidencePods, "")
 }
 
@@ -100,11 +99,11 @@ var podStuck = &check{
 	explanation: "A warning for a pod that is overdue, has a finalizer, has a grace period of 10 minutes or more, " +
 		"or that a Cluster API drain rule waits for.",
 	target: func(s *scope, m *facts.Machine) {
-		if !s.evicts(m) {
+		if !evicts(s, m) {
 			return
 		}
 		for _, d := range s.prediction().On(m) {
-			if why, options := s.lingers(d); why != "" {
+			if why, options := lingers(s.Snapshot, d); why != "" {
 				s.report(model.Warning, m.Ref, "Pod %s %s.", podRef(d.Pod).Path(), why).about(podRef(d.Pod)).offer(options...)
 			}
 		}
@@ -112,11 +111,11 @@ var podStuck = &check{
 }
 
 // lingers says why a pod will be slow to go; empty if it will not.
-func (s *scope) lingers(d *drain.Displaced) (string, []remedy.Option) {
+func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 	pod, ref := d.Pod, podRef(d.Pod)
 	if d.Awaited {
 		return "is not evicted: the drain waits for it to complete",
-			[]remedy.Option{remedy.Safe("Let it finish"), remedy.Destructive("End it now; its unfinished work is lost", s.workload("delete", ref))}
+			[]remedy.Option{remedy.Safe("Let it finish"), remedy.Destructive("End it now; its unfinished work is lost", s.WorkloadCLI.On("delete", ref))}
 	}
 	if nodes.Unreachable(s.Nodes[pod.Spec.NodeName]) {
 		return "", nil // the controller does not wait for pods on an unreachable node
@@ -125,16 +124,16 @@ func (s *scope) lingers(d *drain.Displaced) (string, []remedy.Option) {
 	// The Job controller lifts its own finalizer as soon as the pod ends.
 	i := slices.IndexFunc(pod.Finalizers, func(f string) bool { return overdue || f != "batch.kubernetes.io/job-tracking" })
 	grace := time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second
-	kill := s.workload("delete", ref, "--force", "--grace-period=0")
+	kill := s.WorkloadCLI.On("delete", ref, "--force", "--grace-period=0")
 	switch {
 	case i >= 0:
 		return "has finalizer " + strings.Join(pod.Finalizers, ", ") + ", and the drain waits until its owner removes that", []remedy.Option{
 			remedy.Safe("See to the finalizer's owner"),
-			remedy.Disruptive("If the owner is gone for good, remove the finalizer; its clean-up is skipped", s.workload("patch", ref, removeItem("/metadata/finalizers", i, "", pod.Finalizers[i])...)),
+			remedy.Disruptive("If the owner is gone for good, remove the finalizer; its clean-up is skipped", s.WorkloadCLI.On("patch", ref, removeItem("/metadata/finalizers", i, "", pod.Finalizers[i])...)),
 		}
 	case overdue:
 		return fmt.Sprintf("should have ended at %s, and the drain waits for it", text.Moment(pod.DeletionTimestamp.Time)), []remedy.Option{
-			remedy.Safe("Check the node's kubelet", s.workload("describe", ref)),
+			remedy.Safe("Check the node's kubelet", s.WorkloadCLI.On("describe", ref)),
 			remedy.Destructive("If the pod is surely dead, remove it; should it still run, it and its successor can corrupt a volume that they share", kill),
 		}
 	case grace >= longGrace && !drain.Finished(pod) && !drain.Platform(pod):
@@ -155,10 +154,10 @@ var podReturns = &check{
 	summary:     "An evicted pod comes straight back to the node",
 	explanation: "A warning. Its template sets nodeName, or it tolerates the cordon and fits nowhere else. It dies with the instance, and can make the drain start over.",
 	target: func(s *scope, m *facts.Machine) {
-		if !s.evicts(m, facts.EvidenceWorkloads) {
+		if !evicts(s, m, facts.EvidenceWorkloads) {
 			return
 		}
-		for _, pods := range byReason(s.podsOn(m, func(d *drain.Displaced) bool { return d.Fate == drain.Returns })) {
+		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return d.Fate == drain.Returns })) {
 			s.report(model.Warning, m.Ref, "The successor of %s lands on this node again, since %s. It dies with the instance, and can make the drain start over.",
 				describePods(pods), pods[0].Reason).about(podRefs(pods)...).offer(remedy.Disruptive(letItRunElsewhere))
 		}
@@ -171,14 +170,14 @@ var lastReplica = &check{
 	explanation: "A warning: it is down until its pods start elsewhere. The platform's own guard, installer, catalog and stateless single pods, " +
 		"and its pods that wait for the successor, are one info line.",
 	target: func(s *scope, m *facts.Machine) {
-		if !s.seesPods(m, facts.EvidenceWorkloads) {
+		if !seesPods(s, m, facts.EvidenceWorkloads) {
 			return
 		}
-		if pods := s.podsOn(m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.routine(d) }); len(pods) > 0 {
+		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.routine(d) }); len(pods) > 0 {
 			s.report(model.Warning, m.Ref, "No ready replica is left beside %s, so there is an outage until a successor starts.", describePods(pods)).
-				about(podRefs(pods)...).offer(s.moveInstead(m, pods...), remedy.Safe("If that matters, add a replica on another node first"))
+				about(podRefs(pods)...).offer(moveInstead(s.proposal, m, pods...), remedy.Safe("If that matters, add a replica on another node first"))
 		}
-		if pods := s.podsOn(m, s.routine); len(pods) > 0 {
+		if pods := podsOn(s.proposal, m, s.routine); len(pods) > 0 {
 			s.report(model.Info, m.Ref, "As with any deletion, %s will restart elsewhere or wait for the successor.", text.Count(len(pods), "platform pod")).about(podRefs(pods)...)
 		}
 	},
@@ -193,10 +192,10 @@ var drainSkipped = &check{
 	target: func(s *scope, m *facts.Machine) {
 		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		drains := drain.Drains(m, s.intent)
-		if drains && m.Drain.MayBeSkipped == "" || past || !s.seesPods(m) {
+		if drains && m.Drain.MayBeSkipped == "" || past || !seesPods(s, m) {
 			return
 		}
-		pods := s.podsOn(m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) })
+		pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) })
 		if len(pods) == 0 {
 			return
 		}
@@ -208,15 +207,15 @@ var drainSkipped = &check{
 		finding := s.report(either(unasked, model.Error, model.Warning), m.Ref, "%s: %s will die without eviction, whatever any budget says.", cause, describePods(pods))
 		finding.about(podRefs(pods)...)
 		if unasked {
-			finding.offer(s.restoreDrain(m), remedy.Disruptive("If the pods may die that way, add --skip-drain"))
+			finding.offer(restoreDrain(s.Snapshot, m), remedy.Disruptive("If the pods may die that way, add --skip-drain"))
 		}
 	},
 }
 
-func (s *scope) restoreDrain(m *facts.Machine) remedy.Option {
+func restoreDrain(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	key := m.API.SkipDrainAnnotation
 	if _, annotated := m.Annotations[key]; annotated {
-		return s.unannotate(remedy.Safe("Remove the annotation, so that the node is drained"), m.Ref, m.Annotations, key)
+		return unannotate(s, remedy.Safe("Remove the annotation, so that the node is drained"), m.Ref, m.Annotations, key)
 	}
-	return remedy.Safe("Drain the node yourself first", shell.Admin(s.WorkloadCLI, "drain", m.Node, "--ignore-daemonsets"))
+	return remedy.Safe("Drain the node yourself first", s.WorkloadCLI.Admin("drain", m.Node, "--ignore-daemonsets"))
 }

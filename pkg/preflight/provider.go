@@ -29,7 +29,7 @@ var providerError = &check{
 		if m.Deletion != nil {
 			return
 		}
-		complaint := s.complaint(m)
+		complaint := complaintOf(s.Snapshot, m)
 		if complaint == nil {
 			s.can(m, facts.EvidenceEvents)
 			return
@@ -39,12 +39,12 @@ var providerError = &check{
 			trouble, consequence = "cannot create the instance", " A successor will meet the same error, and if it is one of access, the termination will fail too."
 		}
 		said := strings.TrimSuffix(text.Clip(complaint.Message), ".")
-		s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence)).offer(s.askProvider(m))
+		s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence)).offer(askProvider(s.Snapshot, m))
 	},
 }
 
-// complaint is nil if the provider has none, or none that the Machine's failure does not already quote.
-func (s *scope) complaint(m *facts.Machine) *facts.Complaint {
+// complaintOf is nil if the provider has none, or none that the Machine's failure does not already quote.
+func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 	counts := func(c *facts.Complaint) bool {
 		routine := ctrllog.Bare(c.Message) || provider.IsProgress(m.Instance.Provider, c.Message) || strings.Contains(c.Message, conflict)
 		return !routine && (m.Error == "" || !c.Creating && !strings.Contains(m.Error, c.Message))
@@ -64,9 +64,9 @@ func (s *scope) complaint(m *facts.Machine) *facts.Complaint {
 	return nil
 }
 
-func (s *scope) askProvider(m *facts.Machine) remedy.Option {
+func askProvider(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if m.Infra != nil {
-		return remedy.Safe("Mend what the provider reports; it keeps trying", s.own("describe", m.Infra.Ref))
+		return remedy.Safe("Mend what the provider reports; it keeps trying", s.CLI.On("describe", m.Infra.Ref))
 	}
-	return remedy.Safe("Mend what the provider reports; the controller keeps trying", s.own("describe", m.Ref), s.controllerLog())
+	return remedy.Safe("Mend what the provider reports; the controller keeps trying", s.CLI.On("describe", m.Ref), controllerLog(s))
 }

@@ -34,7 +34,7 @@ var etcdQuorum = &check{
 		}
 		if !quorum.Vouched(s.Snapshot) {
 			s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
-				fix("Check each member before you go on", s.own("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
+				fix("Check each member before you go on", s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
 			s.blind = append(s.blind, blindSpot{s.check, m, "nothing shows the health of etcd's members"})
 		}
 		if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
@@ -45,7 +45,7 @@ var etcdQuorum = &check{
 }
 
 // mayBeLearning is true of a member that has lately joined older ones.
-func (s *scope) mayBeLearning(m *facts.Machine) bool {
+func (s *proposal) mayBeLearning(m *facts.Machine) bool {
 	joined := func(m *facts.Machine, lately bool) bool {
 		node := s.Nodes[m.Node]
 		return m.HoldsEtcd() && node != nil && s.Time.Sub(node.CreationTimestamp.Time) < learning == lately
@@ -55,7 +55,7 @@ func (s *scope) mayBeLearning(m *facts.Machine) bool {
 }
 
 // mayServe is false of a control-plane Machine that is seen to do no work.
-func (s *scope) mayServe(m *facts.Machine) bool {
+func mayServe(s *facts.Snapshot, m *facts.Machine) bool {
 	if m.Role == facts.APIOnly && s.Unread(facts.EvidenceNodes, "") == "" {
 		return nodes.Ready(s.Nodes[m.Node])
 	}
@@ -66,9 +66,9 @@ func (s *scope) mayServe(m *facts.Machine) bool {
 func reportLast(s *scope, m *facts.Machine) bool {
 	isLast := func(role func(*facts.Machine) bool) bool {
 		return role(m) && !slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool {
-			awaitsSuccessor := s.stepwise() && other.HoldsEtcd()
+			awaitsSuccessor := isStepwise(s.proposal) && other.HoldsEtcd()
 			goesFirst := slices.Contains(s.earlier(m), other) && !awaitsSuccessor
-			standsIn := s.mayServe(other) || !s.mayServe(m)
+			standsIn := mayServe(s.Snapshot, other) || !mayServe(s.Snapshot, m)
 			return other != m && role(other) && other.Deletion == nil && !goesFirst && standsIn
 		})
 	}
@@ -82,13 +82,13 @@ func reportLast(s *scope, m *facts.Machine) bool {
 	}
 	message := "This is the last Machine with an API server that works. Deleting it stops the cluster's API."
 	if lastMember {
-		message = s.describeLastMember(m)
+		message = describeLastMember(s.Snapshot, m)
 	}
 	s.report(model.Error, m.Ref, "%s", message).fix("Add control-plane Machines first")
 	return true
 }
 
-func (s *scope) describeLastMember(m *facts.Machine) string {
+func describeLastMember(s *facts.Snapshot, m *facts.Machine) string {
 	if unknown := s.ControlPlane.Unknown; unknown != "" {
 		return fmt.Sprintf("This is the last control-plane Machine. Nothing is known of %s, so it is taken to hold etcd, and deleting it to destroy the cluster.", unknown)
 	}
@@ -100,7 +100,7 @@ func (s *scope) describeLastMember(m *facts.Machine) string {
 
 func reportMajority(s *scope, m *facts.Machine) {
 	count := quorum.After(s.Snapshot, append(slices.Clone(s.earlier(m)), m), nil)
-	if s.stepwise() {
+	if isStepwise(s.proposal) {
 		count = quorum.After(s.Snapshot, []*facts.Machine{m}, s.earlier(m))
 	}
 	if count.Voters > 1 && quorum.LeavesFirst(s.Snapshot, m) && !s.intent.Force {
@@ -111,25 +111,25 @@ func reportMajority(s *scope, m *facts.Machine) {
 		s.report(model.Warning, m.Ref, "This member leaves etcd before its instance goes, and a single member remains until a successor has joined.")
 	case count.Survivors >= count.Needed():
 	case count.Voters == 1 && count.Survivors == 0 && len(s.earlier(m)) == 0:
-		s.report(model.Error, m.Ref, "%s", s.describeLastMember(m)).fix("Add control-plane Machines first")
+		s.report(model.Error, m.Ref, "%s", describeLastMember(s.Snapshot, m)).fix("Add control-plane Machines first")
 	case s.ControlPlane.Fenced && count.Survivors == 1:
 		s.report(model.Error, m.Ref, "This is one of two control-plane nodes. The other carries on alone only if it succeeds in fencing this one, and then has no spare.").
 			fix("Follow the procedure for replacing a node of a two-node cluster")
 	default:
 		finding := s.report(model.Error, m.Ref, "etcd needs %d of its %d members, and this would leave %d healthy%s. The API would stop until etcd is restored from a backup.",
-			count.Needed(), count.Voters, count.Survivors, s.alsoLost(m))
-		finding.offer(s.keepQuorum(m)...)
+			count.Needed(), count.Voters, count.Survivors, alsoLost(s.proposal, m))
+		finding.offer(keepQuorum(s.proposal, m)...)
 		finding.guardingEtcd(len(finding.Remedy.Commands) > 0)
 	}
 }
 
-func (s *scope) keepQuorum(m *facts.Machine) []remedy.Option {
-	if options := s.mendControlPlane(m); len(options) > 0 {
+func keepQuorum(s *proposal, m *facts.Machine) []remedy.Option {
+	if options := mendControlPlane(s.Snapshot, m); len(options) > 0 {
 		return options
 	}
 	const oneByOne = "Replace control-plane Machines one at a time, and let etcd become whole in between"
 	if earlier := s.earlier(m); len(earlier) > 0 && earlier[len(earlier)-1].ControlPlane() {
-		return one(s.deleteOption(oneByOne+", beginning with one", earlier[slices.IndexFunc(earlier, isControlPlane)].Ref))
+		return one(deleteOption(s.Snapshot, oneByOne+", beginning with one", earlier[slices.IndexFunc(earlier, isControlPlane)].Ref))
 	}
 	return one(remedy.Safe(oneByOne))
 }
@@ -137,40 +137,40 @@ func (s *scope) keepQuorum(m *facts.Machine) []remedy.Option {
 func isControlPlane(m *facts.Machine) bool { return m.ControlPlane() }
 
 // mendControlPlane points at the members other than m that are unhealthy or leaving. m may be nil.
-func (s *scope) mendControlPlane(m *facts.Machine) []remedy.Option {
+func mendControlPlane(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	var options []remedy.Option
 	for _, other := range s.Machines {
 		switch {
-		case other == m || quorum.MemberOf(s.Snapshot, other) == "" || s.Unread(facts.EvidenceNodes, "") != "":
+		case other == m || quorum.MemberOf(s, other) == "" || s.Unread(facts.EvidenceNodes, "") != "":
 		case other.Deletion != nil:
-			options = append(options, remedy.Safe("See the deletion of "+other.Name+" through first", s.plugin("doctor", other.Ref)))
-		case !quorum.Healthy(s.Snapshot, quorum.MemberOf(s.Snapshot, other)):
-			options = append(options, remedy.Safe("Repair "+other.Name+", which is unhealthy", s.plugin("doctor", other.Ref)), s.replaceMember(other))
+			options = append(options, remedy.Safe("See the deletion of "+other.Name+" through first", s.CLI.OnMachine("doctor", other.Ref)))
+		case !quorum.Healthy(s, quorum.MemberOf(s, other)):
+			options = append(options, remedy.Safe("Repair "+other.Name+", which is unhealthy", s.CLI.OnMachine("doctor", other.Ref)), replaceMember(s, other))
 		}
 	}
 	return options
 }
 
 // replaceMember applies where etcd keeps its majority without this unhealthy member.
-func (s *scope) replaceMember(m *facts.Machine) remedy.Option {
-	if count := quorum.After(s.Snapshot, []*facts.Machine{m}, nil); count.Survivors < count.Needed() {
+func replaceMember(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	if count := quorum.After(s, []*facts.Machine{m}, nil); count.Survivors < count.Needed() {
 		return remedy.Option{}
 	}
-	if quorum.Replaced(s.Snapshot, m) {
-		return s.deleteOption("Have "+m.Name+" replaced first", m.Ref)
+	if quorum.Replaced(s, m) {
+		return deleteOption(s, "Have "+m.Name+" replaced first", m.Ref)
 	}
-	if succession.Applies(s.Snapshot, m) && succession.Takes(s.Snapshot, m) {
-		return s.replaceMaster(m)
+	if succession.Applies(s, m) && succession.Takes(s, m) {
+		return replaceMaster(s, m)
 	}
-	return s.deleteOption("Create a successor for "+m.Name+", and delete that one first", m.Ref)
+	return deleteOption(s, "Create a successor for "+m.Name+", and delete that one first", m.Ref)
 }
 
-// stepwise is true if each control-plane Machine is replaced before the next is deleted.
-func (s *scope) stepwise() bool {
+// isStepwise is true if each control-plane Machine is replaced before the next is deleted.
+func isStepwise(s *proposal) bool {
 	return quorum.Managed(s.Snapshot) && !s.intent.Together || slices.ContainsFunc(s.targets, s.copies)
 }
 
-func (s *scope) alsoLost(m *facts.Machine) string {
+func alsoLost(s *proposal, m *facts.Machine) string {
 	var lost []string
 	for _, other := range s.Machines {
 		switch {
@@ -179,7 +179,7 @@ func (s *scope) alsoLost(m *facts.Machine) string {
 			lost = append(lost, other.Name+" is already deleting")
 		case !quorum.Healthy(s.Snapshot, quorum.MemberOf(s.Snapshot, other)):
 			lost = append(lost, other.Name+" is unhealthy")
-		case slices.Contains(s.earlier(m), other) && !s.stepwise():
+		case slices.Contains(s.earlier(m), other) && !isStepwise(s):
 			lost = append(lost, other.Name+" goes too")
 		}
 	}

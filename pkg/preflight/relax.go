@@ -66,50 +66,50 @@ func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 	return ""
 }
 
-// relax offers the ways past a budget. It changes only one that no controller owns.
-func (s *scope) relax(p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
+// relaxBudget offers the ways past a budget. It changes only one that no controller owns.
+func relaxBudget(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
 	switch keeper := keeperOf(pdb, pod); {
 	case keeper == byControlPlane:
-		return append(s.mendControlPlane(s.machineOn(pod.Spec.NodeName)), s.mendPods(pdb))
+		return append(mendControlPlane(s, machineOn(s, pod.Spec.NodeName)), mendPods(s, pdb))
 	case keeper == byOperator:
 		return p.Fixes(operator.OfBudget(pdb, pod), pdb, pod)
 	case keeper == byController:
-		return []remedy.Option{s.mendPodsIfShort(pdb), s.askOwner(pdb)}
+		return []remedy.Option{mendPodsIfShort(s, pdb), askOwner(s, pdb)}
 	case keeper == byPlatform && drain.NeverAllows(pdb): // the platform ships none like that
-		return []remedy.Option{remedy.Safe("Have whatever runs the pod add a replica", s.workload("describe", podRef(pod))), s.lift(pdb)}
+		return []remedy.Option{remedy.Safe("Have whatever runs the pod add a replica", s.WorkloadCLI.On("describe", podRef(pod))), liftBudget(s, pdb)}
 	case keeper == byPlatform:
-		return []remedy.Option{s.mendPods(pdb)}
+		return []remedy.Option{mendPods(s, pdb)}
 	}
-	return []remedy.Option{s.mendPodsIfShort(pdb), s.addReplicas(p, pdb, pod), s.evictUnready(pdb, pod), s.lift(pdb)}
+	return []remedy.Option{mendPodsIfShort(s, pdb), addReplicas(s, p, pdb, pod), evictUnready(s, pdb, pod), liftBudget(s, pdb)}
 }
 
-func (s *scope) machineOn(node string) *facts.Machine {
+func machineOn(s *facts.Snapshot, node string) *facts.Machine {
 	if i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node }); i >= 0 {
 		return s.Machines[i]
 	}
 	return nil
 }
 
-func (s *scope) mendPods(pdb *policyv1.PodDisruptionBudget) remedy.Option {
+func mendPods(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	list := shell.Command(s.WorkloadCLI, "-n", pdb.Namespace, "get", "pods", "-l", drain.Selector(pdb.Spec.Selector).String(), "-o", "wide")
 	return remedy.Safe("Get the budget's other pods ready, with a node for each", list)
 }
 
-func (s *scope) mendPodsIfShort(pdb *policyv1.PodDisruptionBudget) remedy.Option {
+func mendPodsIfShort(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	if drain.NeverAllows(pdb) {
 		return remedy.Option{}
 	}
-	return s.mendPods(pdb)
+	return mendPods(s, pdb)
 }
 
-func (s *scope) askOwner(pdb *policyv1.PodDisruptionBudget) remedy.Option {
+func askOwner(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	ref := pdb.OwnerReferences[0]
 	owner := model.Ref{APIGroup: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: pdb.Namespace, Name: ref.Name}
-	return remedy.Safe("Look for a setting of its owner that adds a replica or changes the budget", s.workload("describe", owner))
+	return remedy.Safe("Look for a setting of its owner that adds a replica or changes the budget", s.WorkloadCLI.On("describe", owner))
 }
 
 // addReplicas applies only where the new pods would start, stay, and make the budget allow an eviction.
-func (s *scope) addReplicas(p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
+func addReplicas(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
 	least, workload := pdb.Spec.MinAvailable, p.Workload(pod)
 	if !drain.NeverAllows(pdb) || least == nil || least.Type != intstr.Int || workload == nil || pdb.Status.ExpectedPods == 0 {
 		return remedy.Option{}
@@ -125,7 +125,9 @@ func (s *scope) addReplicas(p *drain.Prediction, pdb *policyv1.PodDisruptionBudg
 	if !healthy || operated || sharesVolume || workload.Node != "" || !p.HasRoomForAnother(pod) {
 		return remedy.Option{}
 	}
-	scale := func(replicas int) string { return s.workload("scale", owner, "--replicas="+strconv.Itoa(replicas)) }
+	scale := func(replicas int) string {
+		return s.WorkloadCLI.On("scale", owner, "--replicas="+strconv.Itoa(replicas))
+	}
 	enough := workload.Replicas + int(least.IntVal-pdb.Status.ExpectedPods) + 1
 	option := remedy.Safe(fmt.Sprintf("Run %d replicas, if the application allows that", enough))
 	if stateful {
@@ -145,29 +147,29 @@ func limitsOf(pdb *policyv1.PodDisruptionBudget) budgetLimits {
 	return budgetLimits{pdb.Spec.MinAvailable, pdb.Spec.MaxUnavailable, pdb.Spec.UnhealthyPodEvictionPolicy}
 }
 
-func (s *scope) changeLimits(summary string, pdb *policyv1.PodDisruptionBudget, wanted budgetLimits) remedy.Option {
+func changeLimits(s *facts.Snapshot, summary string, pdb *policyv1.PodDisruptionBudget, wanted budgetLimits) remedy.Option {
 	patch := func(limits budgetLimits) string {
-		return s.workload("patch", budgetRef(pdb), mergePatch(`{"spec":`+jsonOf(limits)+`}`)...)
+		return s.WorkloadCLI.On("patch", budgetRef(pdb), mergePatch(`{"spec":`+jsonOf(limits)+`}`)...)
 	}
 	return remedy.Disruptive(summary, patch(wanted)).UndoneBy(patch(limitsOf(pdb)))
 }
 
-func (s *scope) evictUnready(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
+func evictUnready(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
 	if drain.Ready(pod) {
 		return remedy.Option{}
 	}
 	limits := limitsOf(pdb)
 	limits.Unhealthy = new(policyv1.AlwaysAllow)
-	return s.changeLimits("Let pods that are not ready be evicted; the budget goes on protecting the ready ones", pdb, limits)
+	return changeLimits(s, "Let pods that are not ready be evicted; the budget goes on protecting the ready ones", pdb, limits)
 }
 
-func (s *scope) lift(pdb *policyv1.PodDisruptionBudget) remedy.Option {
+func liftBudget(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	limits := budgetLimits{MinAvailable: new(intstr.FromInt32(0)), Unhealthy: new(policyv1.AlwaysAllow)}
-	return s.changeLimits("Lift the budget until the drain is over; the application may be down meanwhile", pdb, limits)
+	return changeLimits(s, "Lift the budget until the drain is over; the application may be down meanwhile", pdb, limits)
 }
 
-// separate takes away the last of a pod's budgets that a person keeps.
-func (s *scope) separate(d *drain.Displaced) []remedy.Option {
+// separateBudgets takes away the last of a pod's budgets that a person keeps.
+func separateBudgets(s *facts.Snapshot, d *drain.Displaced) []remedy.Option {
 	for _, pdb := range slices.Backward(d.Budgets) {
 		if keeperOf(pdb, d.Pod) != byPerson {
 			continue
@@ -179,9 +181,9 @@ func (s *scope) separate(d *drain.Displaced) []remedy.Option {
 		}
 		recreate := shell.Command([]string{"printf", "%s"}, jsonOf(again)) + " | " + shell.Command(s.WorkloadCLI, "create", "-f", "-")
 		return []remedy.Option{
-			remedy.Safe("Narrow one budget's selector", s.workload("edit", budgetRef(pdb))),
-			remedy.Disruptive("Delete budget "+pdb.Name+"; pods that no other selects go unprotected", s.workload("delete", budgetRef(pdb))).UndoneBy(recreate),
+			remedy.Safe("Narrow one budget's selector", s.WorkloadCLI.On("edit", budgetRef(pdb))),
+			remedy.Disruptive("Delete budget "+pdb.Name+"; pods that no other selects go unprotected", s.WorkloadCLI.On("delete", budgetRef(pdb))).UndoneBy(recreate),
 		}
 	}
-	return []remedy.Option{remedy.Safe("Controllers own all of them, so change the settings of one of those", s.workload("describe", budgetRef(d.Budgets[0])))}
+	return []remedy.Option{remedy.Safe("Controllers own all of them, so change the settings of one of those", s.WorkloadCLI.On("describe", budgetRef(d.Budgets[0])))}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
@@ -47,13 +46,13 @@ func reportOutdated(s *scope, set *facts.Set, outdated []*facts.Machine) {
 	}
 	_, related := names(outdated)
 	finding := s.report(model.Info, set.Ref, "Its template has changed, which leaves %s outdated: %s.", text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
-	if !s.judging() && s.resizable(outdated[0]) {
-		finding.fix("See the plan to replace them", shell.Plugin(s.CLI, "replace", "--outdated", "--machineset", set.Name, "-n", set.Namespace, "--dry-run"))
+	if !s.judging() && isResizable(s.Snapshot, outdated[0]) {
+		finding.fix("See the plan to replace them", s.CLI.Plugin("replace", "--outdated", "--machineset", set.Name, "-n", set.Namespace, "--dry-run"))
 	}
 }
 
-// resizable is true if --scale-down and replace would work on a Machine.
-func (s *scope) resizable(m *facts.Machine) bool {
+// isResizable is true if --scale-down and replace would work on a Machine.
+func isResizable(s *facts.Snapshot, m *facts.Machine) bool {
 	set := s.Set(m.Owner)
 	return set != nil && set.Unscalable == "" && m.API.ManualScaling == "" && !m.ControlPlane()
 }
@@ -84,15 +83,15 @@ var willBeReplaced = &check{
 			}
 		} else if m.Owner.Kind == "MachineSet" && s.can(m, facts.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
 			finding := s.report(model.Info, m.Ref, "MachineSet %s will create a successor %s.", m.Owner.Name, when).about(m.Owner)
-			if s.resizable(m) {
+			if isResizable(s.Snapshot, m) {
 				finding.fix("To shrink the set instead, add --scale-down")
 			}
 		}
 	},
 }
 
-// scaling returns the set that has yet to part with m, or nil. One that is rolling out gets back a replica that was added for m in any case.
-func (s *scope) scaling(m *facts.Machine) *facts.Set {
+// setToResize returns the set that has yet to part with m, or nil. One that is rolling out gets back a replica that was added for m in any case.
+func setToResize(s *scope, m *facts.Machine) *facts.Set {
 	if s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace || m.ControlPlane() || m.Deletion != nil || !s.can(m, facts.EvidenceSets) {
 		return nil
 	}
@@ -104,13 +103,13 @@ func (s *scope) scaling(m *facts.Machine) *facts.Set {
 	return set
 }
 
-// surges is true of a target that gets a successor first.
-func (s *scope) surges(m *facts.Machine) bool {
+// getsSuccessorFirst is true of a target that gets a successor first.
+func getsSuccessorFirst(s *proposal, m *facts.Machine) bool {
 	return s.intent.Operation == model.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
 }
 
-func (s *scope) way(set *facts.Set, m *facts.Machine) machineset.Way {
-	if s.surges(m) {
+func wayOf(s *proposal, set *facts.Set, m *facts.Machine) machineset.Way {
+	if getsSuccessorFirst(s, m) {
 		return machineset.WayOf(s.Snapshot, set, m, model.Replace)
 	}
 	return machineset.WayToShrink(set, m)
@@ -124,17 +123,17 @@ var scaleDownAmbiguous = &check{
 		"For `replace` on Cluster API, also beside a deleting sibling, which holds the successor's place.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		set := s.scaling(m)
+		set := setToResize(s, m)
 		if set == nil {
 			return
 		}
 		_, excused := names(s.earlier(m))
 		excused = append(excused, machineset.Interchangeable(s.Snapshot, s.intent)...)
-		for _, hazard := range s.hazards(set, m, excused) {
+		for _, hazard := range hazardsOf(s.proposal, set, m, excused) {
 			if s.intent.Operation == model.Replace && hazard.Sibling != nil && machineset.CameOfGrowth(set, hazard.Sibling) {
 				continue // a failed successor of this operation, which takes it back
 			}
-			if s.intent.Operation == model.Replace && hazard.Sibling == nil && s.awaitsGrowth(set) {
+			if s.intent.Operation == model.Replace && hazard.Sibling == nil && awaitsGrowth(s.Snapshot, set) {
 				continue // the check before the shrink sees the set at its size
 			}
 			if hazard.Sibling != nil && hazard.Sibling.Deletion != nil {
@@ -142,37 +141,37 @@ var scaleDownAmbiguous = &check{
 				continue
 			}
 			doubt := "Shrinking MachineSet %s might not remove this Machine: %s."
-			if s.way(set, m) == machineset.ByDetaching {
+			if wayOf(s.proposal, set, m) == machineset.ByDetaching {
 				doubt = "MachineSet %s might not make a successor: %s."
 			}
 			finding := s.report(model.Error, m.Ref, doubt, set.Name, hazard.Reason)
 			switch sibling := hazard.Sibling; {
 			case sibling == nil:
-				finding.about(set.Ref).fix("Wait until the set is at its wanted size, or see why it is not", s.own("describe", set.Ref))
+				finding.about(set.Ref).fix("Wait until the set is at its wanted size, or see why it is not", s.CLI.On("describe", set.Ref))
 			case sibling.Error != "":
-				finding.about(sibling.Ref).offer(s.deleteOption("Delete the failed Machine first", sibling.Ref))
+				finding.about(sibling.Ref).offer(deleteOption(s.Snapshot, "Delete the failed Machine first", sibling.Ref))
 			case len(machineset.Annotated(sibling)) == 0:
-				finding.about(sibling.Ref).offer(remedy.Safe("Change the delete policy", s.setDeletePolicy(set, "Random")).UndoneBy(s.setDeletePolicy(set, "Oldest")))
+				finding.about(sibling.Ref).offer(remedy.Safe("Change the delete policy", setDeletePolicy(s.Snapshot, set, "Random")).UndoneBy(setDeletePolicy(s.Snapshot, set, "Oldest")))
 			default:
 				keep := remedy.Safe("Unless that Machine is meant to go, remove its annotation")
-				finding.about(sibling.Ref).offer(s.unannotate(keep, sibling.Ref, sibling.Annotations, machineset.Annotated(sibling)...))
+				finding.about(sibling.Ref).offer(unannotate(s.Snapshot, keep, sibling.Ref, sibling.Annotations, machineset.Annotated(sibling)...))
 			}
 		}
 	},
 }
 
 // awaitsGrowth is true of a sound set that has yet to make the Machines that a replace has asked for.
-func (s *scope) awaitsGrowth(set *facts.Set) bool {
-	members := len(machineset.Members(s.Snapshot, set))
+func awaitsGrowth(s *facts.Snapshot, set *facts.Set) bool {
+	members := len(machineset.Members(s, set))
 	asked := len(slices.DeleteFunc(record.Markers(set), func(marker record.Marker) bool { return !marker.Surged() }))
 	return set.Idle == "" && set.Unscalable == "" && set.Size()-asked <= members && members < set.Size()
 }
 
-// hazards adds, before a growth, a deleting Machine that would absorb that.
-func (s *scope) hazards(set *facts.Set, m *facts.Machine, excused []model.Ref) []machineset.Hazard {
-	hazards := machineset.Hazards(s.Snapshot, set, m, s.way(set, m), excused)
+// hazardsOf adds, before a growth, a deleting Machine that would absorb that.
+func hazardsOf(s *proposal, set *facts.Set, m *facts.Machine, excused []model.Ref) []machineset.Hazard {
+	hazards := machineset.Hazards(s.Snapshot, set, m, wayOf(s, set, m), excused)
 	marker := machineset.MarkerOf(set, m.Ref)
-	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && s.surges(m) && (marker == nil || !marker.Begun()) {
+	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && getsSuccessorFirst(s, m) && (marker == nil || !marker.Begun()) {
 		return []machineset.Hazard{{Sibling: counted[0], Reason: counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"}}
 	}
 	return hazards
@@ -185,11 +184,11 @@ func reportCounted(s *scope, m *facts.Machine, set *facts.Set, hazard machineset
 		return
 	}
 	s.report(model.Error, m.Ref, "Resizing MachineSet %s would not act on this Machine: %s.", set.Name, hazard.Reason).
-		about(sibling.Ref).fix("Wait until that Machine has been replaced, or see what holds it", s.plugin("doctor", sibling.Ref))
+		about(sibling.Ref).fix("Wait until that Machine has been replaced, or see what holds it", s.CLI.OnMachine("doctor", sibling.Ref))
 }
 
-func (s *scope) setDeletePolicy(set *facts.Set, policy string) string {
-	return s.own("patch", set.Ref, mergePatch(`{"spec":{"deletePolicy":"`+policy+`"}}`)...)
+func setDeletePolicy(s *facts.Snapshot, set *facts.Set, policy string) string {
+	return s.CLI.On("patch", set.Ref, mergePatch(`{"spec":{"deletePolicy":"`+policy+`"}}`)...)
 }
 
 var autoscalerConflict = &check{
@@ -200,8 +199,8 @@ var autoscalerConflict = &check{
 		"An error outside the range of a HyperShift NodePool, which puts the size back at once. Info within the range, where the autoscaler acts only on demand. " +
 		"On OpenShift, `replace` changes no size.",
 	target: func(s *scope, m *facts.Machine) {
-		set := s.scaling(m)
-		if set == nil || s.way(set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
+		set := setToResize(s, m)
+		if set == nil || wayOf(s.proposal, set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
 			return
 		}
 		if set.GitOps != "" {
@@ -211,9 +210,9 @@ var autoscalerConflict = &check{
 		if set.Autoscaler == nil {
 			return
 		}
-		size := s.surgedSize(set, m)
+		size := surgedSize(s.proposal, set, m)
 		if s.intent.Operation == model.ScaleDown {
-			size = set.Size() - 1 - len(slices.DeleteFunc(slices.Clone(s.earlier(m)), func(e *facts.Machine) bool { return s.scaling(e) != set }))
+			size = set.Size() - 1 - len(slices.DeleteFunc(slices.Clone(s.earlier(m)), func(e *facts.Machine) bool { return setToResize(s, e) != set }))
 		}
 		switch a := set.Autoscaler; {
 		case a.Fixed:
@@ -229,7 +228,7 @@ var autoscalerConflict = &check{
 }
 
 // surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.
-func (s *scope) surgedSize(set *facts.Set, m *facts.Machine) int {
+func surgedSize(s *proposal, set *facts.Set, m *facts.Machine) int {
 	size := machineset.SizeAtRest(set)
 	for _, marker := range record.Markers(set) {
 		if marker.Step == record.Grown && !slices.Contains(s.intent.Targets, marker.Machine) {

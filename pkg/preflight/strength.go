@@ -29,7 +29,7 @@ var etcdDegraded = &check{
 		plane := s.ControlPlane
 		if plane.Ailing {
 			s.report(model.Warning, plane.Manager, "This %s is %s, so it would replace no control-plane Machine.", plane.Manager.Kind, text.Clip(plane.Idle)).
-				fix("Mend what it reports", s.own("describe", plane.Manager))
+				fix("Mend what it reports", s.CLI.On("describe", plane.Manager))
 		}
 		if len(s.Machines) > 0 && s.can(nil, facts.EvidenceEtcd) {
 			s.can(nil, facts.EvidenceControlPlane)
@@ -37,7 +37,7 @@ var etcdDegraded = &check{
 		if quorum.Seen(s.Snapshot) {
 			reportStrength(s)
 		} else if slices.ContainsFunc(s.Machines, isControlPlane) && s.can(nil, facts.EvidenceNodes, facts.EvidenceControlPlane) {
-			s.report(model.Unknown, s.etcdObject(nil), "etcd's members have no Nodes, and their owner does not count the ready ones.")
+			s.report(model.Unknown, etcdObject(s.Snapshot, nil), "etcd's members have no Nodes, and their owner does not count the ready ones.")
 		}
 	},
 }
@@ -47,7 +47,7 @@ func reportStrength(s *scope) {
 	missing := quorum.Missing(s.Snapshot)
 	if plane := s.ControlPlane; count.Survivors == count.Voters && missing == 0 && !plane.NoQuorum {
 		if plane.Operator.Name == "" && plane.Message != "" {
-			s.report(s.ailment(s.Time.Sub(plane.Since) < blip), plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
+			s.report(severityNow(s.proposal, s.Time.Sub(plane.Since) < blip), plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
 		}
 		return
 	}
@@ -58,7 +58,7 @@ func reportStrength(s *scope) {
 	if missing > 0 {
 		message += fmt.Sprintf(", and is meant to have %d", count.Voters+missing)
 	}
-	severity := s.ailment(s.etcdMends(count, down, missing))
+	severity := severityNow(s.proposal, etcdMends(s.Snapshot, count, down, missing))
 	switch spare := count.Survivors - count.Needed(); {
 	case s.ControlPlane.Fenced && count.Survivors == 1 && !s.ControlPlane.NoQuorum:
 		message += ". The other is meant to carry on alone, with no spare."
@@ -69,50 +69,50 @@ func reportStrength(s *scope) {
 	default:
 		message += fmt.Sprintf(". %d more may fail.", spare)
 	}
-	finding := s.report(severity, s.etcdObject(down), "%s", message)
+	finding := s.report(severity, etcdObject(s.Snapshot, down), "%s", message)
 	for _, node := range down {
-		if m := s.machineOn(node); m != nil {
+		if m := machineOn(s.Snapshot, node); m != nil {
 			finding.about(m.Ref)
 		}
 	}
 	if severity != model.Info {
-		options := s.mendControlPlane(nil)
+		options := mendControlPlane(s.Snapshot, nil)
 		if missing > 0 && len(down) == 0 {
-			options = append(options, s.restoreMaster()...)
+			options = append(options, restoreMaster(s.Snapshot)...)
 		}
-		finding.offer(append(options, remedy.Safe("Read etcd's status", s.own("describe", finding.Object)))...)
+		finding.offer(append(options, remedy.Safe("Read etcd's status", s.CLI.On("describe", finding.Object)))...)
 	}
 }
 
 // etcdMends is true if all that etcd lacks is on its way back.
-func (s *scope) etcdMends(count quorum.Count, down []string, missing int) bool {
+func etcdMends(s *facts.Snapshot, count quorum.Count, down []string, missing int) bool {
 	coming := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
-		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !succession.Votes(s.Snapshot, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
+		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !succession.Votes(s, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
 	})
 	lasting := slices.ContainsFunc(down, func(name string) bool {
-		m, node := s.machineOn(name), s.Nodes[name]
+		m, node := machineOn(s, name), s.Nodes[name]
 		switch {
 		case node == nil && m == nil: // a member that has yet to start has no name
 			return !coming
 		case nodes.Ready(node): // its member needs a moment after the node, or restarts by itself
 			return s.Time.Sub(nodes.Since(node)) > blip && s.Time.Sub(s.ControlPlane.Since) > blip
 		}
-		return !s.passing(m, node)
+		return !isPassing(s, m, node)
 	})
 	// Cluster API makes the successor only once the old Machine is gone.
 	coming = coming || slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
-		return m.HoldsEtcd() && m.Deletion != nil && m.API.ReplacesAfterDeletion && quorum.Replaced(s.Snapshot, m)
+		return m.HoldsEtcd() && m.Deletion != nil && m.API.ReplacesAfterDeletion && quorum.Replaced(s, m)
 	})
 	unnamed := count.Voters-count.Survivors > len(down)
 	return !lasting && (coming || missing == 0 && !unnamed)
 }
 
 // etcdObject is what manages etcd, or else the Machine concerned.
-func (s *scope) etcdObject(down []string) model.Ref {
+func etcdObject(s *facts.Snapshot, down []string) model.Ref {
 	if manager := cmp.Or(s.ControlPlane.Operator, s.ControlPlane.Manager); manager.Name != "" || len(down) == 0 {
-		return cmp.Or(manager, s.namespaceRef())
+		return cmp.Or(manager, namespaceRef(s))
 	}
-	if m := s.machineOn(down[0]); m != nil {
+	if m := machineOn(s, down[0]); m != nil {
 		return m.Ref
 	}
 	return model.NodeRef(down[0])
@@ -149,14 +149,14 @@ func reportShortfall(s *scope, set *facts.Set) {
 	}
 	var reasons []shortfall
 	if absent := set.Replicas - len(members); absent > 0 {
-		reasons = append(reasons, s.whyAbsent(set, absent))
+		reasons = append(reasons, whyAbsent(s.Snapshot, set, absent))
 	}
 	if set.Owed > 0 {
 		reasons = append(reasons, shortfall{why: fmt.Sprintf("%d not passed on by its MachineDeployment", set.Owed)})
 	}
 	for _, m := range members {
 		if !nodes.Ready(s.Nodes[m.Node]) {
-			reasons = append(reasons, s.whyNotWorking(m))
+			reasons = append(reasons, whyNotWorking(s.Snapshot, m))
 		}
 	}
 	var all []string
@@ -165,13 +165,13 @@ func reportShortfall(s *scope, set *facts.Set) {
 		all, passing = append(all, reason.why), passing && reason.passing
 	}
 	_, related := names(members)
-	finding := s.report(s.ailment(passing), set.Ref, "This set wants %s and has %d working: %s.", text.Count(wanted, "Machine"), working, text.List(all)).about(related...)
+	finding := s.report(severityNow(s.proposal, passing), set.Ref, "This set wants %s and has %d working: %s.", text.Count(wanted, "Machine"), working, text.List(all)).about(related...)
 	if !passing && len(members) < set.Replicas {
-		finding.fix("See what its controller says", s.own("describe", set.Ref))
+		finding.fix("See what its controller says", s.CLI.On("describe", set.Ref))
 	}
 }
 
-func (s *scope) whyAbsent(set *facts.Set, absent int) shortfall {
+func whyAbsent(s *facts.Snapshot, set *facts.Set, absent int) shortfall {
 	subject := fmt.Sprintf("%d not created", absent)
 	switch {
 	case set.Idle != "":
@@ -192,17 +192,17 @@ func (s *scope) whyAbsent(set *facts.Set, absent int) shortfall {
 	return shortfall{why: subject}
 }
 
-func (s *scope) whyNotWorking(m *facts.Machine) shortfall {
+func whyNotWorking(s *facts.Snapshot, m *facts.Machine) shortfall {
 	switch node := s.Nodes[m.Node]; {
 	case m.Error != "":
 		return shortfall{why: m.Name + " has failed"}
 	case m.Node == "" && !m.HasInstance():
-		return shortfall{m.Name + " has no instance", !s.overdue(m) && s.complaint(m) == nil}
+		return shortfall{m.Name + " has no instance", !isOverdue(s, m) && complaintOf(s, m) == nil}
 	case m.Node == "":
-		return shortfall{m.Name + " has not joined", !s.overdue(m)}
+		return shortfall{m.Name + " has not joined", !isOverdue(s, m)}
 	case node == nil:
 		return shortfall{why: m.Name + " has lost its Node"}
 	default:
-		return shortfall{m.Name + " is not ready", s.passing(m, node)}
+		return shortfall{m.Name + " is not ready", isPassing(s, m, node)}
 	}
 }

@@ -26,11 +26,16 @@ var deletionStuck = &check{
 	explanation: "It names the stage, the time without progress, the cause and the options, least risky first. What a controller, provider, etcd or webhook has said is quoted ahead of any inference. " +
 		"A warning once the cause will not pass by itself or the stage is overdue, and info while the wait is young.",
 	machine: func(s *scope, m *facts.Machine) {
-		if m.Deletion != nil {
-			cause := s.progress(m).Cause // which may itself report evidence that it lacked
-			cause.Message = record.RequesterOf(m).After(cause.Message, "Requested")
-			s.findings = append(s.findings, cause)
+		if m.Deletion == nil {
+			return
 		}
+		p := progressOf(s.proposal, m)
+		if p.Unexplained {
+			s.can(m, facts.EvidenceLog)
+			s.can(m, facts.EvidenceEvents)
+		}
+		p.Cause.Message = record.RequesterOf(m).After(p.Cause.Message, "Requested")
+		s.findings = append(s.findings, p.Cause)
 	},
 }
 
@@ -39,7 +44,7 @@ func Progress(snapshot *facts.Snapshot, m *facts.Machine) facts.Progress {
 	if m == nil || m.Deletion == nil {
 		return facts.Progress{}
 	}
-	return newShared(snapshot).newScope(model.Intent{}).progress(m)
+	return progressOf(newShared(snapshot).propose(model.Intent{}), m)
 }
 
 // cause is one explanation of a wait.
@@ -50,6 +55,8 @@ type cause struct {
 	// lasting is true if it will not pass by itself; patience, if set, is how long it may take otherwise.
 	lasting  bool
 	patience time.Duration
+	// silent is true if nothing that was read shows a cause.
+	silent bool
 	// stage, if set, corrects the Machine's own account.
 	stage facts.Stage
 }
@@ -69,18 +76,18 @@ var stages = map[facts.Stage]struct {
 	facts.StageFinalizers:       {"the finalizers", 2 * time.Minute},
 }
 
-func (s *scope) progress(m *facts.Machine) facts.Progress {
+func progressOf(s *proposal, m *facts.Machine) facts.Progress {
 	p := facts.Progress{Stage: m.Deletion.Stage, Since: m.Deletion.Since}
 	for _, d := range s.current().On(m) {
 		p.Pods++
-		if evicted := evictedAt(d.Pod); p.Stage == facts.StageDrain && evicted.After(p.Since) && !s.cameBack(d) {
+		if evicted := evictedAt(d.Pod); p.Stage == facts.StageDrain && evicted.After(p.Since) && !cameBack(s, d) {
 			p.Since = evicted
 		}
 	}
-	c := s.halt(m)
+	c := haltOf(s, m)
 	p.Halted = c != nil
 	if !p.Halted {
-		c = s.wait(m)
+		c = waitOf(s, m)
 	}
 	p.Stage = max(p.Stage, c.stage)
 	age, stage := s.Time.Sub(p.Since), stages[p.Stage]
@@ -88,11 +95,11 @@ func (s *scope) progress(m *facts.Machine) facts.Progress {
 	if stuck {
 		verb = "Stuck"
 	}
-	p.Why = c.message
+	p.Why, p.Unexplained = c.message, c.silent
 	p.Cause = newFinding(deletionStuckID, either(stuck, model.Warning, model.Info), m.Ref, fmt.Sprintf("%s at %s for %s. %s", verb, stage.name, text.Duration(age), c.message))
 	options := c.options
 	if stuck {
-		options = s.withLastResorts(m, p.Stage, options)
+		options = withLastResorts(s, m, p.Stage, options)
 	}
 	draft{&p.Cause}.about(c.related...).offer(options...)
 	return p
@@ -106,80 +113,80 @@ func evictedAt(pod *corev1.Pod) time.Time {
 	return pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
 }
 
-func (s *scope) withLastResorts(m *facts.Machine, stage facts.Stage, options []remedy.Option) []remedy.Option {
+func withLastResorts(s *proposal, m *facts.Machine, stage facts.Stage, options []remedy.Option) []remedy.Option {
 	if len(remedy.Of(options...).Options) == 0 {
-		options = one(remedy.Safe("Read the controller's log", s.controllerLog()))
+		options = one(remedy.Safe("Read the controller's log", controllerLog(s.Snapshot)))
 	}
-	return slices.Concat(options, s.lastResorts(m, stage))
+	return slices.Concat(options, lastResorts(s, m, stage))
 }
 
 func one(option remedy.Option) []remedy.Option { return []remedy.Option{option} }
 
-// halt says why the controller provably will not finish; nil if it may.
-func (s *scope) halt(m *facts.Machine) *cause {
+// haltOf says why the controller provably will not finish; nil if it may.
+func haltOf(s *proposal, m *facts.Machine) *cause {
 	if m.Deletion != nil && m.Deletion.Stage == facts.StageFinalizers {
 		return nil
 	}
 	if fault := m.Fault(facts.FaultNoClusterLabel); fault != nil {
-		return &cause{message: fmt.Sprintf("The Machine lacks the label %s, so the controller will never finish.", fault.Key), options: one(s.restoreLabel(m, fault))}
+		return &cause{message: fmt.Sprintf("The Machine lacks the label %s, so the controller will never finish.", fault.Key), options: one(restoreLabel(s.Snapshot, m, fault))}
 	}
 	if m.Fault(facts.FaultNoProviderSpec) != nil {
-		return &cause{message: "The Machine has no providerSpec, so the controller will never finish.", options: one(s.restoreSpec(m))}
+		return &cause{message: "The Machine has no providerSpec, so the controller will never finish.", options: one(restoreSpec(s.Snapshot, m))}
 	}
 	if fault := m.Fault(facts.FaultNoOwner); fault != nil && fault.Object.Kind == "Cluster" {
-		return s.ownerWait(m, fault)
+		return ownerWait(s, m, fault)
 	}
-	if s.hosts(m) && (s.refusesOwnHost() || s.logged(m, m.Name, ctrllog.SelfHosted) != nil) {
+	if s.hosts(m) && (refusesOwnHost(s.Snapshot) || loggedSince(s.Snapshot, m, m.Name, ctrllog.SelfHosted) != nil) {
 		pod := podRef(s.Controller.Pod)
 		return &cause{
 			message: fmt.Sprintf("The controller runs on this Machine, in pod %s, and refuses to delete its own host.", pod.Path()),
-			related: []model.Ref{pod}, options: one(s.moveController(m)),
+			related: []model.Ref{pod}, options: one(moveController(s.Snapshot, m)),
 		}
 	}
 	return nil
 }
 
-func (s *scope) ownerWait(m *facts.Machine, fault *facts.Fault) *cause {
-	return &cause{message: s.missingOwner(m, fault), related: []model.Ref{fault.Object}, options: one(remedy.Safe(restoreOwner))}
+func ownerWait(s *proposal, m *facts.Machine, fault *facts.Fault) *cause {
+	return &cause{message: missingOwner(s, m, fault), related: []model.Ref{fault.Object}, options: one(remedy.Safe(restoreOwner))}
 }
 
-func (s *scope) wait(m *facts.Machine) *cause {
+func waitOf(s *proposal, m *facts.Machine) *cause {
 	stage := m.Deletion.Stage
 	if stage == facts.StageFinalizers {
-		return s.foreignFinalizers(m)
+		return foreignFinalizers(s.Snapshot, m)
 	}
 	if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
-		message, resume := s.describePause(m, fault)
+		message, resume := describePause(s, m, fault)
 		return &cause{message: message, options: one(resume), lasting: fault.Kind == facts.FaultPaused, patience: 30 * time.Minute}
 	}
 	switch {
 	case s.Controller.Down != "":
 		// A controller that has just evicted itself needs a moment.
-		return &cause{message: "The Machine controller is down: " + s.Controller.Down + ".", options: s.reviveController(), lasting: !s.controllerStarting()}
+		return &cause{message: "The Machine controller is down: " + s.Controller.Down + ".", options: reviveController(s.Snapshot), lasting: !controllerStarting(s.Snapshot)}
 	case s.Controller.Handover:
 		return &cause{message: "The controller's new pod is waiting for the old one's lease to run out.", patience: 4 * time.Minute}
 	case stage == facts.StageAccepted && m.Fault(facts.FaultNoOwner) != nil:
-		return s.ownerWait(m, m.Fault(facts.FaultNoOwner))
+		return ownerWait(s, m, m.Fault(facts.FaultNoOwner))
 	case stage == facts.StagePreDrainHook || stage == facts.StagePreTerminateHook:
-		return s.hookWait(m)
+		return hookWait(s, m)
 	case stage == facts.StageDrain:
-		return s.drainWait(m)
+		return drainWait(s, m)
 	case stage == facts.StageVolumes && !strings.Contains(m.Deletion.Message, "check controller logs"):
-		return s.volumeWait(m)
+		return volumeWait(s.Snapshot, m)
 	}
-	if c := cmp.Or(s.hostWait(m), s.infraWait(m), s.providerWait(m)); c != nil {
+	if c := cmp.Or(hostWait(s.Snapshot, m), infraWait(s.Snapshot, m), providerWait(s.Snapshot, m)); c != nil {
 		return c
 	}
-	return s.silentWait(m)
+	return silentWait(s.Snapshot, m)
 }
 
-func (s *scope) controllerStarting() bool {
+func controllerStarting(s *facts.Snapshot) bool {
 	pod := s.Controller.Pod
 	return pod != nil && pod.Spec.NodeName != "" && s.Time.Sub(pod.CreationTimestamp.Time) < 2*time.Minute
 }
 
-// unreachable says so of a Machine's node, after a space; empty if it is not.
-func (s *scope) unreachable(m *facts.Machine) string {
+// unreachableNote says so of a Machine's node, after a space; empty if it is not.
+func unreachableNote(s *facts.Snapshot, m *facts.Machine) string {
 	node := s.Nodes[m.Node]
 	if !nodes.Unreachable(node) {
 		return ""
@@ -191,10 +198,10 @@ func (s *scope) unreachable(m *facts.Machine) string {
 }
 
 // silentWait is for when nothing shows a cause, and says what could not be seen.
-func (s *scope) silentWait(m *facts.Machine) *cause {
+func silentWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	c := &cause{message: "The controller has yet to act on the deletion."}
 	if m.Deletion.Stage == facts.StageInstance {
-		c.message, c.options = "The provider has yet to confirm that the instance is gone"+instanceState(m)+".", one(s.inspectInstance(m))
+		c.message, c.options = "The provider has yet to confirm that the instance is gone"+instanceState(m)+".", one(inspectInstance(s, m))
 	}
 	if m.Deletion.Message != "" {
 		c.message = "The controller says: " + text.Clip(m.Deletion.Message) + "."
@@ -202,9 +209,6 @@ func (s *scope) silentWait(m *facts.Machine) *cause {
 	if reason := s.Unread(facts.EvidenceLog, ""); reason != "" {
 		c.message += " The log may say more, but " + reason + "."
 	}
-	if s.check != nil {
-		s.can(m, facts.EvidenceLog)
-		s.can(m, facts.EvidenceEvents)
-	}
+	c.silent = true
 	return c
 }

@@ -21,38 +21,38 @@ import (
 )
 
 // drainWait tries what was said, and then what can be inferred, from the most certain to the least.
-func (s *scope) drainWait(m *facts.Machine) *cause {
+func drainWait(s *proposal, m *facts.Machine) *cause {
 	var pods []*drain.Displaced
 	if drain.Drains(m, model.Intent{}) {
 		pods = s.current().On(m)
 	}
 	if len(pods) == 0 { // before 4.11 no condition marks the drain's end
-		if c := s.providerWait(m); c != nil {
+		if c := providerWait(s.Snapshot, m); c != nil {
 			return c
 		}
 	}
 	c := cmp.Or(
-		s.cordonWait(m), s.refusalWait(m, pods), s.alsoHeld(m, pods, cmp.Or(s.failureWait(m, pods), s.startWait(m))),
-		s.budgetWait(m, pods), s.interceptWait(m, pods), s.returnWait(pods), s.lingerWait(pods),
-		s.unseenWait(m), s.queueWait(m, pods), s.evictionWait(m, pods), s.retryWait(m, pods),
+		cordonWait(s, m), refusalWait(s, m, pods), alsoHeld(s, m, pods, cmp.Or(failureWait(s.Snapshot, m, pods), startWait(s.Snapshot, m))),
+		budgetWait(s, m, pods), interceptWait(s, m, pods), returnWait(s, pods), lingerWait(s.Snapshot, pods),
+		unseenWait(s.Snapshot, m), queueWait(s, m, pods), evictionWait(s.Snapshot, m, pods), retryWait(s.Snapshot, m, pods),
 	)
 	node := s.Nodes[m.Node]
 	switch {
 	case c != nil:
 	case len(pods) > 0:
-		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + s.suspects(pods), related: podRefs(pods)}
+		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
 	case node != nil && node.Spec.Unschedulable && s.Unread(facts.EvidencePods, "") == "":
 		c = &cause{message: "Every pod has left the node, which the controller has yet to notice."}
 	default:
-		c = s.silentWait(m)
+		c = silentWait(s.Snapshot, m)
 	}
-	c.message += s.unreachable(m)
+	c.message += unreachableNote(s.Snapshot, m)
 	return c
 }
 
-func (s *scope) cordonWait(m *facts.Machine) *cause {
-	peers := s.cordonedPeers(m)
-	if entry := s.logged(m, m.Node, ctrllog.OtherCordoned); entry != nil && s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") != "" {
+func cordonWait(s *proposal, m *facts.Machine) *cause {
+	peers := cordonedPeers(s.Snapshot, m)
+	if entry := loggedSince(s.Snapshot, m, m.Node, ctrllog.OtherCordoned); entry != nil && s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") != "" {
 		peers = []string{entry.Detail}
 	}
 	if len(peers) == 0 || !drain.Drains(m, model.Intent{}) {
@@ -60,31 +60,31 @@ func (s *scope) cordonWait(m *facts.Machine) *cause {
 	}
 	c := &cause{message: fmt.Sprintf("The controller will not drain a control-plane node while another, %s, is cordoned.", peers[0]), related: []model.Ref{model.NodeRef(peers[0])}}
 	if !s.current().Leaving(peers[0]) {
-		c.lasting, c.options = true, s.retried(m, one(s.uncordon(peers[0])))
+		c.lasting, c.options = true, withNudge(s.Snapshot, m, one(uncordonOption(s.Snapshot, peers[0])))
 	}
 	return c
 }
 
-// retried ends each option that changes something with a nudge, where the controller backs off.
-func (s *scope) retried(m *facts.Machine, options []remedy.Option) []remedy.Option {
+// withNudge ends each option that changes something with a nudge, where the controller backs off.
+func withNudge(s *facts.Snapshot, m *facts.Machine, options []remedy.Option) []remedy.Option {
 	if !m.API.SerialDrains {
 		return options
 	}
 	for i, option := range options {
 		if len(option.Undo) > 0 || option.Risk == model.Disruptive {
-			options[i] = option.Then(s.nudge(m))
+			options[i] = option.Then(nudge(s, m))
 		}
 	}
 	return options
 }
 
 // failureWait quotes an eviction that failed for a reason that neither a budget nor a webhook gave.
-func (s *scope) failureWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func failureWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
-		if refusal := s.refusal(m, d.Pod); refusal != nil && refusal.Webhook() == "" && drain.Live(d.Pod) {
+		if refusal := refusalOf(s, m, d.Pod); refusal != nil && refusal.Webhook() == "" && drain.Live(d.Pod) {
 			return &cause{
 				message: fmt.Sprintf("The eviction of pod %s fails, says the controller: %s.", podRef(d.Pod).Path(), text.Clip(refusal.Why)),
-				related: []model.Ref{podRef(d.Pod)}, options: one(s.mendAndRetry(m)),
+				related: []model.Ref{podRef(d.Pod)}, options: one(mendAndRetry(s, m)),
 			}
 		}
 	}
@@ -92,17 +92,17 @@ func (s *scope) failureWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 }
 
 // startWait quotes an error that concerns no pod, for as long as the drain has not got as far as the cordon.
-func (s *scope) startWait(m *facts.Machine) *cause {
-	failure, node := s.drainError(m), s.Nodes[m.Node]
+func startWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	failure, node := drainError(s, m), s.Nodes[m.Node]
 	if failure == "" || node == nil || node.Spec.Unschedulable || !ctrllog.NamesCause(failure) || len(ctrllog.Pods(failure)) > 0 {
 		return nil
 	}
-	return &cause{message: "The drain cannot begin, says the controller: " + text.Clip(failure) + ".", options: one(s.mendAndRetry(m))}
+	return &cause{message: "The drain cannot begin, says the controller: " + text.Clip(failure) + ".", options: one(mendAndRetry(s, m))}
 }
 
 // alsoHeld adds to a quoted error, which may pass, a budget that will not. quoted may be nil.
-func (s *scope) alsoHeld(m *facts.Machine, pods []*drain.Displaced, quoted *cause) *cause {
-	held := s.budgetWait(m, pods)
+func alsoHeld(s *proposal, m *facts.Machine, pods []*drain.Displaced, quoted *cause) *cause {
+	held := budgetWait(s, m, pods)
 	if quoted == nil || held == nil || !held.lasting {
 		return quoted
 	}
@@ -111,22 +111,22 @@ func (s *scope) alsoHeld(m *facts.Machine, pods []*drain.Displaced, quoted *caus
 	return held
 }
 
-func (s *scope) mendAndRetry(m *facts.Machine) remedy.Option {
+func mendAndRetry(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if !m.API.SerialDrains {
-		return remedy.Safe("Mend what the error names; the controller keeps trying", s.controllerLog())
+		return remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s))
 	}
-	return remedy.Safe("Mend what the error names, and have the controller try again at once", s.nudge(m))
+	return remedy.Safe("Mend what the error names, and have the controller try again at once", nudge(s, m))
 }
 
 // cameBack is true of a pod that was put on the node during the deletion, and that no cordon keeps away.
-func (s *scope) cameBack(d *drain.Displaced) bool {
+func cameBack(s *proposal, d *drain.Displaced) bool {
 	workload := s.current().Workload(d.Pod)
 	pinned := workload != nil && workload.Node != ""
 	return d.Pod.CreationTimestamp.After(d.Machine.Deletion.RequestedAt) && (pinned || drain.ToleratesCordon(d.Pod))
 }
 
-func (s *scope) returnWait(pods []*drain.Displaced) *cause {
-	returned := slices.DeleteFunc(slices.Clone(pods), func(d *drain.Displaced) bool { return !s.cameBack(d) })
+func returnWait(s *proposal, pods []*drain.Displaced) *cause {
+	returned := slices.DeleteFunc(slices.Clone(pods), func(d *drain.Displaced) bool { return !cameBack(s, d) })
 	if len(returned) == 0 || len(returned) < len(pods) {
 		return nil
 	}
@@ -136,10 +136,10 @@ func (s *scope) returnWait(pods []*drain.Displaced) *cause {
 	}
 }
 
-func (s *scope) budgetWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func budgetWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) > 1 {
-			return &cause{message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: s.retried(m, s.separate(d)), lasting: m.Drain.Timeout == 0}
+			return &cause{message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: withNudge(s.Snapshot, m, separateBudgets(s.Snapshot, d)), lasting: m.Drain.Timeout == 0}
 		}
 	}
 	holds := slices.DeleteFunc(slices.Clone(s.current().Holds), func(h drain.Hold) bool { return h.Machine != m })
@@ -151,12 +151,12 @@ func (s *scope) budgetWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	// A budget without an operator can wait for another budget's.
 	if owner := operator.OfBudget(h.Budget, h.Pod); owner != nil && h.Wait == drain.ForOperator {
 		c.patience = owner.Patience
-		if kind, why := s.migrationOf(h.Pod); kind == impossibleMigration {
+		if kind, why := migrationOf(s.Snapshot, h.Pod); kind == impossibleMigration {
 			c.message, c.lasting = why, true
 		}
 	}
 	if h.Wait >= drain.ForOperator {
-		c.options = s.retried(m, s.relax(s.current(), h.Budget, h.Pod))
+		c.options = withNudge(s.Snapshot, m, relaxBudget(s.Snapshot, s.current(), h.Budget, h.Pod))
 	}
 	if h.Wait >= drain.Uncertain && m.API.SerialDrains {
 		c.message += " Once that is mended, the controller may take up to 17 minutes to try again, unless the Machine is updated."
@@ -164,9 +164,9 @@ func (s *scope) budgetWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 	return c
 }
 
-func (s *scope) lingerWait(pods []*drain.Displaced) *cause {
+func lingerWait(s *facts.Snapshot, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
-		if why, options := s.lingers(d); why != "" && (d.Pod.DeletionTimestamp != nil || d.Awaited) {
+		if why, options := lingers(s, d); why != "" && (d.Pod.DeletionTimestamp != nil || d.Awaited) {
 			c := &cause{message: fmt.Sprintf("Pod %s %s.", podRef(d.Pod).Path(), why), related: []model.Ref{podRef(d.Pod)}, options: options}
 			if end := d.Pod.DeletionTimestamp; end != nil {
 				c.lasting, c.patience = s.Time.Sub(end.Time) > terminationSlack, max(end.Sub(d.Machine.Deletion.Since), 0)+terminationSlack
@@ -178,20 +178,20 @@ func (s *scope) lingerWait(pods []*drain.Displaced) *cause {
 }
 
 // unseenWait names the pod from the controller's own words, where that pod or its budgets could not be read.
-func (s *scope) unseenWait(m *facts.Machine) *cause {
-	for _, pod := range ctrllog.Pods(s.drainError(m)) {
+func unseenWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	for _, pod := range ctrllog.Pods(drainError(s, m)) {
 		reason := cmp.Or(s.Unread(facts.EvidencePods, pod.Namespace), s.Unread(facts.EvidenceBudgets, pod.Namespace), s.Unread(facts.EvidenceNodes, ""))
 		if reason == "" {
 			continue
 		}
 		ref := model.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
 		what := "cannot be evicted, most likely because of a disruption budget"
-		switch refusal := s.refusal(m, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}); {
+		switch refusal := refusalOf(s, m, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}); {
 		case pod.Evicted:
 			what = "was evicted but has not ended"
 		case refusal != nil:
 			what = "cannot be evicted: " + text.Clip(refusal.Why)
-		case s.logged(m, pod.Name, ctrllog.EvictionRefused) != nil:
+		case loggedSince(s, m, pod.Name, ctrllog.EvictionRefused) != nil:
 			what = "cannot be evicted because of a disruption budget"
 		}
 		fetch := shell.Command(s.WorkloadCLI, "-n", pod.Namespace, "get", "pods,poddisruptionbudgets", "-o", "wide")
@@ -210,7 +210,7 @@ func (s *scope) unseenWait(m *facts.Machine) *cause {
 }
 
 // queueWait applies to a drain that has not begun while another has.
-func (s *scope) queueWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func queueWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	if node := s.Nodes[m.Node]; !m.API.SerialDrains || node != nil && node.Spec.Unschedulable && len(pods) > 0 {
 		return nil
 	}
@@ -224,7 +224,7 @@ func (s *scope) queueWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 }
 
 // evictionWait covers the waits of a drain that is merely slow.
-func (s *scope) evictionWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func evictionWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) == 1 && d.Budgets[0].Status.DisruptionsAllowed == 0 && drain.Ready(d.Pod) {
 			budget, pod := budgetRef(d.Budgets[0]), podRef(d.Pod)
@@ -242,19 +242,19 @@ func (s *scope) evictionWait(m *facts.Machine, pods []*drain.Displaced) *cause {
 }
 
 // retryWait quotes the last attempt's error, and falls back on a backoff only if that names no cause which may still hold.
-func (s *scope) retryWait(m *facts.Machine, pods []*drain.Displaced) *cause {
-	failure := s.drainError(m)
+func retryWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *cause {
+	failure := drainError(s, m)
 	if failure == "" {
 		return nil
 	}
 	// What it says of pods that are gone, or of a webhook that is, was tried before.
 	mayStillHold := ctrllog.NamesCause(failure) && len(ctrllog.Pods(failure)) == 0
-	if suspects := s.suspects(pods); mayStillHold || suspects != "" || !m.API.SerialDrains {
-		return &cause{message: "The last attempt failed: " + text.Clip(failure) + "." + suspects, options: one(s.mendAndRetry(m))}
+	if suspects := suspectWebhooks(s, pods); mayStillHold || suspects != "" || !m.API.SerialDrains {
+		return &cause{message: "The last attempt failed: " + text.Clip(failure) + "." + suspects, options: one(mendAndRetry(s, m))}
 	}
 	return &cause{
 		message:  "Nothing visible holds the drain now, so the controller is probably sitting out a backoff, of up to 17 minutes. Its last attempt failed: " + text.Clip(failure),
-		options:  one(remedy.Safe("Any update to the Machine makes it try again at once", s.nudge(m))),
+		options:  one(remedy.Safe("Any update to the Machine makes it try again at once", nudge(s, m))),
 		patience: 20 * time.Minute,
 	}
 }

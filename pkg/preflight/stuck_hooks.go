@@ -13,9 +13,9 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func (s *scope) hookWait(m *facts.Machine) *cause {
+func hookWait(s *proposal, m *facts.Machine) *cause {
 	if _, _, held := record.HookOf(m); held && m.Deletion.Stage == facts.StagePreTerminateHook {
-		return s.ownHookWait(m)
+		return ownHookWait(s.Snapshot, m)
 	}
 	var hooks []string
 	var removals []remedy.Option
@@ -25,58 +25,58 @@ func (s *scope) hookWait(m *facts.Machine) *cause {
 		}
 		hooks = append(hooks, describeHook(hook))
 		if !hook.Etcd {
-			removals = append(removals, s.removeHook(m, hook))
+			removals = append(removals, removeHook(s.Snapshot, m, hook))
 		}
 	}
 	c := &cause{message: "It waits for " + cmp.Or(strings.Join(hooks, " and "), "a hook that has just been lifted") + "."}
 	if len(removals) > 0 {
 		c.options = append(removals, remedy.Safe(seeToOwner))
 	} else if len(hooks) > 0 {
-		s.explainEtcdHook(m, c)
+		explainEtcdHook(s, m, c)
 	}
 	return c
 }
 
 // ownHookWait is for the hook that a live run lifts within seconds.
-func (s *scope) ownHookWait(m *facts.Machine) *cause {
+func ownHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	operation, name, _ := record.HookOf(m)
 	return &cause{
 		message: fmt.Sprintf("A %s of %s holds it with a hook until its set has shrunk. Its instance runs on until then.", operation, name),
 		options: []remedy.Option{
-			remedy.Safe("If nobody is running that, resume it", s.resume(operation, model.Ref{Namespace: m.Namespace, Name: name})),
-			s.unannotate(remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, record.HookKey),
+			remedy.Safe("If nobody is running that, resume it", resumeCommand(s, operation, model.Ref{Namespace: m.Namespace, Name: name})),
+			unannotate(s, remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, record.HookKey),
 		},
 		patience: time.Minute,
 	}
 }
 
-func (s *scope) explainEtcdHook(m *facts.Machine, c *cause) {
+func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 	c.patience = time.Hour
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldVotes() {
-		wait := s.successionWait(pair)
+		wait := successionWait(s.Snapshot, pair)
 		c.message, c.options, c.lasting = c.message+" "+wait.message, wait.options, wait.lasting
 		return
 	}
-	c.options = append(s.mendControlPlane(m), remedy.Safe("Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd", s.etcdStatus(m.Ref)))
-	if s.awaitsSuccessor(m) && !s.replacementComes(m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
-		c.message += " That lifts once a successor has joined etcd, and " + s.whyUnmanaged(m) + "."
-		c.lasting, c.options = true, s.provideSuccessor(m)
-	} else if s.hookIsOrphaned(m) {
-		c.message, c.lasting = c.message+" Nothing lifts that, since "+s.whyUnmanaged(m)+".", true
+	c.options = append(mendControlPlane(s.Snapshot, m), remedy.Safe("Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd", etcdStatus(s.Snapshot, m.Ref)))
+	if awaitsSuccessor(s, m) && !replacementComes(s, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
+		c.message += " That lifts once a successor has joined etcd, and " + whyUnmanaged(s.Snapshot, m) + "."
+		c.lasting, c.options = true, provideSuccessor(s.Snapshot, m)
+	} else if hookIsOrphaned(s, m) {
+		c.message, c.lasting = c.message+" Nothing lifts that, since "+whyUnmanaged(s.Snapshot, m)+".", true
 	} else {
 		c.message += " That lifts once the member has left etcd."
 	}
-	s.quoteOperator(c)
+	quoteOperator(s.Snapshot, c)
 }
 
-func (s *scope) etcdStatus(m model.Ref) string {
+func etcdStatus(s *facts.Snapshot, m model.Ref) string {
 	if s.ControlPlane.Members > 0 {
-		return s.own("describe", etcdCluster)
+		return s.CLI.On("describe", etcdCluster)
 	}
-	return s.own("describe", cmp.Or(s.ControlPlane.Manager, m))
+	return s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m))
 }
 
-func (s *scope) foreignFinalizers(m *facts.Machine) *cause {
+func foreignFinalizers(s *facts.Snapshot, m *facts.Machine) *cause {
 	if len(m.Finalizers) == 0 {
 		return &cause{message: "No finalizer is left, and the API server is about to remove the Machine."}
 	}
@@ -84,7 +84,7 @@ func (s *scope) foreignFinalizers(m *facts.Machine) *cause {
 		message: fmt.Sprintf("The Machine controller has no more to do; what remains is finalizer %s, which belongs to another controller.", strings.Join(m.Finalizers, ", ")),
 		options: []remedy.Option{
 			remedy.Safe("See to that controller"),
-			remedy.Disruptive("If it is gone for good, and the instance is too, remove its finalizer; its own clean-up is skipped", s.removeFinalizers(m.Ref, m.Finalizers[:1])...),
+			remedy.Disruptive("If it is gone for good, and the instance is too, remove its finalizer; its own clean-up is skipped", removeFinalizers(s, m.Ref, m.Finalizers[:1])...),
 		},
 	}
 }

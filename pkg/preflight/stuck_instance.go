@@ -16,10 +16,10 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-func (s *scope) volumeWait(m *facts.Machine) *cause {
+func volumeWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	c := &cause{
-		message: "It waits for volumes to detach: " + cmp.Or(s.attached(m), text.Clip(m.Deletion.Message)) + ".",
-		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.workload("describe", model.NodeRef(m.Node)))),
+		message: "It waits for volumes to detach: " + cmp.Or(attachedVolumes(s, m), text.Clip(m.Deletion.Message)) + ".",
+		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.WorkloadCLI.On("describe", model.NodeRef(m.Node)))),
 	}
 	onlyDaemons := true
 	for _, pod := range s.Pods {
@@ -33,13 +33,13 @@ func (s *scope) volumeWait(m *facts.Machine) *cause {
 	}
 	if len(c.related) > 0 && onlyDaemons {
 		c.message += " A drain leaves a DaemonSet's pods running, so their volumes never detach."
-		c.options = append(c.options, s.skipVolumeWait(m))
+		c.options = append(c.options, skipVolumeWait(s, m))
 	}
-	c.message += s.unreachable(m)
+	c.message += unreachableNote(s, m)
 	return c
 }
 
-func (s *scope) skipVolumeWait(m *facts.Machine) remedy.Option {
+func skipVolumeWait(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	key := m.API.SkipVolumeWaitAnnotation
 	if key == "" {
 		return remedy.Option{}
@@ -48,21 +48,21 @@ func (s *scope) skipVolumeWait(m *facts.Machine) remedy.Option {
 	if provider.DestroysDisks(m.Instance.Provider) {
 		option = remedy.Destructive("Skip only the wait for volumes; destroying the VM can then delete them, and their data")
 	}
-	return option.Then(s.own("annotate", m.Ref, key+"=")).UndoneBy(s.own("annotate", m.Ref, key+"-"))
+	return option.Then(s.CLI.On("annotate", m.Ref, key+"=")).UndoneBy(s.CLI.On("annotate", m.Ref, key+"-"))
 }
 
-func (s *scope) hostWait(m *facts.Machine) *cause {
-	host := s.hostOf(m)
+func hostWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	host := hostOf(s, m)
 	if host == nil || m.Deletion.Stage != facts.StageInstance || host.Consumer == "" {
 		return nil
 	}
 	if host.StaysOn {
-		return &cause{message: describeStaysOn(host), related: []model.Ref{host.Ref}, options: one(s.powerOff(host)), lasting: true}
+		return &cause{message: describeStaysOn(host), related: []model.Ref{host.Ref}, options: one(powerOff(s, host)), lasting: true}
 	}
-	return &cause{message: describeHost(host), related: []model.Ref{host.Ref}, options: one(s.mendHost(host)), lasting: host.Error != "", patience: time.Hour}
+	return &cause{message: describeHost(host), related: []model.Ref{host.Ref}, options: one(mendHost(s, host)), lasting: host.Error != "", patience: time.Hour}
 }
 
-func (s *scope) infraWait(m *facts.Machine) *cause {
+func infraWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	infra := m.Infra
 	if infra == nil || m.Deletion.Stage != facts.StageInstance {
 		return nil
@@ -70,7 +70,7 @@ func (s *scope) infraWait(m *facts.Machine) *cause {
 	c := &cause{
 		message: fmt.Sprintf("It waits for %s %s, which has finalizer %s.", infra.Kind, infra.Name, cmp.Or(strings.Join(infra.Finalizers, ", "), "none")),
 		related: []model.Ref{infra.Ref}, lasting: infra.Stuck,
-		options: one(remedy.Safe("Mend what its provider reports, and check that the provider is running", s.own("describe", infra.Ref))),
+		options: one(remedy.Safe("Mend what its provider reports, and check that the provider is running", s.CLI.On("describe", infra.Ref))),
 	}
 	if infra.Error != "" {
 		c.message += " It reports: " + text.Clip(infra.Error)
@@ -81,14 +81,14 @@ func (s *scope) infraWait(m *facts.Machine) *cause {
 		c.lasting, c.options = true, one(remedy.Safe(restoreOwner))
 	case fault != nil && infra.PausedBy == "":
 		c.message += " " + describeLinkPause(*fault)
-		c.options = append(c.options, s.unannotate(resume(), fault.Object, nil, fault.Key))
+		c.options = append(c.options, unannotate(s, resume(), fault.Object, nil, fault.Key))
 	case infra.PausedBy != "":
-		c.options = one(s.unannotate(resume(), infra.Ref, nil, infra.PausedBy))
+		c.options = one(unannotate(s, resume(), infra.Ref, nil, infra.PausedBy))
 	case providerHasFinished(m):
 		c.message += " The provider has removed its own finalizer, so what is left is an add-on's."
 		c.options = []remedy.Option{
 			remedy.Safe("See to that add-on's controller"),
-			remedy.Disruptive("If it is gone for good, remove only its finalizer; its own clean-up is skipped", s.removeFinalizers(infra.Ref, infra.Finalizers)...),
+			remedy.Disruptive("If it is gone for good, remove only its finalizer; its own clean-up is skipped", removeFinalizers(s, infra.Ref, infra.Finalizers)...),
 		}
 	}
 	return c
@@ -104,9 +104,9 @@ func providerHasFinished(m *facts.Machine) bool {
 }
 
 // providerWord is the latest from the log or from an event, with its source; nil if there is none.
-func (s *scope) providerWord(m *facts.Machine) (*ctrllog.Entry, string) {
-	entry := s.logged(m, m.Name, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed, ctrllog.ReconcileFailed)
-	event := s.noticed(m, "FailedDelete")
+func providerWord(s *facts.Snapshot, m *facts.Machine) (*ctrllog.Entry, string) {
+	entry := loggedSince(s, m, m.Name, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed, ctrllog.ReconcileFailed)
+	event := eventSince(s, m, "FailedDelete")
 	if event != nil && outranks(event, entry) {
 		return &ctrllog.Entry{Kind: ctrllog.DeleteFailed, Detail: event.Message}, "its FailedDelete event"
 	}
@@ -114,21 +114,21 @@ func (s *scope) providerWord(m *facts.Machine) (*ctrllog.Entry, string) {
 }
 
 // providerWait quotes the provider; nil if it has said nothing.
-func (s *scope) providerWait(m *facts.Machine) *cause {
-	entry, source := s.providerWord(m)
+func providerWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	entry, source := providerWord(s, m)
 	if entry == nil || strings.Contains(entry.Detail, conflict) {
 		return nil
 	}
 	quote := fmt.Sprintf(", says %s: %s", source, text.Clip(entry.Detail))
-	c := &cause{lasting: true, stage: facts.StageInstance, options: one(remedy.Safe("Mend what the error names; the controller keeps trying", s.controllerLog()))}
+	c := &cause{lasting: true, stage: facts.StageInstance, options: one(remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s)))}
 	switch {
 	case entry.Kind == ctrllog.Terminating || ctrllog.Bare(entry.Detail):
-		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + ".", options: one(s.inspectInstance(m))}
+		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + ".", options: one(inspectInstance(s, m))}
 	case entry.Kind == ctrllog.DeleteFailed && provider.IsProgress(m.Instance.Provider, entry.Detail):
-		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + quote, options: one(s.inspectInstance(m))}
+		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + quote, options: one(inspectInstance(s, m))}
 	case entry.Kind == ctrllog.DeleteFailed:
 		c.message = "The provider fails to delete the instance" + quote
-		c.options = append(c.options, s.detachDisks(m, entry.Detail))
+		c.options = append(c.options, detachDisks(s, m, entry.Detail))
 	case entry.Kind == ctrllog.ExistsFailed:
 		c.message = "The provider cannot tell whether the instance still exists" + quote
 	case entry.Kind == ctrllog.NodeDeleteFailed:
@@ -156,7 +156,7 @@ func instanceState(m *facts.Machine) string {
 	return " (last seen " + m.Instance.State + ")"
 }
 
-func (s *scope) inspectInstance(m *facts.Machine) remedy.Option {
+func inspectInstance(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if inspect := provider.Advise(provider.RecordOf(m, s.Cluster)).Inspect; inspect != "" {
 		return remedy.Safe("Ask the provider about the instance", inspect)
 	}
@@ -164,10 +164,10 @@ func (s *scope) inspectInstance(m *facts.Machine) remedy.Option {
 }
 
 // detachDisks is for a disk that holds a VM on vSphere. The provider detaches it once the drain counts as skipped.
-func (s *scope) detachDisks(m *facts.Machine, failure string) remedy.Option {
-	risk, _ := s.riskToDisks(m)
+func detachDisks(s *facts.Snapshot, m *facts.Machine, failure string) remedy.Option {
+	risk, _ := riskToDisks(s, m)
 	if !strings.Contains(failure, "additional attached disks") || risk != model.Warning {
 		return remedy.Option{}
 	}
-	return remedy.Disruptive("Have the provider detach the disks, which keeps their files, and destroy the VM", s.plugin("delete", m.Ref, "--skip-drain"))
+	return remedy.Disruptive("Have the provider detach the disks, which keeps their files, and destroy the VM", s.CLI.OnMachine("delete", m.Ref, "--skip-drain"))
 }

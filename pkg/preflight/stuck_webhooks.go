@@ -21,53 +21,53 @@ import (
 const webhookPatience = 2 * time.Minute
 
 // refusalWait quotes a webhook that refuses the eviction of a pod that is still there.
-func (s *scope) refusalWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func refusalWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
-		refusal := s.refusal(m, d.Pod)
-		if refusal == nil || refusal.Webhook() == "" || !drain.Live(d.Pod) || s.unregistered(refusal.Webhook(), d.Pod) {
+		refusal := refusalOf(s.Snapshot, m, d.Pod)
+		if refusal == nil || refusal.Webhook() == "" || !drain.Live(d.Pod) || unregistered(s.Snapshot, refusal.Webhook(), d.Pod) {
 			continue
 		}
 		c := &cause{
 			message: fmt.Sprintf("Pod %s is not evicted, says the controller: %s.", podRef(d.Pod).Path(), strings.TrimSuffix(text.Clip(refusal.Why), ".")),
-			related: []model.Ref{podRef(d.Pod)}, patience: webhookPatience, options: one(s.seeToWebhook(refusal.Webhook())),
+			related: []model.Ref{podRef(d.Pod)}, patience: webhookPatience, options: one(seeToWebhook(s.Snapshot, refusal.Webhook())),
 		}
 		if owner := operator.OfWebhook(refusal.Webhook(), d.Pod); owner != nil {
 			c.message += " " + owner.Intercepts + "."
 			c.options, c.patience = s.current().Fixes(owner, nil, d.Pod), owner.Patience
-			kind, _ := s.migrationOf(d.Pod)
+			kind, _ := migrationOf(s.Snapshot, d.Pod)
 			c.lasting = m.Drain.Timeout == 0 && (kind == impossibleMigration || strings.Contains(refusal.Why, "not live-migratable"))
 		}
-		c.options = s.retried(m, c.options)
+		c.options = withNudge(s.Snapshot, m, c.options)
 		return c
 	}
 	return nil
 }
 
 // unregistered is true of a webhook that is seen to have no say about a pod any more.
-func (s *scope) unregistered(name string, pod *corev1.Pod) bool {
+func unregistered(s *facts.Snapshot, name string, pod *corev1.Pod) bool {
 	return !s.Offline && s.Unread(facts.EvidenceWebhooks, "") == "" &&
 		!slices.ContainsFunc(s.Webhooks, func(w facts.EvictionWebhook) bool { return w.Name == name && !w.Exempt[pod.Namespace] })
 }
 
-func (s *scope) seeToWebhook(name string) remedy.Option {
+func seeToWebhook(s *facts.Snapshot, name string) remedy.Option {
 	const summary = "Find out who runs the webhook, and do what it asks or get it running again"
 	for _, webhook := range s.Webhooks {
 		if webhook.Name == name {
-			return remedy.Safe(summary, s.workload("describe", webhook.Configuration))
+			return remedy.Safe(summary, s.WorkloadCLI.On("describe", webhook.Configuration))
 		}
 	}
 	return remedy.Safe(summary, shell.Command(s.WorkloadCLI, "get", "validatingwebhookconfigurations,mutatingwebhookconfigurations"))
 }
 
 // interceptWait infers the webhook from the pod, where the controller's words do not name it.
-func (s *scope) interceptWait(m *facts.Machine, pods []*drain.Displaced) *cause {
+func interceptWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if !drain.Live(d.Pod) || d.Awaited {
 			continue
 		}
 		c := &cause{related: []model.Ref{podRef(d.Pod)}}
 		var owner *operator.Operator
-		if kind, message := s.migrationOf(d.Pod); kind != noMigration {
+		if kind, message := migrationOf(s.Snapshot, d.Pod); kind != noMigration {
 			owner, c.message, c.lasting = operator.KubeVirt, message, kind == impossibleMigration && m.Drain.Timeout == 0
 		}
 		for _, webhook := range s.Webhooks {
@@ -76,15 +76,15 @@ func (s *scope) interceptWait(m *facts.Machine, pods []*drain.Displaced) *cause 
 			}
 		}
 		if owner != nil {
-			c.options, c.patience = s.retried(m, s.current().Fixes(owner, nil, d.Pod)), owner.Patience
+			c.options, c.patience = withNudge(s.Snapshot, m, s.current().Fixes(owner, nil, d.Pod)), owner.Patience
 			return c
 		}
 	}
 	return nil
 }
 
-// suspects names the webhooks that may be behind a refusal which nothing else explains, after a space; empty if there is none.
-func (s *scope) suspects(pods []*drain.Displaced) string {
+// suspectWebhooks names the webhooks that may be behind a refusal which nothing else explains, after a space; empty if there is none.
+func suspectWebhooks(s *facts.Snapshot, pods []*drain.Displaced) string {
 	var all []string
 	for _, webhook := range s.Webhooks {
 		if slices.ContainsFunc(pods, func(d *drain.Displaced) bool { return drain.Live(d.Pod) && !webhook.Exempt[d.Pod.Namespace] }) {

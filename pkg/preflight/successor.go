@@ -39,7 +39,7 @@ var masterSuccessor = &check{
 }
 
 // copies is true if this command replaces a master by a copy.
-func (s *scope) copies(m *facts.Machine) bool {
+func (s *proposal) copies(m *facts.Machine) bool {
 	return s.intent.Operation == model.Replace && succession.Takes(s.Snapshot, m)
 }
 
@@ -59,7 +59,7 @@ func describeSuccession(s *scope, m *facts.Machine) {
 	case !pair.OldIsHealthy():
 		then += " Its own member may only be restarting, and etcd admits nobody until it is back."
 	}
-	s.report(model.Info, m.Ref, "%s %s", first, then).fix("Have a recent etcd backup before you go on; this takes one", s.backUpEtcd(m))
+	s.report(model.Info, m.Ref, "%s %s", first, then).fix("Have a recent etcd backup before you go on; this takes one", backUpEtcd(s.Snapshot, m))
 }
 
 // refuseSuccession reports the first thing that stands in the way, and is false if nothing does.
@@ -69,11 +69,11 @@ func refuseSuccession(s *scope, m *facts.Machine) bool {
 	var obstacle *cause
 	switch {
 	case pair.Successor != nil:
-		obstacle = cmp.Or(s.etcdUnseen(), s.obstacleToResuming(pair))
+		obstacle = cmp.Or(etcdUnseen(s.Snapshot), obstacleToResuming(s.Snapshot, pair))
 	case waitsItsTurn:
-		obstacle = s.obstacleToCopy(m)
+		obstacle = obstacleToCopy(s.Snapshot, m)
 	default:
-		obstacle = cmp.Or(s.obstacleToCopy(m), s.etcdUnseen(), s.otherSuccession(m), s.obstacleInEtcd(pair), s.obstacleInCount(m))
+		obstacle = cmp.Or(obstacleToCopy(s.Snapshot, m), etcdUnseen(s.Snapshot), otherSuccession(s.Snapshot, m), obstacleInEtcd(s.Snapshot, pair), obstacleInCount(s.Snapshot, m))
 	}
 	if obstacle != nil {
 		s.report(model.Error, m.Ref, "%s", obstacle.message).guardingEtcd(true).about(obstacle.related...).offer(obstacle.options...)
@@ -81,29 +81,29 @@ func refuseSuccession(s *scope, m *facts.Machine) bool {
 	return obstacle != nil
 }
 
-func (s *scope) obstacleToCopy(m *facts.Machine) *cause {
-	if reason := succession.WhyNoCopy(s.Snapshot, m); reason != "" {
-		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(s.byHand(m))}
+func obstacleToCopy(s *facts.Snapshot, m *facts.Machine) *cause {
+	if reason := succession.WhyNoCopy(s, m); reason != "" {
+		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(byHand(s, m))}
 	}
 	return nil
 }
 
-func (s *scope) obstacleToResuming(pair succession.Pair) *cause {
+func obstacleToResuming(s *facts.Snapshot, pair succession.Pair) *cause {
 	switch {
 	case pair.Successor.Deletion != nil:
 		return &cause{
 			message: "Its earlier successor, " + pair.Successor.Name + ", is still being removed.",
-			options: one(remedy.Safe("See that through first", s.plugin("doctor", pair.Successor.Ref))),
+			options: one(remedy.Safe("See that through first", s.CLI.OnMachine("doctor", pair.Successor.Ref))),
 		}
 	case !pair.OldStands():
 		return nil
 	case !pair.OldIsDown(): // members restart in turn while one is added, and it waits for them all
-		return s.otherSuccession(pair.Old)
+		return otherSuccession(s, pair.Old)
 	}
-	return cmp.Or(s.otherSuccession(pair.Old), s.obstacleInEtcd(pair))
+	return cmp.Or(otherSuccession(s, pair.Old), obstacleInEtcd(s, pair))
 }
 
-func (s *scope) etcdUnseen() *cause {
+func etcdUnseen(s *facts.Snapshot) *cause {
 	reason := cmp.Or(s.Unread(facts.EvidenceNodes, ""), s.Unread(facts.EvidenceEtcd, ""), s.Unread(facts.EvidenceVoters, ""))
 	if reason == "" && len(s.ControlPlane.Voters) > 0 {
 		return nil
@@ -115,60 +115,60 @@ func (s *scope) etcdUnseen() *cause {
 }
 
 // otherSuccession lets a failed successor be replaced in its turn, once the master that it stood for is gone.
-func (s *scope) otherSuccession(m *facts.Machine) *cause {
-	for _, other := range succession.All(s.Snapshot) {
+func otherSuccession(s *facts.Snapshot, m *facts.Machine) *cause {
+	for _, other := range succession.All(s) {
 		if other.Old == m || other.Finished() || other.Successor == m && other.Old == nil {
 			continue
 		}
 		return &cause{
 			message: fmt.Sprintf("The replace of %s by %s is not finished, and masters go one at a time.", other.Machine.Name, other.Successor.Name),
-			related: []model.Ref{other.Successor.Ref}, options: s.resumeOrAbort(other),
+			related: []model.Ref{other.Successor.Ref}, options: resumeOrAbort(s, other),
 		}
 	}
 	return nil
 }
 
-func (s *scope) obstacleInEtcd(pair succession.Pair) *cause {
-	now, down := quorum.Now(s.Snapshot), pair.OthersDown()
+func obstacleInEtcd(s *facts.Snapshot, pair succession.Pair) *cause {
+	now, down := quorum.Now(s), pair.OthersDown()
 	switch {
 	case s.ControlPlane.NoQuorum || now.Survivors < now.Needed():
 		return &cause{
 			message: fmt.Sprintf("etcd has %d of %d members healthy, and without a majority it can neither add nor remove one.", now.Survivors, now.Voters),
-			options: one(remedy.Safe("Bring a member back, or follow OpenShift's procedure to restore quorum", s.etcdStatus(pair.Machine))),
+			options: one(remedy.Safe("Bring a member back, or follow OpenShift's procedure to restore quorum", etcdStatus(s, pair.Machine))),
 		}
 	case len(down) > 0:
 		return &cause{
 			message: "Another member is unhealthy (" + text.List(down) + "), and until that is mended etcd admits nobody.",
-			options: s.mendOthers(pair),
+			options: mendOthers(s, pair),
 		}
 	}
 	for _, other := range s.Machines {
 		if other != pair.Old && other.ControlPlane() && other.Deletion != nil {
-			return &cause{message: other.Name + " is being deleted, and masters go one at a time.", options: s.mendControlPlane(pair.Old)}
+			return &cause{message: other.Name + " is being deleted, and masters go one at a time.", options: mendControlPlane(s, pair.Old)}
 		}
 	}
 	return nil
 }
 
-func (s *scope) obstacleInCount(m *facts.Machine) *cause {
-	wanted := quorum.Wanted(s.Snapshot)
-	staying := quorum.After(s.Snapshot, []*facts.Machine{m}, nil).Survivors
+func obstacleInCount(s *facts.Snapshot, m *facts.Machine) *cause {
+	wanted := quorum.Wanted(s)
+	staying := quorum.After(s, []*facts.Machine{m}, nil).Survivors
 	name := succession.Name(s.Cluster, m)
 	switch {
-	case !succession.Needed(s.Snapshot, m):
+	case !succession.Needed(s, m):
 		return &cause{
 			message: fmt.Sprintf("The control plane has %d other masters, so this one needs no successor.", wanted),
-			options: one(s.deleteOption("Delete it, once they have all joined etcd", m.Ref)),
+			options: one(deleteOption(s, "Delete it, once they have all joined etcd", m.Ref)),
 		}
 	case slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.Name == name }):
 		taken := model.Ref{Namespace: m.Namespace, Name: name}
-		return &cause{message: "A copy that was made by hand, " + name + ", has failed or is being deleted.", options: one(s.deleteOption("Remove it first", taken))}
+		return &cause{message: "A copy that was made by hand, " + name + ", has failed or is being deleted.", options: one(deleteOption(s, "Remove it first", taken))}
 	case wanted == 1:
 		return &cause{message: "This is the cluster's only master, and etcd's operator adds no second member."}
 	case staying < wanted-1:
 		return &cause{
 			message: fmt.Sprintf("etcd is meant to have %d members, and has %d healthy besides this one.", wanted, staying),
-			options: append(s.restoreMaster(), remedy.Safe("Read etcd's status", s.etcdStatus(m.Ref))),
+			options: append(restoreMaster(s), remedy.Safe("Read etcd's status", etcdStatus(s, m.Ref))),
 		}
 	}
 	return nil

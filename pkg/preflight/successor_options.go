@@ -11,54 +11,54 @@ import (
 )
 
 // mendOthers offers to replace another member only if it is the one that is down.
-func (s *scope) mendOthers(pair succession.Pair) []remedy.Option {
+func mendOthers(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 	var options []remedy.Option
 	down := pair.OthersDown()
 	for _, other := range s.Machines {
-		if !slices.Contains(down, quorum.MemberOf(s.Snapshot, other)) {
+		if !slices.Contains(down, quorum.MemberOf(s, other)) {
 			continue
 		}
-		options = append(options, remedy.Safe("Repair "+other.Name, s.plugin("doctor", other.Ref)))
+		options = append(options, remedy.Safe("Repair "+other.Name, s.CLI.OnMachine("doctor", other.Ref)))
 		if len(down) == 1 && pair.OldIsHealthy() && pair.Successor == nil {
-			options = append(options, s.replaceMaster(other))
+			options = append(options, replaceMaster(s, other))
 		}
 	}
-	return append(options, remedy.Safe("Read etcd's status", s.etcdStatus(pair.Machine)))
+	return append(options, remedy.Safe("Read etcd's status", etcdStatus(s, pair.Machine)))
 }
 
 // replaceMaster is the way to give a master a successor where nothing else does.
-func (s *scope) replaceMaster(m *facts.Machine) remedy.Option {
-	if succession.WhyNoCopy(s.Snapshot, m) != "" {
-		return s.byHand(m)
+func replaceMaster(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	if succession.WhyNoCopy(s, m) != "" {
+		return byHand(s, m)
 	}
-	return remedy.Destructive("Replace "+m.Name+" with a copy; its instance and local data go", s.plugin("replace", m.Ref))
+	return remedy.Destructive("Replace "+m.Name+" with a copy; its instance and local data go", s.CLI.OnMachine("replace", m.Ref))
 }
 
-func (s *scope) byHand(m *facts.Machine) remedy.Option {
+func byHand(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	return remedy.Safe(`Follow "Replacing an unhealthy etcd member" in OpenShift's documentation; this prints the manifest to start from`,
-		s.plugin("replace", m.Ref, "--print-successor"))
+		s.CLI.OnMachine("replace", m.Ref, "--print-successor"))
 }
 
-func (s *scope) resumeOrAbort(pair succession.Pair) []remedy.Option {
-	resume := s.plugin("replace", pair.Machine, pair.Flags()...)
+func resumeOrAbort(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
+	resume := s.CLI.OnMachine("replace", pair.Machine, pair.Flags()...)
 	if !pair.OldStands() {
 		return one(remedy.Safe("If nobody is running it, follow it to its end", resume))
 	}
 	return []remedy.Option{
 		remedy.Destructive("If nobody is running it, resume it; the old instance and its local data go, as was asked", resume),
-		remedy.Destructive("Back out; the successor goes, with its instance and local data", s.plugin("replace", pair.Machine, "--abort")),
+		remedy.Destructive("Back out; the successor goes, with its instance and local data", s.CLI.OnMachine("replace", pair.Machine, "--abort")),
 	}
 }
 
 // restoreMaster is for an etcd that lacks a member: by the Machine that should have held it, a saved manifest, or a peer's.
-func (s *scope) restoreMaster() []remedy.Option {
-	masters := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return !succession.Applies(s.Snapshot, m) })
+func restoreMaster(s *facts.Snapshot) []remedy.Option {
+	masters := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return !succession.Applies(s, m) })
 	for _, m := range masters {
 		if m.Deletion != nil || m.Error != "" {
-			return one(s.replaceMaster(m))
+			return one(replaceMaster(s, m))
 		}
 	}
-	if len(masters) == 0 || len(masters) >= quorum.Wanted(s.Snapshot) {
+	if len(masters) == 0 || len(masters) >= quorum.Wanted(s) {
 		return nil
 	}
 	var newest facts.SavedSuccessor
@@ -71,11 +71,11 @@ func (s *scope) restoreMaster() []remedy.Option {
 			newest = saved
 		}
 	}
-	if reason := succession.WhyNoCopy(s.Snapshot, masters[0]); reason != "" && newest.Path != "" {
+	if reason := succession.WhyNoCopy(s, masters[0]); reason != "" && newest.Path != "" {
 		return one(remedy.Safe("Follow OpenShift's procedure, since "+reason+"; this manifest was saved for it", shell.Command([]string{"cat"}, newest.Path)))
 	}
 	if newest.Path != "" {
 		return one(remedy.Safe("Create the successor that was saved when its master was deleted", shell.Command(s.CLI, "create", "-f", newest.Path)))
 	}
-	return one(remedy.Safe("Print a peer's copy, give it the lost master's index, zone and subnet, and create it", s.plugin("replace", masters[0].Ref, "--print-successor")))
+	return one(remedy.Safe("Print a peer's copy, give it the lost master's index, zone and subnet, and create it", s.CLI.OnMachine("replace", masters[0].Ref, "--print-successor")))
 }

@@ -28,16 +28,16 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 	if pair.Successor == nil {
 		return facts.Progress{}
 	}
-	s := newShared(snapshot).newScope(model.Intent{})
-	c := s.successionWait(pair)
+	s := newShared(snapshot).propose(model.Intent{})
+	c := successionWait(s.Snapshot, pair)
 	p := facts.Progress{Why: c.message, Cause: newFinding(checkid.MasterSuccessor, either(c.lasting, model.Warning, model.Info), old, c.message)}
 	draft{&p.Cause}.about(pair.Successor.Ref).offer(c.options...)
 	return p
 }
 
 func reportSuccession(s *scope, pair succession.Pair) {
-	c := s.successionWait(pair)
-	options := s.resumeOrAbort(pair)
+	c := successionWait(s.Snapshot, pair)
+	options := resumeOrAbort(s.Snapshot, pair)
 	if c.lasting {
 		options = append(c.options, options...)
 	}
@@ -46,45 +46,45 @@ func reportSuccession(s *scope, pair succession.Pair) {
 		about(pair.Successor.Ref).offer(options...)
 }
 
-func (s *scope) successionWait(pair succession.Pair) *cause {
+func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	successor := pair.Successor
 	node := s.Nodes[successor.Node]
-	diagnose := one(remedy.Safe("See what holds it", s.plugin("doctor", successor.Ref)))
+	diagnose := one(remedy.Safe("See what holds it", s.CLI.OnMachine("doctor", successor.Ref)))
 	operatorSaysDown := slices.Contains(s.ControlPlane.Unhealthy, pair.Node)
 	switch {
-	case s.etcdUnseen() != nil:
-		return s.etcdUnseen()
+	case etcdUnseen(s) != nil:
+		return etcdUnseen(s)
 	case successor.Deletion != nil:
 		return &cause{message: "Successor " + successor.Name + " is being removed.", options: diagnose}
 	case successor.Error != "":
-		return s.failedSuccessor(pair)
+		return failedSuccessor(s, pair)
 	case !pair.OldStands() && pair.OldVotes() && (operatorSaysDown || pair.Relieved()):
-		return s.quoteOperator(s.removalWait(pair))
+		return quoteOperator(s, removalWait(s, pair))
 	case !nodes.Ready(node):
 		overdue := s.Time.Sub(successor.Created) > drain.JoinAllowance(successor)
 		return &cause{message: "Successor " + successor.Name + " has no Ready node yet.", options: diagnose, lasting: overdue}
 	}
-	c := s.memberWait(pair)
+	c := memberWait(s, pair)
 	c.lasting = c.lasting || s.Time.Sub(nodes.Since(node)) > joinPatience && (pair.Old == nil || pair.OldStands() || !pair.Relieved())
 	return c
 }
 
-func (s *scope) failedSuccessor(pair succession.Pair) *cause {
+func failedSuccessor(s *facts.Snapshot, pair succession.Pair) *cause {
 	successor := pair.Successor
 	c := &cause{message: fmt.Sprintf("Successor %s has failed: %s.", successor.Name, text.Clip(successor.Error)), lasting: true}
 	switch {
 	case pair.OldStands():
 	case pair.OldIsHealthy() && pair.OldVotes(): // the hook holds the old one, and so its spec
-		c.options = one(s.deleteOption("Mend the cause, remove it, and make another", successor.Ref).Then(s.plugin("replace", pair.Machine)))
+		c.options = one(deleteOption(s, "Mend the cause, remove it, and make another", successor.Ref).Then(s.CLI.OnMachine("replace", pair.Machine)))
 	default:
 		summary := "Mend the cause, in its providerSpec if it lies there, and once " + pair.Machine.Name + " is gone replace it in turn; any instance and its local data go"
-		c.options = one(remedy.Destructive(summary, s.plugin("replace", successor.Ref)))
+		c.options = one(remedy.Destructive(summary, s.CLI.OnMachine("replace", successor.Ref)))
 	}
 	return c
 }
 
 // memberWait is for a successor whose node is Ready.
-func (s *scope) memberWait(pair succession.Pair) *cause {
+func memberWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	name := pair.Successor.Name
 	switch {
 	case pair.Done():
@@ -92,32 +92,32 @@ func (s *scope) memberWait(pair succession.Pair) *cause {
 	case pair.Relieved() && pair.Old != nil:
 		return &cause{message: "Successor " + name + " votes in etcd, and the old Machine has yet to go."}
 	case len(pair.OthersDown()) > 0:
-		return s.quoteOperator(s.othersDownWait(pair))
+		return quoteOperator(s, othersDownWait(s, pair))
 	case pair.SuccessorVotes():
-		return s.quoteOperator(&cause{message: "Successor " + name + " votes, but etcd is not whole yet.", options: s.restartEtcdOptions(pair)})
+		return quoteOperator(s, &cause{message: "Successor " + name + " votes, but etcd is not whole yet.", options: restartEtcdOptions(s, pair)})
 	case pair.OldStands() && slices.Contains(s.ControlPlane.Unhealthy, pair.Node):
-		return s.quoteOperator(&cause{
+		return quoteOperator(s, &cause{
 			message: "The old member is unhealthy, so etcd does not admit " + name + ".",
-			options: one(remedy.Destructive("If it stays so for 10 minutes, run the command again, which then deletes the old Machine first; its instance and local data go", s.plugin("replace", pair.Machine))),
+			options: one(remedy.Destructive("If it stays so for 10 minutes, run the command again, which then deletes the old Machine first; its instance and local data go", s.CLI.OnMachine("replace", pair.Machine))),
 		})
 	case slices.Contains(s.ControlPlane.Learners, pair.Successor.Node):
-		return s.quoteOperator(&cause{message: "Successor " + name + " is a learner, and has yet to catch up.", options: one(s.memberLog(pair.Successor.Node))})
+		return quoteOperator(s, &cause{message: "Successor " + name + " is a learner, and has yet to catch up.", options: one(memberLog(s, pair.Successor.Node))})
 	}
-	return s.quoteOperator(&cause{
+	return quoteOperator(s, &cause{
 		message: "The node of " + name + " is Ready, and etcd's operator has yet to add its member.",
-		options: append([]remedy.Option{s.switchGuardOff(), s.deleteMemberSecrets(pair)}, s.restartEtcdOptions(pair)...),
+		options: append([]remedy.Option{switchGuardOff(s), deleteMemberSecrets(s, pair)}, restartEtcdOptions(s, pair)...),
 	})
 }
 
-func (s *scope) othersDownWait(pair succession.Pair) *cause {
-	c := &cause{message: "etcd's operator changes nothing while another member is unhealthy (" + text.List(pair.OthersDown()) + ").", options: s.mendOthers(pair)}
+func othersDownWait(s *facts.Snapshot, pair succession.Pair) *cause {
+	c := &cause{message: "etcd's operator changes nothing while another member is unhealthy (" + text.List(pair.OthersDown()) + ").", options: mendOthers(s, pair)}
 	if pair.OldStands() && pair.SuccessorVotes() {
-		c.options = append(c.options, remedy.Safe("If that one is lost for good, call this replace off; the successor then stays, in its place", s.plugin("replace", pair.Machine, "--abort")))
+		c.options = append(c.options, remedy.Safe("If that one is lost for good, call this replace off; the successor then stays, in its place", s.CLI.OnMachine("replace", pair.Machine, "--abort")))
 	}
 	return c
 }
 
-func (s *scope) removalWait(pair succession.Pair) *cause {
+func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	since := pair.Successor.Created
 	if pair.Old != nil && pair.Old.Deletion.RequestedAt.After(since) {
 		since = pair.Old.Deletion.RequestedAt
@@ -128,18 +128,18 @@ func (s *scope) removalWait(pair succession.Pair) *cause {
 	c := &cause{message: "etcd's operator has yet to remove member " + pair.Node + "."}
 	switch {
 	case len(pair.OthersDown()) > 0:
-		c = s.othersDownWait(pair)
-	case pair.Old == nil && s.Nodes[pair.Node] != nil && s.machineOn(pair.Node) == nil:
+		c = othersDownWait(s, pair)
+	case pair.Old == nil && s.Nodes[pair.Node] != nil && machineOn(s, pair.Node) == nil:
 		c.message += " It does not while that Node, which has lost its Machine, exists."
-		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost", s.workload("delete", model.NodeRef(pair.Node))))
+		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost", s.WorkloadCLI.On("delete", model.NodeRef(pair.Node))))
 	default:
-		c.options = s.removeMemberOptions(pair)
+		c.options = removeMemberOptions(s, pair)
 	}
 	c.lasting = s.Time.Sub(since) > removalPatience
 	return c
 }
 
-func (s *scope) quoteOperator(c *cause) *cause {
+func quoteOperator(s *facts.Snapshot, c *cause) *cause {
 	said := slices.DeleteFunc(append([]string{s.ControlPlane.Message}, s.ControlPlane.Complaints...), func(words string) bool { return words == "" })
 	if len(said) > 0 {
 		c.message += " etcd's operator says: " + text.Clip(strings.Join(said, "; ")) + "."

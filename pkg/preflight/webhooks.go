@@ -22,13 +22,13 @@ var evictionWebhook = &check{
 		"An error for a KubeVirt virtual machine that must migrate and cannot. Match conditions are not evaluated.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !s.evicts(m) {
+		if !evicts(s, m) {
 			return
 		}
 		if reason := s.Unread(facts.EvidenceWebhooks, ""); reason != "" { // they raise no error, so this stops nothing
 			s.reportUnread(m.Ref, reason)
 		}
-		pods := s.podsOn(m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) && !d.Awaited })
+		pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) && !d.Awaited })
 		pods = slices.DeleteFunc(pods, func(d *drain.Displaced) bool { return reportVirtualMachine(s, d) })
 		for _, webhook := range s.Webhooks {
 			reportWebhook(s, m, webhook, pods)
@@ -74,7 +74,7 @@ const (
 )
 
 // migrationOf also words the case, as a sentence.
-func (s *scope) migrationOf(pod *corev1.Pod) (migration, string) {
+func migrationOf(s *facts.Snapshot, pod *corev1.Pod) (migration, string) {
 	ref := operator.VirtualMachineOf(pod)
 	if ref.Name == "" {
 		return noMigration, ""
@@ -100,7 +100,7 @@ func (s *scope) migrationOf(pod *corev1.Pod) (migration, string) {
 
 // reportVirtualMachine goes by the instance, since KubeVirt always has its webhook. It is false if it has nothing to say of the pod.
 func reportVirtualMachine(s *scope, d *drain.Displaced) bool {
-	kind, message := s.migrationOf(d.Pod)
+	kind, message := migrationOf(s.Snapshot, d.Pod)
 	if kind == noMigration {
 		return false
 	}

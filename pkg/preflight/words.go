@@ -10,16 +10,16 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 )
 
-// logged returns the latest such line since the deletion began, or nil.
-func (s *scope) logged(m *facts.Machine, subject string, kinds ...ctrllog.Kind) *ctrllog.Entry {
+// loggedSince returns the latest such line since the deletion began, or nil.
+func loggedSince(s *facts.Snapshot, m *facts.Machine, subject string, kinds ...ctrllog.Kind) *ctrllog.Entry {
 	if m.Deletion == nil {
 		return nil
 	}
 	return ctrllog.Latest(s.Controller.Log, subject, m.Deletion.RequestedAt, kinds...)
 }
 
-// noticed returns the latest such event since the deletion began, or nil. One that only asks for a retry hides no other.
-func (s *scope) noticed(m *facts.Machine, reasons ...string) *facts.Notice {
+// eventSince returns the latest such event since the deletion began, or nil. One that only asks for a retry hides no other.
+func eventSince(s *facts.Snapshot, m *facts.Machine, reasons ...string) *facts.Notice {
 	var bare *facts.Notice
 	for _, n := range slices.Backward(s.Notices) {
 		if n.MachineUID != m.UID || m.UID == "" || !slices.Contains(reasons, n.Reason) || n.Time.Before(m.Deletion.RequestedAt) {
@@ -45,12 +45,12 @@ func outranks(event *facts.Notice, entry *ctrllog.Entry) bool {
 }
 
 // drainError is the controller's latest complaint about this drain.
-func (s *scope) drainError(m *facts.Machine) string {
-	entry := s.logged(m, m.Name, ctrllog.DrainFailed, ctrllog.DrainError)
+func drainError(s *facts.Snapshot, m *facts.Machine) string {
+	entry := loggedSince(s, m, m.Name, ctrllog.DrainFailed, ctrllog.DrainError)
 	if entry != nil && ctrllog.Bare(entry.Detail) {
-		entry = cmp.Or(s.logged(m, m.Name, ctrllog.DrainError), entry)
+		entry = cmp.Or(loggedSince(s, m, m.Name, ctrllog.DrainError), entry)
 	}
-	if event := s.noticed(m, "DrainRequeued", "FailedDrainNode"); event != nil && outranks(event, entry) {
+	if event := eventSince(s, m, "DrainRequeued", "FailedDrainNode"); event != nil && outranks(event, entry) {
 		return event.Message
 	}
 	if entry != nil {
@@ -59,11 +59,11 @@ func (s *scope) drainError(m *facts.Machine) string {
 	return ""
 }
 
-// refusal is the latest word on why a pod was not evicted, where that says more than its budgets show; else nil.
-func (s *scope) refusal(m *facts.Machine, pod *corev1.Pod) *ctrllog.Pod {
-	words := []string{m.Deletion.Message, s.drainError(m)}
+// refusalOf is the latest word on why a pod was not evicted, where that says more than its budgets show; else nil.
+func refusalOf(s *facts.Snapshot, m *facts.Machine, pod *corev1.Pod) *ctrllog.Pod {
+	words := []string{m.Deletion.Message, drainError(s, m)}
 	// An attempt that was refused for its whole length ends with no more than a timeout.
-	if entry := s.logged(m, pod.Name, ctrllog.EvictionRefused); entry != nil {
+	if entry := loggedSince(s, m, pod.Name, ctrllog.EvictionRefused); entry != nil {
 		words = append(words, entry.Detail)
 	}
 	for _, word := range words {

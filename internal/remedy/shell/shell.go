@@ -45,16 +45,24 @@ func Command(program []string, args ...string) string {
 	return strings.Join(words, " ")
 }
 
-// Plugin is a command of this plugin. cli is the host and its connection flags, which must follow the plugin's name.
-func Plugin(cli []string, args ...string) string {
+// CLI is kubectl or oc, and the flags that take it to one cluster.
+type CLI []string
+
+// OnMachine is a command of this plugin on one Machine.
+func (cli CLI) OnMachine(verb string, machine model.Ref, flags ...string) string {
+	return cli.Plugin(slices.Concat([]string{verb, machine.Name, "-n", machine.Namespace}, flags)...)
+}
+
+// Plugin is a command of this plugin, whose name has to come before the connection flags.
+func (cli CLI) Plugin(args ...string) string {
 	if len(cli) == 0 {
 		cli = []string{"kubectl"}
 	}
-	return Command([]string{cli[0], "machine"}, slices.Concat(args, cli[1:])...)
+	return Command([]string{cli[0], "machine"}, slices.Concat(args, []string(cli[1:]))...)
 }
 
 // Admin is a command that kubectl has at its top, and oc under "adm".
-func Admin(cli []string, args ...string) string {
+func (cli CLI) Admin(args ...string) string {
 	if len(cli) > 0 && cli[0] == "oc" {
 		args = slices.Concat([]string{"adm"}, args)
 	}
@@ -62,7 +70,7 @@ func Admin(cli []string, args ...string) string {
 }
 
 // On is a command on one object. It spells out the namespace and the API group, since a bare "machine" can mean either API.
-func On(cli []string, verb string, object model.Ref, args ...string) string {
+func (cli CLI) On(verb string, object model.Ref, args ...string) string {
 	var words []string
 	if object.Namespace != "" {
 		words = []string{"-n", object.Namespace}

@@ -28,7 +28,7 @@ func TestAdminGoesByTheProgramAndNotByItsFlags(t *testing.T) {
 		"oc adm drain":               {"oc"},
 		"kubectl --context oc drain": {"kubectl", "--context", "oc"},
 	} {
-		if got := Admin(cli, "drain"); got != want {
+		if got := CLI(cli).Admin("drain"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
@@ -37,7 +36,7 @@ func Manual(s *facts.Snapshot, node *corev1.Node) ManualDrain {
 	if len(d.Bare) > 0 {
 		words = append(words, "--force")
 	}
-	d.Command = shell.Admin(s.WorkloadCLI, words...)
+	d.Command = s.WorkloadCLI.Admin(words...)
 	return d
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -14,7 +15,7 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func pending() model.Record {
 	return model.Record{
-		Machine: model.Ref{Kind: "Machine", Namespace: "machines", Name: "m", UID: "uid"}, Node: "node",
+		Machine: model.Ref{APIGroup: api.OpenShift.Group, Kind: "Machine", Namespace: "machines", Name: "m", UID: "uid"}, Node: "node",
 		InfraID: "shop", ProviderID: "aws:///a/i-1", State: model.StatePending, RecordedAt: noon,
 	}
 }

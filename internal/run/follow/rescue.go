@@ -3,7 +3,6 @@ package follow
 import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -29,12 +28,12 @@ func (f *Follower) Rescue() (verdict string, how *model.Finding) {
 
 func (f *Follower) keepInstance(m *facts.Machine) remedy.Option {
 	if key := m.API.LateHookAnnotation; key != "" {
-		return remedy.Safe("Hold it before the termination; the drain goes on", shell.On(f.lastSeen.CLI, "annotate", m.Ref, key+"=kubectl-machine")).
-			UndoneBy(shell.On(f.lastSeen.CLI, "annotate", m.Ref, key+"-"))
+		return remedy.Safe("Hold it before the termination; the drain goes on", f.lastSeen.CLI.On("annotate", m.Ref, key+"=kubectl-machine")).
+			UndoneBy(f.lastSeen.CLI.On("annotate", m.Ref, key+"-"))
 	}
 	if m.ControlPlane() { // forcing would get past etcd's hook and guards
 		return remedy.Option{}
 	}
 	return remedy.Destructive("Remove the Machine at once; it is lost, and the instance runs on as a recorded orphan",
-		shell.Plugin(f.lastSeen.CLI, "delete", m.Name, "-n", m.Namespace, "--force-finalizers", "--force-after=0", "--ignore", "force-unsafe"))
+		f.lastSeen.CLI.Plugin("delete", m.Name, "-n", m.Namespace, "--force-finalizers", "--force-after=0", "--ignore", "force-unsafe"))
 }

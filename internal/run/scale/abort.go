@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -129,7 +128,7 @@ func (b *backOut) keepSuccessor(ctx context.Context, state State) error {
 	if err := b.scaler.Unchoose(ctx, state, successor); err != nil {
 		return err
 	}
-	remove := shell.Plugin(state.CLI, "delete", successor.Name, "-n", successor.Namespace, "--scale-down")
+	remove := state.CLI.Plugin("delete", successor.Name, "-n", successor.Namespace, "--scale-down")
 	if state.Detached() {
 		if err := b.scaler.Unbatch(ctx, state); err != nil {
 			return err

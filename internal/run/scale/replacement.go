@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
@@ -236,7 +235,7 @@ func (r *replacement) rollBack(ctx context.Context, state State) error {
 // stranded words the refusal to put a detached Machine back.
 func stranded(state State, refusal error) string {
 	const message = "this Machine is untouched, and stays outside its set: %v. To try another successor, run the replace again; if this one has not failed, first: %s"
-	return fmt.Sprintf(message, refusal, shell.Plugin(state.CLI, "delete", state.Successor().Name, "-n", state.Old.Namespace))
+	return fmt.Sprintf(message, refusal, state.CLI.Plugin("delete", state.Successor().Name, "-n", state.Old.Namespace))
 }
 
 func (r *replacement) endRollBack(ctx context.Context) error {
@@ -278,7 +277,7 @@ func (r *replacement) startAfresh(ctx context.Context, state State) error {
 func noRoomInSet(state State) error {
 	const message = "something else shrank the set, so there is no successor; this Machine runs on outside it, and %s. " +
 		"Raise that by one and run the command again, or if the smaller size is right: %s"
-	return fmt.Errorf(message, state.Size(), shell.Plugin(state.CLI, "delete", state.Old.Name, "-n", state.Old.Namespace))
+	return fmt.Errorf(message, state.Size(), state.CLI.Plugin("delete", state.Old.Name, "-n", state.Old.Namespace))
 }
 
 // lostToOthers is for a Machine that something else has deleted. If its set has kept its size, the set replaces it.

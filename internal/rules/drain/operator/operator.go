@@ -39,7 +39,7 @@ type Operator struct {
 // Hold is an operator's pod that cannot be evicted.
 type Hold struct {
 	// CLI starts a command that reaches the pod's cluster.
-	CLI []string
+	CLI shell.CLI
 	Pod *corev1.Pod
 	// Budget is nil where a webhook holds the pod.
 	Budget *policyv1.PodDisruptionBudget
@@ -104,7 +104,7 @@ func (o *Operator) Fixes(h Hold) []remedy.Option { return o.fixes(h) }
 
 // on is a command on an object in the pod's namespace.
 func (h Hold) on(verb, group, kind, name string, args ...string) string {
-	return shell.On(h.CLI, verb, model.Ref{APIGroup: group, Kind: kind, Namespace: h.Pod.Namespace, Name: name}, args...)
+	return h.CLI.On(verb, model.Ref{APIGroup: group, Kind: kind, Namespace: h.Pod.Namespace, Name: name}, args...)
 }
 
 func (h Hold) merge(group, kind, name, patch string) string {
