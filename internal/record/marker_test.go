@@ -1,4 +1,4 @@
-package machineset
+package record
 
 import (
 	"encoding/json"
@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -21,9 +20,9 @@ func TestReleasedMarkersOpenWhole(t *testing.T) {
 	if err := json.Unmarshal(data, &set.Annotations); err != nil {
 		t.Fatal(err)
 	}
-	var steps []record.Step
+	var steps []Step
 	var operations []model.Operation
-	for _, marker := range record.Markers(set) {
+	for _, marker := range Markers(set) {
 		steps = append(steps, marker.Step)
 		operations = append(operations, marker.Operation)
 		again, _ := json.Marshal(marker)
@@ -31,7 +30,7 @@ func TestReleasedMarkersOpenWhole(t *testing.T) {
 			t.Errorf("stored as %s\nand read as %s", stored, again)
 		}
 	}
-	if !slices.Equal(steps, []record.Step{record.Verified, record.Grown, record.Queued, record.RollingBack, record.Shrunk}) {
+	if !slices.Equal(steps, []Step{Verified, Grown, Queued, RollingBack, Shrunk}) {
 		t.Errorf("the steps are %v", steps)
 	}
 	if !slices.Equal(operations, []model.Operation{model.Replace, model.Replace, model.Replace, model.Replace, model.ScaleDown}) {
@@ -49,8 +48,8 @@ func TestMarkersOfTheSecondFormOpenWhole(t *testing.T) {
 	if err := json.Unmarshal(data, &set.Annotations); err != nil {
 		t.Fatal(err)
 	}
-	markers := record.Markers(set)
-	if len(markers) != 2 || markers[0].Step != record.Grown || markers[1].Step != record.Shrunk {
+	markers := Markers(set)
+	if len(markers) != 2 || markers[0].Step != Grown || markers[1].Step != Shrunk {
 		t.Fatalf("got %+v", markers)
 	}
 	for _, marker := range markers {
