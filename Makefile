@@ -14,7 +14,7 @@ CONTRACT := go test -C test/contract . -count=1 -parallel=64
 # The race detector needs cgo, and so a C compiler.
 RACE := CGO_ENABLED=1
 
-.PHONY: build install krew-install dist sandbox-programs demo sandbox picture docs lint apidiff test test-long test-aws test-openstack fuzz bench clean
+.PHONY: build install krew-install dist sandbox-programs demo sandbox picture docs lint test test-long test-aws test-openstack fuzz bench clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/kubectl-machine
@@ -62,13 +62,10 @@ lint:
 	for module in $(TEST_MODULES); do (cd $$module && go vet -tags aws,nova ./... && golangci-lint run ./...) || exit; done
 	actionlint .github/workflows/*.yaml
 
-apidiff:
-	hack/tools.sh apidiff
-	hack/apidiff.sh
-
 test: sandbox-programs
 	hack/tools.sh krew
 	$(RACE) go test -race ./...
+	go build -C test/contract ./released
 	$(CONTRACT)
 	$(RACE) go build -race -ldflags '-s -w' -o bin/race/ ./cmd/kubectl-machine
 	$(E2E) -timeout=30m
@@ -87,8 +84,8 @@ test-openstack: sandbox-programs
 
 fuzz:
 	go test ./internal/dump -run '^$$' -fuzz . -fuzztime 200000x -fuzzminimizetime 50x
-	go test ./internal/ctrllog -run '^$$' -fuzz . -fuzztime 200000x -fuzzminimizetime 50x
-	go test ./internal/provider -run '^$$' -fuzz . -fuzztime 200000x -fuzzminimizetime 50x
+	go test ./internal/rules/ctrllog -run '^$$' -fuzz . -fuzztime 200000x -fuzzminimizetime 50x
+	go test ./internal/rules/provider -run '^$$' -fuzz . -fuzztime 200000x -fuzzminimizetime 50x
 
 bench: sandbox-programs
 	hack/tools.sh etcd-3.6

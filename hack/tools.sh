@@ -71,7 +71,6 @@ for tool; do
 	etcd-3.6) go build -C "$root/test/programs/kubernetes" -o "$root/.tools/$tool/etcd" go.etcd.io/etcd/server/v3 ;;
 	krew) have kubectl-krew || have krew || from_go sigs.k8s.io/krew/cmd/krew@v0.4.3 ;;
 	golangci-lint) have "$tool" || from_conda "$tool" "$tool" "$tool=2.12" || from_go github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 ;;
-	apidiff) have "$tool" || from_go golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5 ;;
 	actionlint) have "$tool" || from_conda "$tool" "$tool" "$tool" || from_go github.com/rhysd/actionlint/cmd/actionlint@v1.7.7 ;;
 	goreleaser) have "$tool" || from_conda "$tool" "$tool" "$tool" || from_go github.com/goreleaser/goreleaser/v2@v2.11.2 ;;
 	# A moto on the PATH may lack its server extras, so it comes last.

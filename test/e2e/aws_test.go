@@ -157,7 +157,7 @@ func TestAWSNarrowRightsNeverMakeALiveInstanceALeak(t *testing.T) {
 	w := newAWSWorld(t)
 	live := w.worker("live")
 	w.forge("forged", live, nil)
-	roles := releasedRoles(t, "rbac-openshift.yaml")
+	roles := documentedRoles(t, "rbac-openshift.yaml")
 	elsewhere := slices.Clone(roles)
 	elsewhere[1].Namespace, elsewhere[3].Namespace = sandbox.AppNamespace, sandbox.AppNamespace
 	developer := as(w.Cluster, "developer", elsewhere, "")
@@ -169,7 +169,7 @@ func TestAWSNarrowRightsNeverMakeALiveInstanceALeak(t *testing.T) {
 	developer.Plugin("orphans", "scan", "--record", "-n", sandbox.AppNamespace).Exits(1).Says("cannot tell which instances are claimed", sandbox.Namespace)
 	developer.Plugin(terminate(live, "-n", sandbox.AppNamespace)...).Exits(2).Says("cannot tell whether a Machine claims it")
 
-	// The released roles cover only the controller's namespace, which is all that it takes.
+	// The documented roles cover only the controller's namespace, which is all that it takes.
 	onCall := as(w.Cluster, "aws-on-call", roles, "")
 	useEC2(t, onCall, w.moto)
 	onCall.Plugin(terminate(live, "-n", sandbox.AppNamespace)...).Exits(2).Says("Machine openshift-machine-api/live claims")

@@ -138,8 +138,16 @@ func diagnosis(t *testing.T, shell *sandbox.Shell, check string, texts ...string
 		}
 	}()
 	sandbox.Eventually(t, "doctor says "+strings.Join(texts, ", "), func() bool {
-		found = decode[report](t, shell.Plugin(asJSON("doctor")...)).find(check)
-		return found.Check != "" && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(found.Message, text) })
+		for _, f := range decode[report](t, shell.Plugin(asJSON("doctor")...)).Findings {
+			if f.Check != check {
+				continue
+			}
+			found = f
+			if !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(f.Message, text) }) {
+				return true
+			}
+		}
+		return false
 	})
 	return found
 }

@@ -63,9 +63,9 @@ func TestLongPredictionMatchesReality(t *testing.T) {
 	blocked := count(func(o trial) bool { return o.reality == "blocks" })
 	refused := count(func(o trial) bool { return o.reality == "finishes" && o.plugin == "refused" })
 	unknown := count(func(o trial) bool { return o.plugin == "unknown" })
-	slack := size(2, 0) // a few dozen cases cannot show a rate
-	expect(t, blocked+slack >= cases/4, "only %d of %d drains block", blocked, cases)
-	expect(t, refused <= (cases-blocked)/100+slack && unknown <= cases*3/100+slack, "%d finishing drains were refused, and %d are unknown", refused, unknown)
+	expect(t, blocked >= max(cases/4, 1), "only %d of %d drains block", blocked, cases)
+	expect(t, refused <= (cases-blocked)/100, "%d finishing drains were refused", refused)
+	expect(t, unknown <= cases*3/100, "%d drains are unknown", unknown)
 }
 
 func (s *scenario) try(t *testing.T, c sandbox.Cluster) (outcome trial) {

@@ -177,8 +177,8 @@ func TestSparedNodesAreGivenBack(t *testing.T) {
 	w.Plugin("delete", "d", "--yes").Exits(0)
 	w.unmarked("c")
 
-	released := as(w.Cluster, "without-taints", releasedRoles(t, "rbac-openshift.yaml"), "")
-	released.Plugin("delete", "c", "e", "--yes").Exits(0).Says("may move more than once").Never("Warning")
+	as(w.Cluster, "without-taints", documentedRoles(t, "rbac-openshift.yaml"), "patch nodes").
+		Plugin("delete", "c", "e", "--yes").Exits(0).Says("may move more than once").Never("Warning")
 }
 
 func (w world) readySuccessor(known ...string) string {

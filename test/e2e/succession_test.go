@@ -26,7 +26,7 @@ func TestMasterIsReplacedInEitherOrder(t *testing.T) {
 	terminal.Type("y\n")
 	terminal.Wait().Exits(3)
 	expect(t, len(proxy.Requests(isWrite)) == 0, "something was written")
-	as(w.Cluster, "released", releasedRoles(t, "rbac-openshift.yaml"), "").Plugin(replace(healthy)...).Exits(2).Says("configmaps in namespace openshift-etcd")
+	as(w.Cluster, "without-voters", documentedRoles(t, "rbac-openshift.yaml"), "list configmaps").Plugin(replace(healthy)...).Exits(2).Says("configmaps in namespace openshift-etcd")
 
 	admin := as(w.Cluster, "on-call", documentedRoles(t, "rbac-openshift.yaml"), "").Racing()
 	admin.Plugin(replace(healthy)...).Exits(0).Says("Created successor", "votes in etcd", "Deletion accepted", "Machine gone", "etcd is whole", "replaced")

@@ -57,8 +57,8 @@ func TestTheNextAdminSeesWhoAndWhy(t *testing.T) {
 	told := w.told("forced")
 	expect(t, len(told) == 2 && strings.Contains(told[0], "finalizers may be removed") && strings.HasSuffix(told[1], `forgotten by admin: "OPS-4".`), "%v", told)
 
-	released := as(w.Cluster, "bob", releasedRoles(t, "rbac-openshift.yaml"), "")
-	released.Plugin("delete", "quiet", "--yes", "--reason", "OPS-5").Exits(0).Says("No Event was left: you lack the right to create events")
+	as(w.Cluster, "bob", documentedRoles(t, "rbac-openshift.yaml"), "create events").
+		Plugin("delete", "quiet", "--yes", "--reason", "OPS-5").Exits(0).Says("No Event was left: you lack the right to create events")
 }
 
 // progressLines fails the test unless all of stderr is JSON, and returns the kinds in order, without repeats.
