@@ -21,7 +21,7 @@ var operationAbandoned = &check{
 	explanation: "A warning once its next step is due and has not been taken; info while it may still be running. " +
 		"The same command resumes it from any computer. Also a warning for a Node that keeps the taint or the cordon of a run that has died.",
 	fleet: func(s *scope) {
-		s.can(nil, facts.EvidenceSets)
+		s.require(nil, facts.EvidenceSets)
 		marked := map[string]bool{}
 		var all []record.Marker
 		for _, set := range s.Sets {
@@ -38,7 +38,8 @@ var operationAbandoned = &check{
 		}
 		reportSteering(s)
 		for _, m := range s.Machines {
-			if m.Deletion == nil && !marked[m.UID] && (!s.judging() || s.leaving(m)) {
+			unmarked := m.Deletion == nil && !marked[m.UID]
+			if unmarked && s.concerns(m) {
 				reportUnmarked(s, m)
 			}
 		}
@@ -51,8 +52,8 @@ func reportUnmarked(s *scope, m *facts.Machine) {
 	operation, _, held := record.HookOf(m)
 	switch {
 	case m.Detached && s.Unread(facts.EvidenceSets, "") == "":
-		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.", m.Owner.Name).
-			offer(deleteOption(s.Snapshot, "Delete it", m.Ref))
+		s.report(model.Warning, m.Ref, "A replace took this Machine out of MachineSet %s, which is gone since. Nothing else will remove it.",
+			m.Owner.Name).offer(deleteOption(s.Snapshot, "Delete it", m.Ref))
 	case held:
 		s.report(model.Warning, m.Ref, "A %s put a hook on this Machine and stopped there. Any deletion of it would wait for that hook.", operation).
 			offer(callOffOption(s.Snapshot, m))
@@ -115,9 +116,13 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 		return
 	}
 	state := map[record.Step]string{
-		record.Queued: "has not started on this Machine", record.Grown: "has grown the set by one", record.RollingBack: "is taking back a successor",
-		record.Detached: "has taken this Machine out of the set, so that a successor comes", record.Held: "has deleted this Machine, and has yet to shrink the set",
-		record.Shrunk: "has shrunk the set", record.Verified: "has only its marker left to remove",
+		record.Queued:      "has not started on this Machine",
+		record.Grown:       "has grown the set by one",
+		record.RollingBack: "is taking back a successor",
+		record.Detached:    "has taken this Machine out of the set, so that a successor comes",
+		record.Held:        "has deleted this Machine, and has yet to shrink the set",
+		record.Shrunk:      "has shrunk the set",
+		record.Verified:    "has only its marker left to remove",
 	}[marker.Step]
 	var callOff remedy.Option
 	if !marker.Begun() {
@@ -130,25 +135,28 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 	if active {
 		verdict = "and may still be running"
 	}
-	resume := resumeCommand(s.Snapshot, marker.Operation, marker.Machine, marker.Flags()...)
+	resume := remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked",
+		resumeCommand(s.Snapshot, marker.Operation, marker.Machine, marker.Flags()...))
 	var abort remedy.Option
 	if marker.Operation == model.Replace && !marker.Removed() {
-		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data", s.CLI.OnMachine("replace", marker.Machine, "--abort"))
+		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data",
+			s.CLI.OnMachine("replace", marker.Machine, "--abort"))
 	}
 	message := fmt.Sprintf("A %s in MachineSet %s %s, %s.", marker.Operation, set.Name, state, verdict)
 	s.report(either(active, model.Info, model.Warning), marker.Machine, "%s", marker.After(message, "Requested")).
-		about(set.Ref).offer(callOff, remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked", resume), abort)
+		about(set.Ref).offer(callOff, resume, abort)
 }
 
 func reportSteering(s *scope) {
 	for _, node := range nodes.Abandoned(s.Snapshot) {
 		m := machineOn(s.Snapshot, node.Name)
-		if m == nil || s.judging() && !s.leaving(m) {
+		if m == nil || !s.concerns(m) {
 			continue
 		}
 		mark, steps := "taint", []string{}
 		if i := slices.IndexFunc(node.Spec.Taints, record.IsLeavingTaint); i >= 0 {
-			steps = append(steps, s.WorkloadCLI.On("patch", model.NodeRef(node.Name), removeItem("/spec/taints", i, "/key", record.LeavingTaint.Key)...))
+			untaint := removeItem("/spec/taints", i, "/key", record.LeavingTaint.Key)
+			steps = append(steps, s.WorkloadCLI.On("patch", model.NodeRef(node.Name), untaint...))
 		}
 		if record.SteeringOf(node).Cordoned {
 			mark, steps = "cordon", append(steps, setCordon(s.Snapshot, node.Name, false))
@@ -174,8 +182,10 @@ func describeAbort(s *scope, m *facts.Machine) {
 	case successor == nil:
 		s.report(model.Info, m.Ref, "MachineSet %s goes back to its size. A successor that is not Ready is deleted.", set.Name).about(set.Ref)
 	case nodes.Ready(nodes.Of(s.Snapshot, successor)):
-		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. There stays one Machine more than there was.", successor.Name).about(successor.Ref)
+		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. There stays one Machine more than there was.", successor.Name).
+			about(successor.Ref)
 	default:
-		s.report(model.Info, m.Ref, "Its successor %s is not Ready, and is deleted. MachineSet %s goes back to its size.", successor.Name, set.Name).about(successor.Ref)
+		s.report(model.Info, m.Ref, "Its successor %s is not Ready, and is deleted. MachineSet %s goes back to its size.",
+			successor.Name, set.Name).about(successor.Ref)
 	}
 }

@@ -17,23 +17,24 @@ import (
 var bareMetalHost = &check{
 	id:      "baremetal-host",
 	summary: "The state of the BareMetalHost behind a Machine",
-	explanation: "A warning for a host with an error, which can hold its deprovisioning, and before a deletion that wipes its disks, or that waits until someone powers an externally provisioned host off. " +
-		"An error for `replace` without a spare host.",
+	explanation: "A warning for a host with an error, which can hold its deprovisioning, and before a deletion that wipes its disks, " +
+		"or that waits until someone powers an externally provisioned host off. An error for `replace` without a spare host.",
 	machine: func(s *scope, m *facts.Machine) {
-		if m.Hosts == nil || !s.can(m, facts.EvidenceHosts) {
+		if m.Hosts == nil || !s.require(m, facts.EvidenceHosts) {
 			return
 		}
 		host := hostOf(s.Snapshot, m)
 		switch {
 		case host == nil:
 		case host.Error != "":
-			s.report(model.Warning, m.Ref, "%s Deprovisioning cannot finish until that is mended.", describeHost(host)).about(host.Ref).offer(mendHost(s.Snapshot, host))
+			s.report(model.Warning, m.Ref, "%s Deprovisioning cannot finish until that is mended.", describeHost(host)).
+				about(host.Ref).offer(mendHost(s.Snapshot, host))
 		case m.Deletion != nil:
 			s.report(model.Info, m.Ref, "%s", describeHost(host)).about(host.Ref)
 		}
 	},
 	target: func(s *scope, m *facts.Machine) {
-		if m.Hosts == nil || m.Deletion != nil || !s.can(m, facts.EvidenceHosts) {
+		if m.Hosts == nil || m.Deletion != nil || !s.require(m, facts.EvidenceHosts) {
 			return
 		}
 		if host := hostOf(s.Snapshot, m); host != nil && host.Wipes {
@@ -45,7 +46,7 @@ var bareMetalHost = &check{
 		}
 		marker := machineset.MarkerOf(s.Set(m.Owner), m.Ref)
 		grown := marker != nil && marker.Step != record.Queued
-		if getsSuccessorFirst(s.proposal, m) && !grown && !slices.ContainsFunc(s.Hosts, func(h facts.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) }) {
+		if getsSuccessorFirst(s.proposal, m) && !grown && !hasSpareHost(s.Snapshot, m) {
 			s.report(model.Error, m.Ref, "No spare BareMetalHost matches this Machine, so a successor could never be provisioned.").
 				offer(remedy.Safe("Add a host"), deleteOption(s.Snapshot, "Delete the Machine, which reprovisions its own host", m.Ref))
 		}
@@ -53,9 +54,18 @@ var bareMetalHost = &check{
 	refuses: true,
 }
 
+func hasSpareHost(s *facts.Snapshot, m *facts.Machine) bool {
+	return slices.ContainsFunc(s.Hosts, func(h facts.Host) bool { return h.Spare && m.Hosts.Matches(labels.Set(h.Labels)) })
+}
+
 func hostOf(s *facts.Snapshot, m *facts.Machine) *facts.Host {
+	if m.Hosts == nil {
+		return nil
+	}
 	for i, host := range s.Hosts {
-		if m.Hosts != nil && (host.Consumer == m.Name || m.Infra != nil && host.Consumer == m.Infra.Name || host.Consumer == "" && host.Name == m.Instance.ID) {
+		consumedByInfra := m.Infra != nil && host.Consumer == m.Infra.Name
+		released := host.Consumer == "" && host.Name == m.Instance.ID
+		if host.Consumer == m.Name || consumedByInfra || released {
 			return &s.Hosts[i]
 		}
 	}
@@ -70,7 +80,8 @@ func describeHost(host *facts.Host) string {
 }
 
 func describeStaysOn(host *facts.Host) string {
-	return fmt.Sprintf("BareMetalHost %s is externally provisioned. The deletion waits until it is powered off, which from OpenShift 4.19 the controller leaves to you.", host.Name)
+	return fmt.Sprintf("BareMetalHost %s is externally provisioned. "+
+		"The deletion waits until it is powered off, which from OpenShift 4.19 the controller leaves to you.", host.Name)
 }
 
 func powerOff(s *facts.Snapshot, host *facts.Host) remedy.Option {

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// evicts is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
-func evicts(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
+// willEvict is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
+func willEvict(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
 	return drain.Drains(m, s.intent) && seesPods(s, m, evidence...)
 }
 
@@ -24,11 +24,11 @@ func seesPods(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
 	if m.Node == "" {
 		return false
 	}
-	s.can(m, facts.EvidenceNodes)
+	s.require(m, facts.EvidenceNodes)
 	if s.Nodes[m.Node] == nil {
 		return false
 	}
-	s.can(m, append([]facts.Evidence{facts.EvidencePods, facts.EvidenceDrainRules}, evidence...)...)
+	s.require(m, append([]facts.Evidence{facts.EvidencePods, facts.EvidenceDrainRules}, evidence...)...)
 	return true
 }
 
@@ -41,21 +41,23 @@ var pdbBlocksDrain = &check{
 		"`doctor` warns of budgets that allow no eviction even when all their pods are healthy.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !evicts(s, m, facts.EvidenceBudgets) {
+		if !willEvict(s, m, facts.EvidenceBudgets) {
 			return
 		}
 		for _, hold := range s.prediction().Holds {
-			if hold.Machine != m || hold.Wait == drain.ForNode && (s.intent.Operation == model.Replace || drain.Platform(hold.Pod)) {
+			if hold.Machine != m || isRoutineHold(s.proposal, hold) {
 				continue
 			}
 			severity := model.Warning
 			if m.Drain.Timeout == 0 {
 				severity = cmp.Or(map[drain.Wait]model.Severity{drain.Forever: model.Error, drain.Uncertain: model.Unknown}[hold.Wait], severity)
 			}
-			finding := s.report(severity, m.Ref, "%s%s", describeHold(hold), unreachableNote(s.Snapshot, m)).about(budgetRef(hold.Budget), podRef(hold.Pod))
+			finding := s.report(severity, m.Ref, "%s%s", describeHold(hold), unreachableNote(s.Snapshot, m)).
+				about(budgetRef(hold.Budget), podRef(hold.Pod))
 			finding.Passing = hold.Wait < drain.Uncertain
 			if !finding.Passing {
-				finding.offer(append(one(moveInstead(s.proposal, m, hold.Displaced)), relaxBudget(s.Snapshot, s.prediction(), hold.Budget, hold.Pod)...)...)
+				options := one(moveInstead(s.proposal, m, hold.Displaced))
+				finding.offer(append(options, relaxBudget(s.Snapshot, s.prediction(), hold.Budget, hold.Pod)...)...)
 			}
 		}
 	},
@@ -63,7 +65,7 @@ var pdbBlocksDrain = &check{
 		if s.judging() || len(s.Machines) == 0 {
 			return
 		}
-		s.can(nil, facts.EvidenceBudgets)
+		s.require(nil, facts.EvidenceBudgets)
 		for _, pdb := range s.Budgets {
 			if drain.NeverAllows(pdb) {
 				reportNeverAllows(s, pdb)
@@ -72,15 +74,24 @@ var pdbBlocksDrain = &check{
 	},
 }
 
+// isRoutineHold is true of a wait for a new node that a replace provides for, or that every deletion causes.
+func isRoutineHold(s *proposal, hold drain.Hold) bool {
+	if hold.Wait != drain.ForNode {
+		return false
+	}
+	return s.intent.Operation == model.Replace || drain.Platform(hold.Pod)
+}
+
 func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	const message = "Budget %s allows no eviction even when all of its pods are healthy, so no node that runs one can be drained.%s"
 	members := s.prediction().Members(pdb)
 	if len(members) == 0 {
-		s.can(nil, facts.EvidencePods)
+		s.require(nil, facts.EvidencePods)
 	}
 	for _, m := range s.Machines {
 		i := slices.IndexFunc(members, func(pod *corev1.Pod) bool {
-			return m.Node != "" && pod.Spec.NodeName == m.Node && drain.Live(pod) && drain.Action(m, pod) == facts.DrainEvict && !s.prediction().Releases(pdb, pod)
+			onNode := m.Node != "" && pod.Spec.NodeName == m.Node
+			return onNode && drain.Live(pod) && drain.Action(m, pod) == facts.DrainEvict && !s.prediction().Releases(pdb, pod)
 		})
 		if i >= 0 {
 			s.report(model.Warning, m.Ref, message, budgetRef(pdb).Path(), describeOwner(pdb, members[i])).
@@ -95,24 +106,27 @@ func describeHold(h drain.Hold) string {
 	case drain.Forever:
 		message := fmt.Sprintf("Budget %s will never let pod %s be evicted: %s.", budget, pod, h.Why)
 		if timeout := h.Machine.Drain.Timeout; timeout > 0 {
-			message += fmt.Sprintf(" After the drain timeout of %s the controller goes on, and the pod dies with the instance.", text.Duration(timeout))
+			message += fmt.Sprintf(" After the drain timeout of %s the controller goes on, and the pod dies with the instance.",
+				text.Duration(timeout))
 		}
 		return message + describeOwner(h.Budget, h.Pod)
 	case drain.Uncertain:
 		return fmt.Sprintf("Budget %s may hold pod %s for good: %s.%s", budget, pod, h.Why, describeOwner(h.Budget, h.Pod))
 	case drain.ForNode:
-		return fmt.Sprintf("Budget %s holds pod %s until a new Machine's node is ready, since %s.", budget, pod, cmp.Or(h.Why, "no node has room now"))
+		return fmt.Sprintf("Budget %s holds pod %s until a new Machine's node is ready, since %s.",
+			budget, pod, cmp.Or(h.Why, "no node has room now"))
 	}
 	return fmt.Sprintf("Budget %s holds pod %s for now: %s.", budget, pod, h.Why)
 }
 
 var pdbOverlap = &check{
-	id:          "pdb-overlap",
-	summary:     "Two budgets select one pod, which can then never be evicted",
-	explanation: "An error before a drain, and a warning in `doctor`. The eviction API refuses a running pod that more than one budget selects, whatever the budgets allow.",
-	refuses:     true,
+	id:      "pdb-overlap",
+	summary: "Two budgets select one pod, which can then never be evicted",
+	explanation: "An error before a drain, and a warning in `doctor`. " +
+		"The eviction API refuses a running pod that more than one budget selects, whatever the budgets allow.",
+	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !evicts(s, m, facts.EvidenceBudgets) {
+		if !willEvict(s, m, facts.EvidenceBudgets) {
 			return
 		}
 		reportOverlaps(s, s.prediction().On(m), either(m.Drain.Timeout == 0, model.Error, model.Warning))
@@ -121,10 +135,10 @@ var pdbOverlap = &check{
 		if s.judging() || len(s.Machines) == 0 {
 			return
 		}
-		s.can(nil, facts.EvidenceBudgets)
+		s.require(nil, facts.EvidenceBudgets)
 		for _, query := range drain.OverlapQueries(s.Snapshot) {
 			if s.Unread(facts.EvidencePods, query.Namespace) != "" {
-				s.can(nil, facts.EvidencePods)
+				s.require(nil, facts.EvidencePods)
 			}
 		}
 		for _, m := range s.Machines {
@@ -140,7 +154,8 @@ func reportOverlaps(s *scope, pods []*drain.Displaced, severity model.Severity) 
 	for _, d := range pods {
 		if budgets := budgetRefs(d); len(budgets) > 1 && !reported[paths(budgets)] {
 			reported[paths(budgets)] = true
-			s.report(severity, d.Machine.Ref, "%s", describeOverlap(d)).about(budgets...).about(podRef(d.Pod)).offer(separateBudgets(s.Snapshot, d)...)
+			s.report(severity, d.Machine.Ref, "%s", describeOverlap(d)).
+				about(budgets...).about(podRef(d.Pod)).offer(separateBudgets(s.Snapshot, d)...)
 		}
 	}
 }
@@ -154,5 +169,6 @@ func budgetRefs(d *drain.Displaced) []model.Ref {
 }
 
 func describeOverlap(d *drain.Displaced) string {
-	return fmt.Sprintf("Budgets %s all select pod %s, and the API never evicts a pod that has more than one.", paths(budgetRefs(d)), podRef(d.Pod).Path())
+	return fmt.Sprintf("Budgets %s all select pod %s, and the API never evicts a pod that has more than one.",
+		paths(budgetRefs(d)), podRef(d.Pod).Path())
 }

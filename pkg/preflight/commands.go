@@ -48,7 +48,8 @@ func paths(refs []model.Ref) string {
 	return text.List(all)
 }
 
-func names(machines []*facts.Machine) (string, []model.Ref) {
+// listMachines returns their names as a phrase, and their references.
+func listMachines(machines []*facts.Machine) (string, []model.Ref) {
 	var all []string
 	var refs []model.Ref
 	for _, m := range machines {
@@ -76,7 +77,8 @@ func mergePatch(patch string) []string { return []string{"--type=merge", "-p", p
 // removeItem is a patch that removes a list's item only if it is still the one that was seen.
 func removeItem(list string, index int, field, value string) []string {
 	path := fmt.Sprintf("%s/%d", list, index)
-	return []string{"--type=json", "-p", fmt.Sprintf(`[{"op":"test","path":"%s%s","value":%s},{"op":"remove","path":"%s"}]`, path, field, jsonOf(value), path)}
+	patch := fmt.Sprintf(`[{"op":"test","path":"%s%s","value":%s},{"op":"remove","path":"%s"}]`, path, field, jsonOf(value), path)
+	return []string{"--type=json", "-p", patch}
 }
 
 // removeFinalizers goes from the last to the first, so that each index still holds.
@@ -117,7 +119,8 @@ func removeHook(s *facts.Snapshot, m *facts.Machine, hook facts.Hook) remedy.Opt
 	if hook.MayGuardEtcd() {
 		return remedy.Option{}
 	}
-	option := remedy.Destructive("If its owner is gone for good, remove hook " + hook.Name + "; whatever the owner was to save or clean up is lost with the instance")
+	option := remedy.Destructive("If its owner is gone for good, remove hook " + hook.Name +
+		"; whatever the owner was to save or clean up is lost with the instance")
 	if hook.Annotation != "" {
 		return unannotate(s, option, m.Ref, m.Annotations, hook.Annotation)
 	}

@@ -14,19 +14,21 @@ import (
 var hostsController = &check{
 	id:      "hosts-controller",
 	summary: "The Machine runs the controller that is to delete it",
-	explanation: "A warning: the controller evicts itself, and deletions pause until its successor holds the lease. Such a Machine is deleted last. " +
+	explanation: "A warning: the controller evicts itself, and deletions pause until its successor holds the lease. " +
+		"Such a Machine is deleted last. " +
 		"An error if the controller would have nowhere to go, or on OpenShift 4.1, whose controller refuses. `doctor` shows where it runs, as info.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if m.Node == "" || !s.can(m, facts.EvidenceController) || !s.hosts(m) {
+		if m.Node == "" || !s.require(m, facts.EvidenceController) || !s.runsController(m) {
 			return
 		}
 		pod := podRef(s.Controller.Pod)
 		switch {
 		case refusesOwnHost(s.Snapshot):
-			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s. On OpenShift %s the controller refuses to delete its own host, "+
-				"and says so only in its log.", pod.Path(), s.Cluster.Version).about(pod).offer(moveController(s.Snapshot, m))
-		case s.can(m, facts.EvidenceNodes) && controllerStranded(s.proposal, m):
+			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s. "+
+				"On OpenShift %s the controller refuses to delete its own host, and says so only in its log.", pod.Path(), s.Cluster.Version).
+				about(pod).offer(moveController(s.Snapshot, m))
+		case s.require(m, facts.EvidenceNodes) && controllerStranded(s.proposal, m):
 			s.report(model.Error, m.Ref, "This Machine runs the Machine controller, pod %s, and no other node can take it. "+
 				"It would evict itself, and then nothing could finish this deletion or any other.", pod.Path()).
 				about(pod).fix("Uncordon, repair or add another control-plane node first")
@@ -36,14 +38,16 @@ var hostsController = &check{
 		}
 	},
 	fleet: func(s *scope) {
-		if i := slices.IndexFunc(s.Machines, s.hosts); i >= 0 && !s.judging() {
+		if i := slices.IndexFunc(s.Machines, s.runsController); i >= 0 && !s.judging() {
 			pod := podRef(s.Controller.Pod)
 			s.report(model.Info, s.Machines[i].Ref, "The Machine controller runs here, in pod %s.", pod.Path()).about(pod)
 		}
 	},
 }
 
-func (s *proposal) hosts(m *facts.Machine) bool { return m.Node != "" && s.Controller.Node == m.Node }
+func (s *proposal) runsController(m *facts.Machine) bool {
+	return m.Node != "" && s.Controller.Node == m.Node
+}
 
 func refusesOwnHost(s *facts.Snapshot) bool {
 	return strings.HasPrefix(s.Cluster.Version, "4.1.") || strings.HasPrefix(s.Cluster.Version, "4.0.")
@@ -71,10 +75,11 @@ func controllerStranded(s *proposal, m *facts.Machine) bool {
 }
 
 var controllerDown = &check{
-	id:          "controller-down",
-	summary:     "No Machine controller is working",
-	explanation: "A warning. Its pod is missing or not ready, or its lease has run out. Files without a Lease are judged by the pod and its log. A deletion is accepted, and then waits for the controller.",
-	target:      reportControllerDown,
+	id:      "controller-down",
+	summary: "No Machine controller is working",
+	explanation: "A warning. Its pod is missing or not ready, or its lease has run out. Files without a Lease are judged by the pod and its log. " +
+		"A deletion is accepted, and then waits for the controller.",
+	target: reportControllerDown,
 	fleet: func(s *scope) {
 		if !s.judging() && len(s.Machines) > 0 {
 			reportControllerDown(s, nil)
@@ -84,8 +89,8 @@ var controllerDown = &check{
 
 func reportControllerDown(s *scope, m *facts.Machine) {
 	if s.Controller.Down == "" {
-		if s.can(m, facts.EvidenceController) && s.Offline && !s.Controller.Leased {
-			s.can(m, facts.EvidenceLog)
+		if s.require(m, facts.EvidenceController) && s.Offline && !s.Controller.Leased {
+			s.require(m, facts.EvidenceLog)
 		}
 		return
 	}
@@ -93,7 +98,8 @@ func reportControllerDown(s *scope, m *facts.Machine) {
 	if m != nil {
 		object = m.Ref
 	}
-	s.report(model.Warning, object, "The Machine controller is down: %s. Nothing happens to any Machine until it is back.", s.Controller.Down).offer(reviveController(s.Snapshot)...)
+	s.report(model.Warning, object, "The Machine controller is down: %s. Nothing happens to any Machine until it is back.", s.Controller.Down).
+		offer(reviveController(s.Snapshot)...)
 }
 
 func reviveController(s *facts.Snapshot) []remedy.Option {
@@ -102,7 +108,7 @@ func reviveController(s *facts.Snapshot) []remedy.Option {
 	}
 	return []remedy.Option{
 		remedy.Safe("See why its Deployment has no pod", s.CLI.On("describe", controllerRef(s))),
-		remedy.Disruptive("If it was scaled down and may run again, scale it up; every pending deletion then goes on", s.CLI.On("scale", controllerRef(s), "--replicas=1")).
-			UndoneBy(s.CLI.On("scale", controllerRef(s), "--replicas=0")),
+		remedy.Disruptive("If it was scaled down and may run again, scale it up; every pending deletion then goes on",
+			s.CLI.On("scale", controllerRef(s), "--replicas=1")).UndoneBy(s.CLI.On("scale", controllerRef(s), "--replicas=0")),
 	}
 }

@@ -24,24 +24,29 @@ var controlPlaneReplacement = &check{
 		"Otherwise a warning, since the control plane stays a member short. Unknown for a [provider that is not known](distributions.md).",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !m.ControlPlane() || s.copies(m) {
+		if !m.ControlPlane() || s.replacesByCopy(m) {
 			return
 		}
 		if unknown := s.ControlPlane.Unknown; unknown != "" {
-			s.report(model.Unknown, m.Ref, "Nothing is known of %s. This Machine is taken to hold an etcd member that nothing removes, and to get no successor.", unknown).
+			s.report(model.Unknown, m.Ref, "Nothing is known of %s. "+
+				"This Machine is taken to hold an etcd member that nothing removes, and to get no successor.", unknown).
 				fix("Look up how that provider wants a control-plane Machine replaced")
 			return
 		}
 		if hookIsOrphaned(s.proposal, m) {
-			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until its owner lifts it, and %s. The deletion would wait for ever.", whyUnmanaged(s.Snapshot, m)).
-				fix("Resume or restore it first", s.CLI.On("describe", quorum.IdleOwner(m).Object))
+			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until its owner lifts it, and %s. The deletion would wait for ever.",
+				whyUnmanaged(s.Snapshot, m)).fix("Resume or restore it first", s.CLI.On("describe", quorum.IdleOwner(m).Object))
 			return
 		}
-		if s.Set(m.Owner) == nil && !s.can(m, facts.EvidenceControlPlane) || !s.can(m, facts.EvidenceNodes) || replacementComes(s.proposal, m) {
+		if s.Set(m.Owner) == nil && !s.require(m, facts.EvidenceControlPlane) {
+			return
+		}
+		if !s.require(m, facts.EvidenceNodes) || replacementComes(s.proposal, m) {
 			return
 		}
 		if awaitsSuccessor(s.proposal, m) {
-			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until a successor has joined etcd, and %s. The deletion would wait for ever.",
+			s.report(model.Error, m.Ref, "The etcd hook holds this Machine until a successor has joined etcd, and %s. "+
+				"The deletion would wait for ever.",
 				whyUnmanaged(s.Snapshot, m)).offer(provideSuccessor(s.Snapshot, m)...)
 			return
 		}
@@ -60,7 +65,10 @@ func replacementComes(s *proposal, m *facts.Machine) bool {
 			staying++
 		}
 	}
-	return quorum.Replaced(s.Snapshot, m) || m.HoldsEtcd() && staying >= quorum.Wanted(s.Snapshot)
+	if quorum.Replaced(s.Snapshot, m) {
+		return true
+	}
+	return m.HoldsEtcd() && staying >= quorum.Wanted(s.Snapshot)
 }
 
 // hookIsOrphaned is true if the control plane that would lift a Machine's etcd hook is paused or gone.
@@ -109,15 +117,16 @@ var controlPlaneCordoned = &check{
 		"The controller names the other node only in its log.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !m.ControlPlane() || !drain.Drains(m, s.intent) || !s.can(m, facts.EvidenceNodes) {
+		if !m.ControlPlane() || !drain.Drains(m, s.intent) || !s.require(m, facts.EvidenceNodes) {
 			return
 		}
 		for _, other := range cordonedPeers(s.Snapshot, m) {
 			goesFirst := slices.ContainsFunc(s.earlier(m), func(e *facts.Machine) bool { return e.Node == other })
 			switch {
 			case goesFirst:
-			case s.current().Leaving(other):
-				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).about(model.NodeRef(other))
+			case s.currentDrains().Leaving(other):
+				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).
+					about(model.NodeRef(other))
 			default:
 				s.report(model.Error, m.Ref, "Control-plane node %s is cordoned, and the controller will not start this drain while it is.", other).
 					about(model.NodeRef(other)).offer(uncordonOption(s.Snapshot, other))
@@ -143,10 +152,11 @@ func cordonedPeers(s *facts.Snapshot, m *facts.Machine) []string {
 }
 
 var skipDrainHooks = &check{
-	id:          "skip-drain-hooks",
-	refuses:     true,
-	summary:     "Skipping the drain also skips the pre-drain hooks, etcd's among them",
-	explanation: "An error, whether the drain is skipped by `--skip-drain` or by an annotation that is already there, whatever its value, or because a control-plane Machine was never linked to its Node.",
+	id:      "skip-drain-hooks",
+	refuses: true,
+	summary: "Skipping the drain also skips the pre-drain hooks, etcd's among them",
+	explanation: "An error, whether the drain is skipped by `--skip-drain` or by an annotation that is already there, whatever its value, " +
+		"or because a control-plane Machine was never linked to its Node.",
 	target: func(s *scope, m *facts.Machine) {
 		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		if !m.API.SkipDrainSkipsHooks || cmp.Or(m.Node, quorum.MemberOf(s.Snapshot, m)) == "" || past || drain.Drains(m, s.intent) {
@@ -154,7 +164,8 @@ var skipDrainHooks = &check{
 		}
 		cause, fix := "--skip-drain is given", remedy.Safe("Leave out --skip-drain")
 		if m.Node == "" {
-			cause, fix = "it was never linked to its Node "+quorum.MemberOf(s.Snapshot, m), remedy.Safe("Give the Machine that Node's providerID, so that the two are linked")
+			cause = "it was never linked to its Node " + quorum.MemberOf(s.Snapshot, m)
+			fix = remedy.Safe("Give the Machine that Node's providerID, so that the two are linked")
 		} else if m.Drain.Skipped != "" {
 			cause, fix = m.Drain.Skipped, remedy.Safe("Remove the annotation", s.CLI.On("annotate", m.Ref, m.API.SkipDrainAnnotation+"-"))
 		}

@@ -23,7 +23,7 @@ var localVolume = &check{
 		"A zonal cloud disk is not local, even if this is the zone's last node.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if m.Node == "" || !s.can(m, facts.EvidenceNodes, facts.EvidenceVolumes) {
+		if m.Node == "" || !s.require(m, facts.EvidenceNodes, facts.EvidenceVolumes) {
 			return
 		}
 		node := s.Nodes[m.Node]
@@ -32,9 +32,12 @@ var localVolume = &check{
 			node.Name, node.Labels = m.Node, map[string]string{corev1.LabelHostname: m.Node}
 		}
 		for _, pv := range s.Volumes {
-			if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase == corev1.VolumeBound && onHost(pv, node) && !survives(s.proposal, pv) && !isEphemeral(s.proposal, m, claim) {
+			claim := pv.Spec.ClaimRef
+			bound := claim != nil && pv.Status.Phase == corev1.VolumeBound
+			if bound && onHost(pv, node) && !survives(s.proposal, pv) && !isEphemeral(s.proposal, m, claim) {
 				volume := model.Ref{Kind: "PersistentVolume", Name: pv.Name}
-				s.report(model.Error, m.Ref, "Volume %s, claimed by %s/%s, exists only on this node. Its data is destroyed with the instance.", pv.Name, claim.Namespace, claim.Name).
+				s.report(model.Error, m.Ref, "Volume %s, claimed by %s/%s, exists only on this node. Its data is destroyed with the instance.",
+					pv.Name, claim.Namespace, claim.Name).
 					about(volume, model.Ref{Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name}).
 					fix("Copy the data elsewhere, or make sure that the application has replicas of it", s.WorkloadCLI.On("describe", volume))
 			}
@@ -80,14 +83,16 @@ func isEphemeral(s *proposal, m *facts.Machine, claim *corev1.ObjectReference) b
 var attachedVolume = &check{
 	id:      "attached-volume",
 	summary: "Volumes stay attached because the drain is skipped",
-	explanation: "On vSphere, destroying a VM deletes the disks attached to it: an error, unless the provider detaches them first, as OpenShift's does from 4.13 (a warning) " +
+	explanation: "On vSphere, destroying a VM deletes the disks attached to it: an error, " +
+		"unless the provider detaches them first, as OpenShift's does from 4.13 (a warning) " +
 		"and in late releases of 4.11 and 4.12 (unknown, as it is where the release cannot be read). " +
 		"A warning where the deletion waits for them to detach, which without a drain they never do.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		destroys := provider.DestroysDisks(m.Instance.Provider)
 		skipped := s.intent.SkipDrain || m.Drain.Skipped != ""
-		if !skipped || m.Node == "" || !destroys && !m.Drain.AwaitsVolumes || !s.can(m, facts.EvidenceNodes) {
+		attachmentMatters := destroys || m.Drain.AwaitsVolumes
+		if !skipped || m.Node == "" || !attachmentMatters || !s.require(m, facts.EvidenceNodes) {
 			return
 		}
 		attached := attachedVolumes(s.Snapshot, m)
@@ -98,7 +103,7 @@ var attachedVolume = &check{
 			s.report(severity, m.Ref, "Without a drain these volumes stay attached, and %s: %s.", risk, attached).
 				fix("Let the drain run, or stop their pods and wait until they have detached")
 			if severity == model.Unknown {
-				s.blind = append(s.blind, blindSpot{check: s.check, machine: m, reason: "it is not known whether this release detaches volumes first"})
+				s.skip(m, "it is not known whether this release detaches volumes first")
 			}
 		default:
 			s.report(model.Warning, m.Ref, "Without a drain these volumes stay attached, and the deletion waits for them to detach: %s.", attached).
@@ -134,16 +139,18 @@ func attachedVolumes(s *facts.Snapshot, m *facts.Machine) string {
 }
 
 var unmanagedPod = &check{
-	id:          "unmanaged-pod",
-	summary:     "A pod has no controller, so nothing recreates it",
-	explanation: "An error, since the pod is lost for good: the Machine controller evicts such pods without asking. A warning once the Machine is deleting.",
-	refuses:     true,
+	id:      "unmanaged-pod",
+	summary: "A pod has no controller, so nothing recreates it",
+	explanation: "An error, since the pod is lost for good: the Machine controller evicts such pods without asking. " +
+		"A warning once the Machine is deleting.",
+	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		if !seesPods(s, m) {
 			return
 		}
-		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return d.Fate == drain.Lost && !s.routine(d) }); len(pods) > 0 {
-			s.report(either(m.Deletion == nil, model.Error, model.Warning), m.Ref, "Nothing will recreate %s, for lack of a controller.", describePods(pods)).
+		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return d.Fate == drain.Lost && !s.isRoutine(d) }); len(pods) > 0 {
+			severity := either(m.Deletion == nil, model.Error, model.Warning)
+			s.report(severity, m.Ref, "Nothing will recreate %s, for lack of a controller.", describePods(pods)).
 				about(podRefs(pods)...).fix("Save what you need first", s.WorkloadCLI.On("get", podRef(pods[0].Pod), "-o", "yaml"))
 		}
 	},

@@ -38,7 +38,8 @@ func backUpEtcd(s *facts.Snapshot, leaving *facts.Machine) string {
 	if peer == "" {
 		return ""
 	}
-	return shell.Command(s.CLI, "debug", "--as-root", "node/"+peer, "--", "chroot", "/host", "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup")
+	const script, folder = "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup"
+	return shell.Command(s.CLI, "debug", "--as-root", "node/"+peer, "--", "chroot", "/host", script, folder)
 }
 
 func removeMemberOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
@@ -55,7 +56,8 @@ func removeMemberOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Optio
 	}
 	return []remedy.Option{
 		remedy.Safe("List the members, and give the operator more time", list),
-		remedy.Destructive("If the list shows "+pair.Node+" under this ID, remove it by hand; its membership is lost, and it can never rejoin", etcdctl("member", "remove", pair.Member)),
+		remedy.Destructive("If the list shows "+pair.Node+" under this ID, remove it by hand; its membership is lost, and it can never rejoin",
+			etcdctl("member", "remove", pair.Member)),
 	}
 }
 
@@ -66,8 +68,10 @@ func memberLog(s *facts.Snapshot, node string) remedy.Option {
 func restartEtcdOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 	reason := fmt.Sprintf(`{"spec":{"forceRedeploymentReason":"replace-%s-%d"}}`, pair.Successor.UID, s.Time.Unix())
 	return []remedy.Option{
-		remedy.Safe("See whether every master has an etcd pod", shell.Command(s.CLI, "-n", etcdNamespace, "get", "pods", "-l", "k8s-app=etcd", "-o", "wide")),
-		remedy.Disruptive("If one still has none, force a redeployment; the members restart in turn, which stops the API while there are only two", s.CLI.On("patch", etcdCluster, mergePatch(reason)...)),
+		remedy.Safe("See whether every master has an etcd pod",
+			shell.Command(s.CLI, "-n", etcdNamespace, "get", "pods", "-l", "k8s-app=etcd", "-o", "wide")),
+		remedy.Disruptive("If one still has none, force a redeployment; the members restart in turn, which stops the API while there are only two",
+			s.CLI.On("patch", etcdCluster, mergePatch(reason)...)),
 	}
 }
 
@@ -77,8 +81,8 @@ func switchGuardOff(s *facts.Snapshot) remedy.Option {
 	if s.ControlPlane.GuardOff || s.ControlPlane.Available >= guarded {
 		return remedy.Option{}
 	}
-	return remedy.Disruptive("Switch the quorum guard off until the member has joined; the API may drop out briefly", succession.SetGuard(s.CLI, false)).
-		UndoneBy(succession.SetGuard(s.CLI, true))
+	return remedy.Disruptive("Switch the quorum guard off until the member has joined; the API may drop out briefly",
+		succession.SetGuard(s.CLI, false)).UndoneBy(succession.SetGuard(s.CLI, true))
 }
 
 // deleteMemberSecrets applies once the old member has left.
@@ -87,5 +91,6 @@ func deleteMemberSecrets(s *facts.Snapshot, pair succession.Pair) remedy.Option 
 		return remedy.Option{}
 	}
 	return remedy.Destructive("Delete the old member's certificates, which are lost; the operator makes new ones for any node of that name",
-		shell.Command(s.CLI, "-n", etcdNamespace, "delete", "secrets", "--ignore-not-found", "etcd-peer-"+pair.Node, "etcd-serving-"+pair.Node, "etcd-serving-metrics-"+pair.Node))
+		shell.Command(s.CLI, "-n", etcdNamespace, "delete", "secrets", "--ignore-not-found",
+			"etcd-peer-"+pair.Node, "etcd-serving-"+pair.Node, "etcd-serving-metrics-"+pair.Node))
 }

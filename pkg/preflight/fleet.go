@@ -13,17 +13,20 @@ import (
 )
 
 var machineFailed = &check{
-	id:          "machine-failed",
-	summary:     "The Machine has failed, and the controller has given up on it",
-	explanation: "A warning in `doctor`. In `delete`, and once it is deleting, it is info, and keeps the error in the report, since the deletion erases it.",
+	id:      "machine-failed",
+	summary: "The Machine has failed, and the controller has given up on it",
+	explanation: "A warning in `doctor`. " +
+		"In `delete`, and once it is deleting, it is info, and keeps the error in the report, since the deletion erases it.",
 	machine: func(s *scope, m *facts.Machine) {
 		if m.Error == "" && m.Phase != "Failed" {
 			return
 		}
 		needsAction := s.intent.Diagnose && m.Deletion == nil
-		finding := s.report(either(needsAction, model.Warning, model.Info), m.Ref, "This Machine has failed: %s", cmp.Or(text.Clip(m.Error), "no error is recorded"))
+		failure := cmp.Or(text.Clip(m.Error), "no error is recorded")
+		finding := s.report(either(needsAction, model.Warning, model.Info), m.Ref, "This Machine has failed: %s", failure)
 		if needsAction {
-			finding.offer(deleteOption(s.Snapshot, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it", m.Ref))
+			const summary = "It will not recover. Mend the cause, or a successor fails the same way, and then delete it"
+			finding.offer(deleteOption(s.Snapshot, summary, m.Ref))
 		}
 	},
 }
@@ -33,21 +36,24 @@ var nodeMissing = &check{
 	summary:     "The Machine's Node no longer exists",
 	explanation: "A warning. The instance may still run, and its deletion has nothing to drain.",
 	machine: func(s *scope, m *facts.Machine) {
-		if m.Node == "" || m.Deletion != nil || s.Nodes[m.Node] != nil || !s.can(m, facts.EvidenceNodes) {
+		if m.Node == "" || m.Deletion != nil || s.Nodes[m.Node] != nil || !s.require(m, facts.EvidenceNodes) {
 			return
 		}
-		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s", s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
+		finding := s.report(model.Warning, m.Ref, "This Machine's Node no longer exists, though its instance may.%s",
+			s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
 		if !s.judging() {
-			finding.offer(remedy.Disruptive("Restart the instance, so that its kubelet registers again"), deleteOption(s.Snapshot, "Delete the Machine", m.Ref))
+			restart := remedy.Disruptive("Restart the instance, so that its kubelet registers again")
+			finding.offer(restart, deleteOption(s.Snapshot, "Delete the Machine", m.Ref))
 		}
 	},
 }
 
 var duplicateInstance = &check{
-	id:          "duplicate-instance",
-	refuses:     true,
-	summary:     "Two Machines name the same instance",
-	explanation: "An error in `delete`, which would terminate the other Machine's instance; a warning in `doctor`. It comes of copying a Machine with its providerID.",
+	id:      "duplicate-instance",
+	refuses: true,
+	summary: "Two Machines name the same instance",
+	explanation: "An error in `delete`, which would terminate the other Machine's instance; a warning in `doctor`. " +
+		"It comes of copying a Machine with its providerID.",
 	machine: func(s *scope, m *facts.Machine) {
 		if s.byInstance == nil {
 			s.byInstance = map[string][]*facts.Machine{}
@@ -66,10 +72,11 @@ var duplicateInstance = &check{
 				}
 			}
 		}
-		if list, refs := names(others); len(others) > 0 {
+		if list, refs := listMachines(others); len(others) > 0 {
 			s.report(either(s.judging(), model.Error, model.Warning), m.Ref, "Instance %s also belongs to %s.%s",
 				cmp.Or(m.Instance.ID, m.Instance.ProviderID), list, s.ifDeleting(m, " Deleting this Machine terminates it for both.")).about(refs...).
-				fix("Find out which Machine is the copy. Clear its spec.providerID, status.providerStatus and status.nodeRef before you delete it", s.CLI.On("describe", m.Ref))
+				fix("Find out which Machine is the copy. Clear its spec.providerID, status.providerStatus and status.nodeRef before you delete it",
+					s.CLI.On("describe", m.Ref))
 		}
 	},
 }
@@ -91,10 +98,11 @@ var foreignCluster = &check{
 	id:      "foreign-cluster",
 	summary: "The Machine's cluster label or region is not this cluster's",
 	explanation: "A warning. Providers look instances up by that label and region, so the controller may act on another cluster's instance, " +
-		"or find none and leave this one running. The same goes for a spec that names another region, zone, project or resource group than the providerID. " +
+		"or find none and leave this one running. " +
+		"The same goes for a spec that names another region, zone, project or resource group than the providerID. " +
 		"`delete` keeps a record of such an instance.",
 	machine: func(s *scope, m *facts.Machine) {
-		s.can(m, facts.EvidenceIdentity)
+		s.require(m, facts.EvidenceIdentity)
 		const consequence = "The controller may act on another cluster's instance, or miss this one."
 		if ours := s.Cluster.InfraID; ours != "" && m.Cluster != "" && m.Cluster != ours {
 			s.report(model.Warning, m.Ref, "This Machine is labelled for cluster %s, but this cluster is %s. %s", m.Cluster, ours, consequence).

@@ -32,7 +32,7 @@ const (
 // eachHealthCheck visits them all, or with targets only those that select one.
 func eachHealthCheck(judge func(*scope, facts.HealthCheck)) func(*scope) {
 	return func(s *scope) {
-		s.can(nil, facts.EvidenceHealthChecks)
+		s.require(nil, facts.EvidenceHealthChecks)
 		for _, hc := range s.HealthChecks {
 			if !s.judging() || len(selected(hc, s.targets)) > 0 {
 				judge(s, hc)
@@ -59,14 +59,21 @@ var mhcStrategy = &check{
 			return
 		}
 		for _, key := range slices.Sorted(maps.Keys(hc.Annotations)) {
-			name := key[strings.LastIndex(key, "/")+1:]
-			if name == "strategy" || text.Nearest(name, []string{"remediation-strategy"}) != "" && len(name) > len("remediation") || hc.Annotations[key] == externalBareMetal {
+			if looksLikeStrategy(key) || hc.Annotations[key] == externalBareMetal {
+				remove := unannotate(s.Snapshot, remedy.Safe("If deletion is what you want, remove the annotation"), hc.Ref, hc.Annotations, key)
 				s.report(model.Warning, hc.Ref, "The controller ignores annotation %s: %s, so this health check deletes unhealthy Machines. "+
 					"The only strategy today is %s: %s, which works on bare metal only.", key, hc.Annotations[key], strategyKey, externalBareMetal).
-					offer(remedy.Safe(useTemplate), unannotate(s.Snapshot, remedy.Safe("If deletion is what you want, remove the annotation"), hc.Ref, hc.Annotations, key))
+					offer(remedy.Safe(useTemplate), remove)
 			}
 		}
 	})),
+}
+
+// looksLikeStrategy is true of an annotation key that was probably meant to be strategyKey.
+func looksLikeStrategy(key string) bool {
+	name := key[strings.LastIndex(key, "/")+1:]
+	misspelt := text.Nearest(name, []string{"remediation-strategy"}) != "" && len(name) > len("remediation")
+	return name == "strategy" || misspelt
 }
 
 func whereStrategiesExist(judge func(*scope)) func(*scope) {
@@ -82,11 +89,12 @@ func judgeExternalStrategy(s *scope, hc facts.HealthCheck) {
 	if machines := selected(hc, s.Machines); len(machines) > 0 {
 		elsewhere = slices.ContainsFunc(machines, func(m *facts.Machine) bool { return m.Instance.Provider != provider.BareMetal })
 	} else {
-		s.can(nil, facts.EvidenceIdentity)
+		s.require(nil, facts.EvidenceIdentity)
 	}
 	if elsewhere {
-		s.report(model.Warning, hc.Ref, "Only the bare-metal provider acts on strategy %s. Here an unhealthy Machine is annotated and then left as it is.", externalBareMetal).
-			offer(remedy.Safe(useTemplate), unannotate(s.Snapshot, remedy.Destructive("Remove the annotation; "+remediates), hc.Ref, hc.Annotations, strategyKey))
+		remove := unannotate(s.Snapshot, remedy.Destructive("Remove the annotation; "+remediates), hc.Ref, hc.Annotations, strategyKey)
+		s.report(model.Warning, hc.Ref, "Only the bare-metal provider acts on strategy %s. "+
+			"Here an unhealthy Machine is annotated and then left as it is.", externalBareMetal).offer(remedy.Safe(useTemplate), remove)
 	}
 }
 
@@ -124,7 +132,7 @@ var mhcBlocked = &check{
 	explanation: "A warning if more Machines are unhealthy than maxUnhealthy allows, or if a percentage rounds down to zero. " +
 		"Deleting and nodeless Machines count as unhealthy. A paused health check is info.",
 	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
-		if !hc.Counted && !hc.Paused && !s.can(nil, facts.EvidenceMachines) {
+		if !hc.Counted && !hc.Paused && !s.require(nil, facts.EvidenceMachines) {
 			return
 		}
 		expected, unhealthy := countUnhealthy(s.Snapshot, hc)
@@ -133,8 +141,9 @@ var mhcBlocked = &check{
 		case hc.Paused:
 			s.report(model.Info, hc.Ref, "This health check is paused, and remediates nothing.")
 		case unhealthy > limit:
+			raise := raiseLimit(s.Snapshot, remedy.Destructive("Raise the limit; all "+remediates), hc, unhealthy)
 			s.report(model.Warning, hc.Ref, "Remediation is held back: %d of %d Machines are unhealthy, and %s.", unhealthy, expected, arithmetic).
-				offer(remedy.Safe("Look for a common cause, and repair the Machines by hand"), raiseLimit(s.Snapshot, remedy.Destructive("Raise the limit; all "+remediates), hc, unhealthy))
+				offer(remedy.Safe("Look for a common cause, and repair the Machines by hand"), raise)
 		case limit == 0 && expected > 0 && !hc.Stock && strings.HasSuffix(hc.MaxUnhealthy.String(), "%") && hc.MaxUnhealthy.String() != "0%":
 			s.report(model.Warning, hc.Ref, "This health check can never remediate: %s, so the first unhealthy Machine blocks it.", arithmetic).
 				offer(raiseLimit(s.Snapshot, remedy.Disruptive("Give it a number; it then deletes a Machine that becomes unhealthy"), hc, 1))
@@ -170,12 +179,13 @@ var mhcSelector = &check{
 		mixed := slices.ContainsFunc(machines, func(m *facts.Machine) bool { return m.ControlPlane() }) &&
 			slices.ContainsFunc(machines, func(m *facts.Machine) bool { return !m.ControlPlane() })
 		forEmptySet := slices.ContainsFunc(s.Sets, func(set *facts.Set) bool { return hc.Selector.Matches(labels.Set(set.Labels)) })
+		selectsAll := mixed && len(machines) == len(s.Machines)
 		switch {
-		case hc.Selector.Empty() || mixed && len(machines) == len(s.Machines):
+		case hc.Selector.Empty() || selectsAll:
 			s.report(model.Warning, hc.Ref, "This health check selects every Machine, the control plane included, and may delete any of them.").
 				fix("Narrow its selector", s.CLI.On("edit", hc.Ref))
 		case len(machines) > 0 || hc.Expected > 0 || hc.Stock || forEmptySet:
-		case s.can(nil, facts.EvidenceMachines):
+		case s.require(nil, facts.EvidenceMachines):
 			s.report(model.Warning, hc.Ref, "Selector %s matches no Machine, so this health check protects nothing.", hc.Selector).
 				fix("Select by the labels of Machines, not of Nodes", s.CLI.On("edit", hc.Ref))
 		}
@@ -188,20 +198,21 @@ var mhcOverlap = &check{
 	explanation: "A warning. Each acts alone, so the stricter timeout and the looser maxUnhealthy win. The built-in spot handler is left out.",
 	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
 		for _, other := range s.HealthChecks {
-			if other.Name <= hc.Name || hc.Stock && other.Stock || sparesNothing(hc) || sparesNothing(other) || hc.Paused || other.Paused {
+			bothStock := hc.Stock && other.Stock
+			if other.Name <= hc.Name || bothStock || isSpotHandler(hc) || isSpotHandler(other) || hc.Paused || other.Paused {
 				continue
 			}
 			if both := selected(other, selected(hc, s.Machines)); len(both) > 0 {
-				list, _ := names(both)
-				s.report(model.Warning, hc.Ref, "Health check %s also selects %s. Each acts alone, so neither one's maxUnhealthy protects them.", other.Name, list).
-					about(other.Ref).fix("Make their selectors disjoint", s.CLI.On("edit", other.Ref))
+				list, _ := listMachines(both)
+				s.report(model.Warning, hc.Ref, "Health check %s also selects %s. Each acts alone, so neither one's maxUnhealthy protects them.",
+					other.Name, list).about(other.Ref).fix("Make their selectors disjoint", s.CLI.On("edit", other.Ref))
 			}
 		}
 	}),
 }
 
-// sparesNothing is true of the spot handler, whose instances are about to be taken away in any case.
-func sparesNothing(hc facts.HealthCheck) bool { return hc.Name == "machine-api-termination-handler" }
+// isSpotHandler is true of the built-in health check for instances that are about to be taken away in any case.
+func isSpotHandler(hc facts.HealthCheck) bool { return hc.Name == "machine-api-termination-handler" }
 
 var usualConditions = []string{"Ready", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable", "Terminating"}
 
@@ -225,11 +236,12 @@ var mhcConditions = &check{
 			case reported[c.Type] || meant == string(c.Type) || hc.Stock:
 			case meant != "":
 				fault = "the type is spelt " + meant
-			case s.can(nil, facts.EvidenceNodes):
+			case s.require(nil, facts.EvidenceNodes):
 				fault = "no Node reports that type"
 			}
 			if fault != "" {
-				s.report(model.Warning, hc.Ref, "Condition %s=%s can never match: %s.", c.Type, c.Status, fault).fix("Correct it", s.CLI.On("edit", hc.Ref))
+				s.report(model.Warning, hc.Ref, "Condition %s=%s can never match: %s.", c.Type, c.Status, fault).
+					fix("Correct it", s.CLI.On("edit", hc.Ref))
 			}
 		}
 	}),
@@ -240,7 +252,7 @@ var mhcImpact = &check{
 	summary:     "The deletion would stop a health check from remediating",
 	explanation: "A warning. A deleting Machine counts as unhealthy, and so does its successor until that has a Node.",
 	target: func(s *scope, m *facts.Machine) {
-		if m.Deletion != nil || !s.can(m, facts.EvidenceHealthChecks) {
+		if m.Deletion != nil || !s.require(m, facts.EvidenceHealthChecks) {
 			return
 		}
 		inFlight := s.inFlight(m)
@@ -257,12 +269,14 @@ var mhcImpact = &check{
 				if isHealthy(s.Snapshot, target) {
 					unhealthy++
 				}
-				if s.Set(target.Owner) != nil && target.Deletion == nil && s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace && !m.API.ReplacesAfterDeletion {
+				replacedAtOnce := s.Set(target.Owner) != nil && !s.resizesSet() && !m.API.ReplacesAfterDeletion
+				if replacedAtOnce && target.Deletion == nil {
 					expected, unhealthy = expected+1, unhealthy+1
 				}
 			}
 			if limit, arithmetic := allowance(hc, expected); unhealthy > limit {
-				s.report(model.Warning, m.Ref, "During this deletion health check %s remediates nothing: %d of %d Machines will count as unhealthy, and %s.",
+				s.report(model.Warning, m.Ref, "During this deletion health check %s remediates nothing: "+
+					"%d of %d Machines will count as unhealthy, and %s.",
 					hc.Name, unhealthy, expected, arithmetic).about(hc.Ref).fix("Keep an eye on its other Machines until the deletion has ended")
 			}
 		}
@@ -272,7 +286,8 @@ var mhcImpact = &check{
 // awaitedSuccessors counts the Machines that are starting, and that a resumed replace waits for before it deletes any.
 func awaitedSuccessors(s *proposal, hc facts.HealthCheck) int {
 	machines := selected(hc, s.Machines)
-	if s.Unread(facts.EvidenceNodes, "") != "" || hc.Counted && hc.Expected < len(machines) { // the tally may not hold them
+	tallyLags := hc.Counted && hc.Expected < len(machines) // so it may not hold them
+	if s.Unread(facts.EvidenceNodes, "") != "" || tallyLags {
 		return 0
 	}
 	awaited := 0

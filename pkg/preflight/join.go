@@ -16,10 +16,11 @@ import (
 var noNode = &check{
 	id:      "no-node",
 	summary: "The Machine has no instance, or its instance has not joined the cluster",
-	explanation: "Info while it may still be starting. A warning after 20 minutes (90 on bare metal), or once its certificate request has been pending for 5. " +
+	explanation: "Info while it may still be starting. " +
+		"A warning after 20 minutes (90 on bare metal), or once its certificate request has been pending for 5. " +
 		"Its deletion skips the drain, so skipping the drain cannot help one that hangs.",
 	machine: func(s *scope, m *facts.Machine) {
-		if m.Node != "" || m.Nodeless && m.HasInstance() || m.Created.IsZero() || !s.judging() && (m.Deletion != nil || m.Error != "") {
+		if !awaitsNode(s.proposal, m) {
 			return
 		}
 		own, unclaimed := joinRequestsOf(s.Snapshot, m)
@@ -28,7 +29,8 @@ var noNode = &check{
 			message = "This Machine's instance has not joined as a Node"
 		}
 		consequence := s.ifDeleting(m, " There is nothing to drain, so the drain cannot be what holds its deletion.")
-		if !isOverdue(s.Snapshot, m) && (len(own) == 0 || s.Time.Sub(own[len(own)-1].Created) < blip) {
+		longPending := len(own) > 0 && s.Time.Sub(own[len(own)-1].Created) >= briefOutage
+		if !isOverdue(s.Snapshot, m) && !longPending {
 			s.report(model.Info, m.Ref, "%s yet.%s", message, consequence)
 			return
 		}
@@ -38,6 +40,16 @@ var noNode = &check{
 		cause, options := whyNoNode(s.Snapshot, m, own, unclaimed)
 		s.report(model.Warning, m.Ref, "%s.%s%s", message, cause, consequence).about(requestRefs(append(own, unclaimed...))...).offer(options...)
 	},
+}
+
+// awaitsNode is true of a Machine that should get a Node. A survey leaves the deleting and the failed ones to their own checks.
+func awaitsNode(s *proposal, m *facts.Machine) bool {
+	needsNone := m.Nodeless && m.HasInstance()
+	if m.Node != "" || needsNone || m.Created.IsZero() {
+		return false
+	}
+	ended := m.Deletion != nil || m.Error != ""
+	return s.judging() || !ended
 }
 
 func isOverdue(s *facts.Snapshot, m *facts.Machine) bool {
@@ -54,7 +66,8 @@ func whyNoNode(s *facts.Snapshot, m *facts.Machine, own, unclaimed []facts.JoinR
 		return " It waits for the approval of certificate request " + paths(requestRefs(own)) + ".",
 			[]remedy.Option{
 				remedy.Safe("See who asks", s.WorkloadCLI.On("describe", requestRefs(own)[0])),
-				remedy.Disruptive("If it is this instance, approve the newest, which admits it as a node; a second request, for serving, follows", approveCommand(s, own[0])),
+				remedy.Disruptive("If it is this instance, approve the newest, which admits it as a node; a second request, for serving, follows",
+					approveCommand(s, own[0])),
 			}
 	case len(unclaimed) > 0:
 		return " A pending certificate request may be this instance's: " + paths(requestRefs(unclaimed)) + ".", []remedy.Option{
@@ -74,7 +87,7 @@ func joinRequestsOf(s *facts.Snapshot, m *facts.Machine) (own, unclaimed []facts
 		return nil, nil
 	}
 	for _, request := range s.JoinRequests {
-		isFor := func(m *facts.Machine) bool { return goesBy(m, request.Node) }
+		isFor := func(m *facts.Machine) bool { return matchesNodeName(m, request.Node) }
 		if isFor(m) {
 			own = append(own, request)
 		} else if s.Nodes[request.Node] == nil && !slices.ContainsFunc(s.Machines, isFor) {
@@ -87,10 +100,14 @@ func joinRequestsOf(s *facts.Snapshot, m *facts.Machine) (own, unclaimed []facts
 	return nil, unclaimed
 }
 
-// goesBy is true if a Machine's node would have this name.
-func goesBy(m *facts.Machine, node string) bool {
+// matchesNodeName is true if a Machine's node would have this name.
+func matchesNodeName(m *facts.Machine, node string) bool {
+	if node == "" {
+		return false
+	}
 	host, _, _ := strings.Cut(node, ".")
-	return node != "" && (host == m.Name || slices.Contains(m.Instance.Lookup.Addresses, node) || slices.Contains(m.Instance.Lookup.Addresses, host))
+	addresses := m.Instance.Lookup.Addresses
+	return host == m.Name || slices.Contains(addresses, node) || slices.Contains(addresses, host)
 }
 
 func requestRefs(requests []facts.JoinRequest) []model.Ref {

@@ -24,7 +24,8 @@ func skipDrainOption(s *proposal, m *facts.Machine) remedy.Option {
 	if guardsDrain(s, m) {
 		return remedy.Option{}
 	}
-	return remedy.Destructive("Skip the drain; the instance is still terminated, and its pods die with it, losing whatever is not saved elsewhere, be it the last replica of a volume",
+	return remedy.Destructive("Skip the drain; the instance is still terminated, and its pods die with it, "+
+		"losing whatever is not saved elsewhere, be it the last replica of a volume",
 		s.CLI.OnMachine("delete", m.Ref, "--skip-drain"))
 }
 
@@ -53,5 +54,8 @@ func guardsDrain(s *proposal, m *facts.Machine) bool {
 
 // guardsControlPlane is true of the platform's pods whose budgets keep etcd and the API servers up.
 func guardsControlPlane(pod *corev1.Pod) bool {
-	return drain.Platform(pod) && (pod.Labels["app"] == "guard" || strings.Contains(pod.Name, "quorum-guard") || strings.HasSuffix(pod.Namespace, "-apiserver"))
+	if !drain.Platform(pod) {
+		return false
+	}
+	return pod.Labels["app"] == "guard" || strings.Contains(pod.Name, "quorum-guard") || strings.HasSuffix(pod.Namespace, "-apiserver")
 }

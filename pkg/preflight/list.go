@@ -6,7 +6,8 @@ var groups = []struct {
 	checks []*check
 }{
 	{"Machine", []*check{
-		hostsController, missingProviderSpec, missingLabels, missingFinalizer, noNode, lifecycleHook, controllerDown, missingReference, bareMetalHost,
+		hostsController, missingProviderSpec, missingLabels, missingFinalizer, noNode,
+		lifecycleHook, controllerDown, missingReference, bareMetalHost,
 	}},
 	{"Health", []*check{nodeUnhealthy, providerError, etcdDegraded, setShort}},
 	{"Control plane", []*check{etcdQuorum, controlPlaneReplacement, masterSuccessor, controlPlaneCordoned, skipDrainHooks}},
@@ -19,4 +20,6 @@ var groups = []struct {
 }
 
 // drainChecks are those that also hold for a Node without a Machine.
-var drainChecks = []*check{pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, localVolume, unmanagedPod, emptyDirData}
+var drainChecks = []*check{
+	pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, localVolume, unmanagedPod, emptyDirData,
+}

@@ -13,7 +13,8 @@ import (
 
 // reportRejected is for a Machine that the controller stops at.
 func reportRejected(s *scope, m *facts.Machine, fault string, restore remedy.Option) {
-	finding := s.report(model.Warning, m.Ref, "%s The controller rejects such a Machine before it does anything else%s.", fault, s.ifDeleting(m, ", so a deletion will never finish"))
+	finding := s.report(model.Warning, m.Ref, "%s The controller rejects such a Machine before it does anything else%s.",
+		fault, s.ifDeleting(m, ", so a deletion will never finish"))
 	finding.offer(restore)
 	if s.leaving(m) {
 		finding.offer(restore, forceRemoval(s.proposal, m))
@@ -35,7 +36,8 @@ var missingProviderSpec = &check{
 func restoreSpec(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	set := s.Set(m.Owner)
 	if set == nil {
-		return remedy.Safe("Copy spec.providerSpec from a similar Machine, so that the controller manages the instance again", s.CLI.On("edit", m.Ref))
+		return remedy.Safe("Copy spec.providerSpec from a similar Machine, so that the controller manages the instance again",
+			s.CLI.On("edit", m.Ref))
 	}
 	read := s.CLI.On("get", set.Ref, "-o", "jsonpath={.spec.template.spec.providerSpec}")
 	return remedy.Safe("Copy it back from its MachineSet, so that the controller manages the instance again",
@@ -93,8 +95,9 @@ var lifecycleHook = &check{
 		"The platform's own etcd hook is normal and is judged by the control-plane checks instead.",
 	machine: func(s *scope, m *facts.Machine) {
 		for _, hook := range pendingHooks(s.proposal, m) {
+			reached := m.Deletion != nil && m.Deletion.Stage >= hook.Stage
 			switch {
-			case hook.Etcd || m.Deletion != nil && m.Deletion.Stage >= hook.Stage:
+			case hook.Etcd || reached:
 			case s.leaving(m):
 				s.report(either(s.judging(), model.Warning, model.Info), m.Ref, "A deletion waits, with no timeout, for %s.", describeHook(hook)).
 					offer(remedy.Safe(seeToOwner), removeHook(s.Snapshot, m, hook))
@@ -112,7 +115,7 @@ func pendingHooks(s *proposal, m *facts.Machine) []facts.Hook {
 	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook facts.Hook) bool {
 		skipped := hook.Stage == facts.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
 		passed := m.Deletion != nil && m.Deletion.Stage > hook.Stage
-		liftedByThisRun := hook.Ours && (s.intent.Operation == model.ScaleDown || s.intent.Operation == model.Replace)
+		liftedByThisRun := hook.Ours && s.resizesSet()
 		return skipped || passed || liftedByThisRun
 	})
 }
@@ -132,7 +135,8 @@ var missingReference = &check{
 	id:      "missing-reference",
 	summary: "A Cluster API Machine's Cluster, owner, InfraMachine or InfraCluster is gone",
 	explanation: "A warning. Without its Cluster the controller stops, and updates no status; some releases also without its owning set. " +
-		"Without its InfraMachine the deletion finishes but terminates nothing, so `delete` records the instance first. Without its InfraCluster the provider cannot terminate.",
+		"Without its InfraMachine the deletion finishes but terminates nothing, so `delete` records the instance first. " +
+		"Without its InfraCluster the provider cannot terminate.",
 	machine: func(s *scope, m *facts.Machine) {
 		if fault := m.Fault(facts.FaultNoOwner); fault != nil {
 			finding := s.report(model.Warning, m.Ref, "%s", missingOwner(s.proposal, m, fault)).about(fault.Object)
@@ -147,10 +151,10 @@ var missingReference = &check{
 				about(fault.Object).fix("Restore that object from a backup if the instance still exists")
 		}
 		if fault := m.Fault(facts.FaultNoInfraCluster); fault != nil {
-			s.report(model.Warning, m.Ref, "Its Cluster's %s %s does not exist, so the provider can neither create nor terminate an instance.", fault.Object.Kind, fault.Object.Name).
-				about(fault.Object).fix("Restore that object from a backup")
+			s.report(model.Warning, m.Ref, "Its Cluster's %s %s does not exist, so the provider can neither create nor terminate an instance.",
+				fault.Object.Kind, fault.Object.Name).about(fault.Object).fix("Restore that object from a backup")
 		}
-		s.can(m, facts.EvidenceReferences, facts.EvidenceInfraCluster)
+		s.require(m, facts.EvidenceReferences, facts.EvidenceInfraCluster)
 	},
 }
 
@@ -158,7 +162,9 @@ const restoreOwner = "Restore that object, which leaves no orphan"
 
 func missingOwner(s *proposal, m *facts.Machine, fault *facts.Fault) string {
 	if fault.Object.Kind != "Cluster" {
-		return fmt.Sprintf("Its %s %s does not exist. Some releases of the controller stop there without a word.", fault.Object.Kind, fault.Object.Name)
+		return fmt.Sprintf("Its %s %s does not exist. Some releases of the controller stop there without a word.",
+			fault.Object.Kind, fault.Object.Name)
 	}
-	return fmt.Sprintf("Its %s %s does not exist. The controller stops there without a word%s.", fault.Object.Kind, fault.Object.Name, s.ifDeleting(m, ", so a deletion will never finish"))
+	return fmt.Sprintf("Its %s %s does not exist. The controller stops there without a word%s.",
+		fault.Object.Kind, fault.Object.Name, s.ifDeleting(m, ", so a deletion will never finish"))
 }

@@ -20,14 +20,15 @@ var moveFirst = &check{
 		if !s.intent.MoveFirst {
 			return
 		}
-		s.can(m, facts.EvidenceWorkloads, facts.EvidenceDeployments)
+		s.require(m, facts.EvidenceWorkloads, facts.EvidenceDeployments)
 		for _, planned := range s.movesFirst() {
 			switch name := planned.Ref.Path(); {
 			case planned.Machine != m:
 			case planned.Obstacle != "":
 				s.report(model.Info, m.Ref, "Deployment %s is not moved first: %s.", name, planned.Obstacle).about(planned.Ref)
 			case !planned.Along:
-				s.report(model.Info, m.Ref, "Deployment %s moves first: the node is cordoned, and a rolling restart starts its pods elsewhere.", name).about(planned.Ref)
+				s.report(model.Info, m.Ref, "Deployment %s moves first: the node is cordoned, and a rolling restart starts its pods elsewhere.",
+					name).about(planned.Ref)
 			}
 		}
 	},

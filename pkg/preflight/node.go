@@ -20,8 +20,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// blip is how long a node may be away before that is more than a restart or a hiccup.
-const blip = 5 * time.Minute
+// briefOutage is how long a node may be away before that is more than a restart or a hiccup.
+const briefOutage = 5 * time.Minute
 
 // staleState is how long a Machine may go on showing an instance as stopped after it has started again.
 const staleState = 15 * time.Minute
@@ -38,11 +38,12 @@ var nodeUnhealthy = &check{
 		node := s.Nodes[m.Node]
 		stopped := provider.Stopped(m.Instance.State)
 		switch {
-		case node == nil && s.can(m, facts.EvidenceNodes):
+		case node == nil && s.require(m, facts.EvidenceNodes):
 		case node != nil && !nodes.Ready(node):
 			reportUnready(s, m, node)
-		case stopped && (node == nil || s.Time.Sub(nodes.Since(node)) > staleState):
-			s.report(severityNow(s.proposal, false), m.Ref, "The provider reports this Machine's instance as %s.", m.Instance.State).offer(inspectInstance(s.Snapshot, m))
+		case stopped && !justBecameReady(s.Snapshot, node):
+			s.report(severityNow(s.proposal, false), m.Ref, "The provider reports this Machine's instance as %s.", m.Instance.State).
+				offer(inspectInstance(s.Snapshot, m))
 		}
 	},
 	fleet: func(s *scope) {
@@ -51,10 +52,16 @@ var nodeUnhealthy = &check{
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 			if node := s.Nodes[name]; !nodes.Ready(node) && machineOn(s.Snapshot, name) == nil && !diagnosedElsewhere(s.Snapshot, node) {
-				s.report(severityNow(s.proposal, isPassing(s.Snapshot, nil, node)), model.NodeRef(name), "This Node %s.", describeUnready(s.Snapshot, node)).fix("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(name)))
+				severity, ref := severityNow(s.proposal, isTransient(s.Snapshot, nil, node)), model.NodeRef(name)
+				s.report(severity, ref, "This Node %s.", describeUnready(s.Snapshot, node)).fix("Look at the Node", s.WorkloadCLI.On("describe", ref))
 			}
 		}
 	},
+}
+
+// justBecameReady is true while a Machine may still show the state from before its Node came back. node may be nil.
+func justBecameReady(s *facts.Snapshot, node *corev1.Node) bool {
+	return node != nil && s.Time.Sub(nodes.Since(node)) <= staleState
 }
 
 // diagnosedElsewhere is true of a Node whose Machine was read along with another API's.
@@ -68,14 +75,16 @@ func severityNow(s *proposal, passing bool) model.Severity {
 	return either(s.intent.Diagnose && !passing, model.Warning, model.Info)
 }
 
-// isPassing is true while a node that is not ready has good reason to be. m may be nil.
-func isPassing(s *facts.Snapshot, m *facts.Machine, node *corev1.Node) bool {
-	if node == nil || m != nil && provider.Stopped(m.Instance.State) {
+// isTransient is true while a node that is not ready has good reason to be. m may be nil.
+func isTransient(s *facts.Snapshot, m *facts.Machine, node *corev1.Node) bool {
+	stopped := m != nil && provider.Stopped(m.Instance.State)
+	if node == nil || stopped {
 		return false
 	}
 	away, allowance := s.Time.Sub(nodes.Since(node)), drain.JoinAllowance(cmp.Or(m, &facts.Machine{}))
 	starting := !nodes.Unreachable(node) && s.Time.Sub(node.CreationTimestamp.Time) < allowance
-	return away < blip || starting || nodes.Updating(node) && away < allowance
+	updating := nodes.Updating(node) && away < allowance
+	return away < briefOutage || starting || updating
 }
 
 func describeUnready(s *facts.Snapshot, node *corev1.Node) string {
@@ -101,7 +110,7 @@ func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
 	if provider.Stopped(m.Instance.State) {
 		message += " Its instance is " + m.Instance.State + "."
 	}
-	severity := severityNow(s.proposal, isPassing(s.Snapshot, m, node))
+	severity := severityNow(s.proposal, isTransient(s.Snapshot, m, node))
 	finding := s.report(severity, m.Ref, "%s %s", message, describeRemediation(s.Snapshot, m, node)).about(model.NodeRef(node.Name))
 	if severity == model.Info {
 		return

@@ -15,8 +15,8 @@ var forceUnsafe = &check{
 	id:      checkid.ForceUnsafe,
 	refuses: true,
 	summary: "Forcing would cut short a hook or a drain",
-	explanation: "An error for `--force-finalizers` on a Machine that has a lifecycle hook, is paused, or whose controller is working on its drain. " +
-		"Forcing would leave the instance running with its pods, and each case has a better remedy.",
+	explanation: "An error for `--force-finalizers` on a Machine that has a lifecycle hook, is paused, " +
+		"or whose controller is working on its drain. Forcing would leave the instance running with its pods, and each case has a better remedy.",
 	target: func(s *scope, m *facts.Machine) {
 		if !s.intent.Force {
 			return
@@ -37,11 +37,13 @@ var forceUnsafe = &check{
 		switch {
 		case !drainAtStake(s.proposal, m):
 		case m.Deletion == nil || m.Deletion.Stage < facts.StageDrain:
+			leaveOut := remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck")
 			s.report(model.Error, m.Ref, "The node has yet to be drained, and forcing would leave the instance running with its pods.").
-				about(model.NodeRef(m.Node)).offer(remedy.Safe("Leave out --force-finalizers, and force only a deletion that is stuck"), skipDrainOption(s.proposal, m))
+				about(model.NodeRef(m.Node)).offer(leaveOut, skipDrainOption(s.proposal, m))
 		default:
-			s.report(model.Error, m.Ref, "Forcing would cut short a drain that the controller is working on, and leave the instance running with its pods.").
-				about(model.NodeRef(m.Node)).offer(remedy.Safe("Mend what holds the drain", s.CLI.OnMachine("doctor", m.Ref)), skipDrainOption(s.proposal, m))
+			mend := remedy.Safe("Mend what holds the drain", s.CLI.OnMachine("doctor", m.Ref))
+			s.report(model.Error, m.Ref, "Forcing would cut short a drain that the controller is working on, "+
+				"and leave the instance running with its pods.").about(model.NodeRef(m.Node)).offer(mend, skipDrainOption(s.proposal, m))
 		}
 	},
 }
@@ -52,8 +54,11 @@ func drainAtStake(s *proposal, m *facts.Machine) bool {
 		return false
 	}
 	unseen := s.Unread(facts.EvidencePods, "") != "" || s.Unread(facts.EvidenceNodes, "") != ""
+	if !unseen && len(s.prediction().On(m)) == 0 {
+		return false
+	}
 	blocked := slices.ContainsFunc(s.prediction().Holds, func(h drain.Hold) bool { return h.Machine == m && h.Wait == drain.Forever })
-	return (unseen || len(s.prediction().On(m)) > 0) && (m.Deletion != nil || s.intent.ForceAfter == 0 || blocked || m.HasHook(facts.StagePreDrainHook))
+	return m.Deletion != nil || s.intent.ForceAfter == 0 || blocked || m.HasHook(facts.StagePreDrainHook)
 }
 
 var unchecked = &check{
@@ -63,13 +68,14 @@ var unchecked = &check{
 		"As an unknown, it names an input file that could not be read.",
 	target: func(s *scope, m *facts.Machine) {
 		var ids, reasons []string
-		for _, spot := range s.blind {
-			if spot.machine == m && spot.check.refuses && (s.intent.Unattended || spot.check == etcdQuorum) {
-				if !slices.Contains(ids, spot.check.id) {
-					ids = append(ids, spot.check.id)
+		for _, skip := range s.skipped {
+			stopsRun := s.intent.Unattended || skip.check == etcdQuorum
+			if skip.machine == m && skip.check.refuses && stopsRun {
+				if !slices.Contains(ids, skip.check.id) {
+					ids = append(ids, skip.check.id)
 				}
-				if !slices.Contains(reasons, spot.reason) {
-					reasons = append(reasons, spot.reason)
+				if !slices.Contains(reasons, skip.reason) {
+					reasons = append(reasons, skip.reason)
 				}
 			}
 		}

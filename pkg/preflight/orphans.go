@@ -23,10 +23,11 @@ import (
 var nodeWithoutMachine = &check{
 	id:      "node-without-machine",
 	summary: "A Node has no Machine, so nothing will ever terminate its instance",
-	explanation: "A warning once its Machine is known to be gone or the Node is 20 minutes old, and info before. It gives way to `open-orphan` once the instance has a record. " +
-		"It applies only where Machines manage the other Nodes of the same role, and not to those of Karpenter, EKS, a MachinePool or a twin in another API.",
+	explanation: "A warning once its Machine is known to be gone or the Node is 20 minutes old, and info before. " +
+		"It gives way to `open-orphan` once the instance has a record. It applies only where Machines manage the other Nodes of the same role, " +
+		"and not to those of Karpenter, EKS, a MachinePool or a twin in another API.",
 	fleet: func(s *scope) {
-		if s.judging() || len(s.Machines) == 0 || !s.can(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
+		if s.judging() || len(s.Machines) == 0 || !s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 			return
 		}
 		orphans := openOrphans(s.Snapshot)
@@ -56,7 +57,7 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 	if former != "" {
 		message += fmt.Sprintf(" Its Machine %s is gone, which is what a stripped finalizer leaves behind.", path.Base(former))
 	}
-	work, drainIt := workOn(s.proposal, node)
+	work, drainIt := describeWorkOn(s.proposal, node)
 	options := one(findInstance(s.Snapshot, instance, former))
 	if former != "" { // any other may have been added by hand, and be wanted
 		options = append(options, drainIt)
@@ -69,7 +70,8 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 }
 
 func findInstance(s *facts.Snapshot, instance facts.Instance, former string) remedy.Option {
-	traceable := provider.Scannable(instance.Provider, s.Machines[0].APIGroup) || provider.CanBeAsked(instance.Provider) && former != ""
+	askable := provider.CanBeAsked(instance.Provider) && former != ""
+	traceable := provider.Scannable(instance.Provider, s.Machines[0].APIGroup) || askable
 	summary := `Find and record the instance, so that "orphans terminate" can take it`
 	if former == "" {
 		summary = "See whether its instance ever was a Machine's, and record it if so. If not, the Node may have been added by hand"
@@ -82,8 +84,8 @@ func findInstance(s *facts.Snapshot, instance facts.Instance, former string) rem
 	return remedy.Safe("Find the instance, so that you can drain the Node and terminate it", inspect)
 }
 
-// workOn words what a Node without a Machine still runs, and what its drain would meet. Both results are empty if it runs nothing.
-func workOn(s *proposal, node *corev1.Node) (string, remedy.Option) {
+// describeWorkOn words what a Node without a Machine still runs, and what its drain would meet. Both results are empty if it runs nothing.
+func describeWorkOn(s *proposal, node *corev1.Node) (string, remedy.Option) {
 	manual := drain.Manual(s.Snapshot, node)
 	if len(manual.Pods) == 0 {
 		return "", remedy.Option{}
@@ -121,9 +123,11 @@ var openOrphan = &check{
 	id:      "open-orphan",
 	summary: "A recorded instance may still be running",
 	explanation: "A warning for each orphan record of this cluster that has not been closed or forgotten. " +
-		"Info for the [pending records](orphans.md#pending-records) of deletions whose end nothing shows. Unknown for each store or record that cannot be read.",
+		"Info for the [pending records](orphans.md#pending-records) of deletions whose end nothing shows. " +
+		"Unknown for each store or record that cannot be read.",
 	fleet: func(s *scope) {
-		if s.judging() || s.Offline && len(s.Machines) == 0 && len(s.Records) == 0 {
+		emptyDump := s.Offline && len(s.Machines) == 0 && len(s.Records) == 0
+		if s.judging() || emptyDump {
 			return
 		}
 		for _, gap := range s.Gaps {
@@ -141,8 +145,8 @@ var openOrphan = &check{
 			}
 		}
 		if len(unsettled) > 0 {
-			s.report(model.Info, namespaceRef(s.Snapshot), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.", paths(unsettled)).
-				about(unsettled...).fix("Ask the cloud", s.CLI.Plugin("orphans", "verify"))
+			s.report(model.Info, namespaceRef(s.Snapshot), "Nothing shows yet that the instances of these deleted Machines were terminated: %s.",
+				paths(unsettled)).about(unsettled...).fix("Ask the cloud", s.CLI.Plugin("orphans", "verify"))
 		}
 	},
 }
@@ -161,7 +165,7 @@ func reportOrphan(s *scope, r model.Record) {
 	for _, m := range s.Machineless {
 		if node := s.Nodes[m.Node]; runsOn(node, r) && r.State != model.StateLeftovers {
 			var work string
-			work, drainIt = workOn(s.proposal, node)
+			work, drainIt = describeWorkOn(s.proposal, node)
 			what, related = what+work, append(related, m.Ref)
 		}
 	}
@@ -174,6 +178,7 @@ func reportOrphan(s *scope, r model.Record) {
 	if r.State == model.StateRunning || r.State == model.StateLeftovers {
 		look = remedy.Safe("See what would be removed, and with what proof", s.CLI.Plugin("orphans", "terminate", record.Title(r), "--dry-run"))
 	}
-	end := remedy.Destructive("Terminate it, which asks first; the instance and its local data go for good", s.CLI.Plugin("orphans", "terminate", record.Title(r)))
+	end := remedy.Destructive("Terminate it, which asks first; the instance and its local data go for good",
+		s.CLI.Plugin("orphans", "terminate", record.Title(r)))
 	finding.offer(look, drainIt, end)
 }

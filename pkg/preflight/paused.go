@@ -21,13 +21,14 @@ var paused = &check{
 		for _, fault := range m.Faults {
 			if fault.Kind == facts.FaultOwnerPaused || fault.Kind == facts.FaultInfraPaused {
 				severity := either(fault.Object.Kind == "MachineDeployment", model.Info, model.Warning)
-				s.report(severity, m.Ref, "%s", describeLinkPause(fault)).about(fault.Object).offer(unannotate(s.Snapshot, resume(), fault.Object, nil, fault.Key))
+				s.report(severity, m.Ref, "%s", describeLinkPause(fault)).
+					about(fault.Object).offer(unannotate(s.Snapshot, unpauseOption(), fault.Object, nil, fault.Key))
 			}
 		}
 	},
 }
 
-func resume() remedy.Option {
+func unpauseOption() remedy.Option {
 	return remedy.Disruptive("Unless a move to another management cluster is under way, resume it; whatever was pending then goes on, deletions too")
 }
 
@@ -38,12 +39,12 @@ func describePause(s *proposal, m *facts.Machine, fault *facts.Fault) (string, r
 			remedy.Safe("Name the Machine without --api to act on the authoritative one, once any migration has ended")
 	}
 	if fault.Key != "" {
-		return "This Machine" + consequence, unannotate(s.Snapshot, resume(), m.Ref, m.Annotations, fault.Key)
+		return "This Machine" + consequence, unannotate(s.Snapshot, unpauseOption(), m.Ref, m.Annotations, fault.Key)
 	}
 	setPaused := func(paused bool) string {
 		return s.CLI.On("patch", fault.Object, mergePatch(fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))...)
 	}
-	unpause := resume().Then(setPaused(false)).UndoneBy(setPaused(true))
+	unpause := unpauseOption().Then(setPaused(false)).UndoneBy(setPaused(true))
 	if m.Deletion != nil { // the controller may not look again for ten minutes
 		unpause = unpause.Then(nudge(s.Snapshot, m))
 	}

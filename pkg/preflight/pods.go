@@ -51,13 +51,14 @@ func describePods(pods []*drain.Displaced) string {
 var noRoom = &check{
 	id:      "no-room",
 	summary: "No remaining node takes a pod",
-	explanation: "A warning. It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology, requests and priority. " +
+	explanation: "A warning. " +
+		"It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology, requests and priority. " +
 		"Unknown for a pod with another scheduler, scheduling gates, resource claims, or affinity to namespaces chosen by label.",
 	target: func(s *scope, m *facts.Machine) {
 		if !seesPods(s, m) {
 			return
 		}
-		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return !s.routine(d) })) {
+		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return !s.isRoutine(d) })) {
 			subject, reason := describePods(pods), pods[0].Reason
 			switch fate := pods[0].Fate; {
 			case fate == drain.NoRoom:
@@ -77,15 +78,25 @@ func replaceInstead(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if !isResizable(s, m) || m.Deletion != nil {
 		return remedy.Safe("If that matters, add a node first")
 	}
-	return remedy.Destructive("Replace it instead, which has the new node ready before this instance and its local data go", s.CLI.OnMachine("replace", m.Ref))
+	return remedy.Destructive("Replace it instead, which has the new node ready before this instance and its local data go",
+		s.CLI.OnMachine("replace", m.Ref))
 }
 
-// routine is true of the platform's pods that every deletion disturbs.
-func (s *proposal) routine(d *drain.Displaced) bool {
+// isRoutine is true of the platform's pods that every deletion disturbs.
+func (s *proposal) isRoutine(d *drain.Displaced) bool {
 	if !drain.Platform(d.Pod) || !drain.Live(d.Pod) {
 		return false
 	}
-	return d.Fate == drain.AwaitsNode || len(drain.Claims(d.Pod)) == 0 && (d.Fate == drain.Lost || (d.Fate == drain.Moves || unplaced(s.Snapshot, d)) && s.prediction().GoesDark(d))
+	switch {
+	case d.Fate == drain.AwaitsNode:
+		return true
+	case len(drain.Claims(d.Pod)) > 0:
+		return false
+	case d.Fate == drain.Lost:
+		return true
+	}
+	restartsElsewhere := d.Fate == drain.Moves || unplaced(s.Snapshot, d)
+	return restartsElsewhere && s.prediction().GoesDark(d)
 }
 
 // unplaced is true of a pod whose fate is unknown only because other pods were not read, as in any must-gather.
@@ -99,7 +110,7 @@ var podStuck = &check{
 	explanation: "A warning for a pod that is overdue, has a finalizer, has a grace period of 10 minutes or more, " +
 		"or that a Cluster API drain rule waits for.",
 	target: func(s *scope, m *facts.Machine) {
-		if !evicts(s, m) {
+		if !willEvict(s, m) {
 			return
 		}
 		for _, d := range s.prediction().On(m) {
@@ -114,8 +125,10 @@ var podStuck = &check{
 func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 	pod, ref := d.Pod, podRef(d.Pod)
 	if d.Awaited {
-		return "is not evicted: the drain waits for it to complete",
-			[]remedy.Option{remedy.Safe("Let it finish"), remedy.Destructive("End it now; its unfinished work is lost", s.WorkloadCLI.On("delete", ref))}
+		return "is not evicted: the drain waits for it to complete", []remedy.Option{
+			remedy.Safe("Let it finish"),
+			remedy.Destructive("End it now; its unfinished work is lost", s.WorkloadCLI.On("delete", ref)),
+		}
 	}
 	if nodes.Unreachable(s.Nodes[pod.Spec.NodeName]) {
 		return "", nil // the controller does not wait for pods on an unreachable node
@@ -129,20 +142,23 @@ func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 	case i >= 0:
 		return "has finalizer " + strings.Join(pod.Finalizers, ", ") + ", and the drain waits until its owner removes that", []remedy.Option{
 			remedy.Safe("See to the finalizer's owner"),
-			remedy.Disruptive("If the owner is gone for good, remove the finalizer; its clean-up is skipped", s.WorkloadCLI.On("patch", ref, removeItem("/metadata/finalizers", i, "", pod.Finalizers[i])...)),
+			remedy.Disruptive("If the owner is gone for good, remove the finalizer; its clean-up is skipped",
+				s.WorkloadCLI.On("patch", ref, removeItem("/metadata/finalizers", i, "", pod.Finalizers[i])...)),
 		}
 	case overdue:
 		return fmt.Sprintf("should have ended at %s, and the drain waits for it", text.Moment(pod.DeletionTimestamp.Time)), []remedy.Option{
 			remedy.Safe("Check the node's kubelet", s.WorkloadCLI.On("describe", ref)),
-			remedy.Destructive("If the pod is surely dead, remove it; should it still run, it and its successor can corrupt a volume that they share", kill),
+			remedy.Destructive("If the pod is surely dead, remove it; "+
+				"should it still run, it and its successor can corrupt a volume that they share", kill),
 		}
 	case grace >= longGrace && !drain.Finished(pod) && !drain.Platform(pod):
 		wait := one(remedy.Safe("Allow for that in --timeout"))
 		if pod.DeletionTimestamp == nil { // deleting it now would get past its budget
 			return fmt.Sprintf("may take up to %s to shut down, and the drain waits for it", text.Duration(grace)), wait
 		}
+		const cutShort = "Cut it short; whatever it has not saved is lost, and it and its successor can corrupt a volume that they share"
 		return fmt.Sprintf("may take until %s to shut down, and the drain waits for it", text.Moment(pod.DeletionTimestamp.Time)),
-			append(wait, remedy.Destructive("Cut it short; whatever it has not saved is lost, and it and its successor can corrupt a volume that they share", kill))
+			append(wait, remedy.Destructive(cutShort, kill))
 	}
 	return "", nil
 }
@@ -150,15 +166,17 @@ func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 const letItRunElsewhere = "Let the workload run on another node, or scale it to zero until the Machine is gone"
 
 var podReturns = &check{
-	id:          "pod-returns",
-	summary:     "An evicted pod comes straight back to the node",
-	explanation: "A warning. Its template sets nodeName, or it tolerates the cordon and fits nowhere else. It dies with the instance, and can make the drain start over.",
+	id:      "pod-returns",
+	summary: "An evicted pod comes straight back to the node",
+	explanation: "A warning. Its template sets nodeName, or it tolerates the cordon and fits nowhere else. " +
+		"It dies with the instance, and can make the drain start over.",
 	target: func(s *scope, m *facts.Machine) {
-		if !evicts(s, m, facts.EvidenceWorkloads) {
+		if !willEvict(s, m, facts.EvidenceWorkloads) {
 			return
 		}
 		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return d.Fate == drain.Returns })) {
-			s.report(model.Warning, m.Ref, "The successor of %s lands on this node again, since %s. It dies with the instance, and can make the drain start over.",
+			s.report(model.Warning, m.Ref, "The successor of %s lands on this node again, since %s. "+
+				"It dies with the instance, and can make the drain start over.",
 				describePods(pods), pods[0].Reason).about(podRefs(pods)...).offer(remedy.Disruptive(letItRunElsewhere))
 		}
 	},
@@ -173,12 +191,14 @@ var lastReplica = &check{
 		if !seesPods(s, m, facts.EvidenceWorkloads) {
 			return
 		}
-		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.routine(d) }); len(pods) > 0 {
+		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.isRoutine(d) }); len(pods) > 0 {
+			addReplica := remedy.Safe("If that matters, add a replica on another node first")
 			s.report(model.Warning, m.Ref, "No ready replica is left beside %s, so there is an outage until a successor starts.", describePods(pods)).
-				about(podRefs(pods)...).offer(moveInstead(s.proposal, m, pods...), remedy.Safe("If that matters, add a replica on another node first"))
+				about(podRefs(pods)...).offer(moveInstead(s.proposal, m, pods...), addReplica)
 		}
-		if pods := podsOn(s.proposal, m, s.routine); len(pods) > 0 {
-			s.report(model.Info, m.Ref, "As with any deletion, %s will restart elsewhere or wait for the successor.", text.Count(len(pods), "platform pod")).about(podRefs(pods)...)
+		if pods := podsOn(s.proposal, m, s.isRoutine); len(pods) > 0 {
+			s.report(model.Info, m.Ref, "As with any deletion, %s will restart elsewhere or wait for the successor.",
+				text.Count(len(pods), "platform pod")).about(podRefs(pods)...)
 		}
 	},
 }
@@ -186,13 +206,14 @@ var lastReplica = &check{
 var drainSkipped = &check{
 	id:      "drain-skipped",
 	summary: "There will be no drain, so pods die with the instance",
-	explanation: "An error where the node works and `--skip-drain` is not given, as when an annotation was left on the Machine. Otherwise a warning. " +
-		"It lists the pods. Budgets do not apply to them.",
+	explanation: "An error where the node works and `--skip-drain` is not given, as when an annotation was left on the Machine. " +
+		"Otherwise a warning. It lists the pods. Budgets do not apply to them.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		drains := drain.Drains(m, s.intent)
-		if drains && m.Drain.MayBeSkipped == "" || past || !seesPods(s, m) {
+		surelyDrains := drains && m.Drain.MayBeSkipped == ""
+		if surelyDrains || past || !seesPods(s, m) {
 			return
 		}
 		pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) })
@@ -204,7 +225,8 @@ var drainSkipped = &check{
 			cause = "There may be no drain, since " + m.Drain.MayBeSkipped
 		}
 		unasked := !s.intent.SkipDrain && m.Deletion == nil && nodes.Ready(s.Nodes[m.Node])
-		finding := s.report(either(unasked, model.Error, model.Warning), m.Ref, "%s: %s will die without eviction, whatever any budget says.", cause, describePods(pods))
+		severity := either(unasked, model.Error, model.Warning)
+		finding := s.report(severity, m.Ref, "%s: %s will die without eviction, whatever any budget says.", cause, describePods(pods))
 		finding.about(podRefs(pods)...)
 		if unasked {
 			finding.offer(restoreDrain(s.Snapshot, m), remedy.Disruptive("If the pods may die that way, add --skip-drain"))

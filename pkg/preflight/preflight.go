@@ -32,15 +32,15 @@ func Checks() []model.Check {
 
 // Run returns every finding, worst first.
 func Run(snapshot *facts.Snapshot, intent model.Intent) []model.Finding {
-	shared := newShared(snapshot)
+	cached := newCache(snapshot)
 	if !intent.Alone {
-		return worstFirst(shared.newScope(intent).run())
+		return worstFirst(cached.newScope(intent).run())
 	}
 	findings := []model.Finding{}
 	for _, target := range intent.Targets {
 		alone := intent
 		alone.Targets = []model.Ref{target}
-		findings = append(findings, shared.newScope(alone).run()...)
+		findings = append(findings, cached.newScope(alone).run()...)
 	}
 	return worstFirst(findings)
 }

@@ -13,7 +13,7 @@ import (
 // proposal is an intent held against a snapshot. Whatever is handed one can ask what would happen, and can report nothing.
 type proposal struct {
 	*facts.Snapshot
-	*shared
+	*cache
 	intent  model.Intent
 	targets []*facts.Machine
 
@@ -22,8 +22,8 @@ type proposal struct {
 	moves []move.Move
 }
 
-func (c *shared) propose(intent model.Intent) *proposal {
-	s := &proposal{Snapshot: c.index.Snapshot, shared: c, intent: intent}
+func (c *cache) propose(intent model.Intent) *proposal {
+	s := &proposal{Snapshot: c.index.Snapshot, cache: c, intent: intent}
 	for _, ref := range intent.Targets {
 		if m := s.Machine(ref); m != nil {
 			s.targets = append(s.targets, m)
@@ -32,14 +32,14 @@ func (c *shared) propose(intent model.Intent) *proposal {
 	return s
 }
 
-// shared is what is worked out once for a snapshot, whatever the intent.
-type shared struct {
+// cache is what is worked out once for a snapshot, whatever the intent.
+type cache struct {
 	index      *drain.Index
 	underWay   *drain.Prediction
 	byInstance map[string][]*facts.Machine
 }
 
-func newShared(snapshot *facts.Snapshot) *shared { return &shared{index: drain.NewIndex(snapshot)} }
+func newCache(snapshot *facts.Snapshot) *cache { return &cache{index: drain.NewIndex(snapshot)} }
 
 // judging is true if a deletion is being judged, and false for a survey of the fleet.
 func (s *proposal) judging() bool { return len(s.intent.Targets) > 0 }
@@ -50,6 +50,14 @@ func (s *proposal) subjects() []*facts.Machine {
 		return s.targets
 	}
 	return s.Machines
+}
+
+// concerns is true of every Machine in a survey, and otherwise of those that are leaving.
+func (s *proposal) concerns(m *facts.Machine) bool { return !s.judging() || s.leaving(m) }
+
+// resizesSet is true if the operation sees to the set's size itself, so that the set makes no successor of its own accord.
+func (s *proposal) resizesSet() bool {
+	return s.intent.Operation == model.ScaleDown || s.intent.Operation == model.Replace
 }
 
 // ifDeleting is words about a Machine's deletion, or nothing if nobody has asked for one.
@@ -100,8 +108,8 @@ func (s *proposal) movesFirst() []move.Move {
 	return s.moves
 }
 
-// current covers only the deletions under way.
-func (s *proposal) current() *drain.Prediction {
+// currentDrains predicts only the deletions under way, without the targets.
+func (s *proposal) currentDrains() *drain.Prediction {
 	if !s.judging() {
 		return s.prediction()
 	}

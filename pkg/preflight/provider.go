@@ -31,15 +31,17 @@ var providerError = &check{
 		}
 		complaint := complaintOf(s.Snapshot, m)
 		if complaint == nil {
-			s.can(m, facts.EvidenceEvents)
+			s.require(m, facts.EvidenceEvents)
 			return
 		}
 		trouble, consequence := "reports an error", " Unless that is mended, the termination will fail too."
 		if complaint.Creating {
-			trouble, consequence = "cannot create the instance", " A successor will meet the same error, and if it is one of access, the termination will fail too."
+			trouble = "cannot create the instance"
+			consequence = " A successor will meet the same error, and if it is one of access, the termination will fail too."
 		}
 		said := strings.TrimSuffix(text.Clip(complaint.Message), ".")
-		s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence)).offer(askProvider(s.Snapshot, m))
+		s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence)).
+			offer(askProvider(s.Snapshot, m))
 	},
 }
 
@@ -47,7 +49,13 @@ var providerError = &check{
 func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 	counts := func(c *facts.Complaint) bool {
 		routine := ctrllog.Bare(c.Message) || provider.IsProgress(m.Instance.Provider, c.Message) || strings.Contains(c.Message, conflict)
-		return !routine && (m.Error == "" || !c.Creating && !strings.Contains(m.Error, c.Message))
+		if routine {
+			return false
+		}
+		if m.Error == "" {
+			return true
+		}
+		return !c.Creating && !strings.Contains(m.Error, c.Message)
 	}
 	if m.Complaint != nil && counts(m.Complaint) {
 		return m.Complaint
@@ -57,7 +65,10 @@ func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 			continue
 		}
 		c := &facts.Complaint{Source: "its " + n.Reason + " event", Message: n.Message, Creating: n.Reason == "FailedCreate"}
-		if (c.Creating && !m.HasInstance() || n.Reason == "FailedUpdate" && n.Count > fewRetries) && counts(c) {
+		cannotCreate := c.Creating && !m.HasInstance()
+		cannotUpdate := n.Reason == "FailedUpdate" && n.Count > fewRetries
+		failing := cannotCreate || cannotUpdate
+		if failing && counts(c) {
 			return c
 		}
 	}

@@ -15,30 +15,31 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// learning is how long after a node has joined its member may still be a learner.
-const learning = 30 * time.Minute
+// learnerWindow is how long after a node has joined its member may still be a learner.
+const learnerWindow = 30 * time.Minute
 
 var etcdQuorum = &check{
 	id:      "etcd-quorum",
 	summary: "The deletion would leave etcd without a majority, or the cluster without an API server",
-	explanation: "An error. Health comes from etcd's operator where there is one, and from the nodes. Machines already deleting count as lost, and learners do not count. " +
+	explanation: "An error. Health comes from etcd's operator where there is one, and from the nodes. " +
+		"Machines already deleting count as lost, and learners do not count. " +
 		"Where something replaces control-plane Machines, several are judged one step at a time. A warning where one member of two remains. " +
 		"[Distributions](distributions.md) says which Machines are members.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !m.ControlPlane() || reportLast(s, m) || !s.can(m, facts.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {
+		if !m.ControlPlane() || reportLastOfRole(s, m) || !s.require(m, facts.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {
 			return
 		}
-		if !s.can(m, facts.EvidenceEtcd) && !s.can(m, facts.EvidenceMachines) {
+		if !s.require(m, facts.EvidenceEtcd) && !s.require(m, facts.EvidenceMachines) {
 			return
 		}
 		if !quorum.Vouched(s.Snapshot) {
 			s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
 				fix("Check each member before you go on", s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
-			s.blind = append(s.blind, blindSpot{s.check, m, "nothing shows the health of etcd's members"})
+			s.skip(m, "nothing shows the health of etcd's members")
 		}
 		if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
-			s.can(m, facts.EvidenceVoters)
+			s.require(m, facts.EvidenceVoters)
 		}
 		reportMajority(s, m)
 	},
@@ -46,12 +47,14 @@ var etcdQuorum = &check{
 
 // mayBeLearning is true of a member that has lately joined older ones.
 func (s *proposal) mayBeLearning(m *facts.Machine) bool {
-	joined := func(m *facts.Machine, lately bool) bool {
-		node := s.Nodes[m.Node]
-		return m.HoldsEtcd() && node != nil && s.Time.Sub(node.CreationTimestamp.Time) < learning == lately
+	hasJoined := func(m *facts.Machine) bool { return m.HoldsEtcd() && s.Nodes[m.Node] != nil }
+	isNew := func(m *facts.Machine) bool { return s.Time.Sub(s.Nodes[m.Node].CreationTimestamp.Time) < learnerWindow }
+	if !hasJoined(m) || !isNew(m) {
+		return false
 	}
 	surplus := s.ControlPlane.Members > s.ControlPlane.Replicas && s.ControlPlane.Replicas > 0
-	return joined(m, true) && (surplus || slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return joined(other, false) }))
+	hasOlderPeer := slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return hasJoined(other) && !isNew(other) })
+	return surplus || hasOlderPeer
 }
 
 // mayServe is false of a control-plane Machine that is seen to do no work.
@@ -62,8 +65,8 @@ func mayServe(s *facts.Snapshot, m *facts.Machine) bool {
 	return m.HasInstance()
 }
 
-// reportLast refuses the last Machine of its role, which takes no more evidence than the Machines. It is false if m is not that.
-func reportLast(s *scope, m *facts.Machine) bool {
+// reportLastOfRole refuses the last Machine of its role, which takes no more evidence than the Machines. It is false if m is not that.
+func reportLastOfRole(s *scope, m *facts.Machine) bool {
 	isLast := func(role func(*facts.Machine) bool) bool {
 		return role(m) && !slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool {
 			awaitsSuccessor := isStepwise(s.proposal) && other.HoldsEtcd()
@@ -77,7 +80,8 @@ func reportLast(s *scope, m *facts.Machine) bool {
 		return false
 	}
 	lastMember := isLast((*facts.Machine).HoldsEtcd)
-	if !lastMember && !isLast((*facts.Machine).ServesAPI) || !s.can(m, facts.EvidenceMachines) {
+	last := lastMember || isLast((*facts.Machine).ServesAPI)
+	if !last || !s.require(m, facts.EvidenceMachines) {
 		return false
 	}
 	message := "This is the last Machine with an API server that works. Deleting it stops the cluster's API."
@@ -90,7 +94,8 @@ func reportLast(s *scope, m *facts.Machine) bool {
 
 func describeLastMember(s *facts.Snapshot, m *facts.Machine) string {
 	if unknown := s.ControlPlane.Unknown; unknown != "" {
-		return fmt.Sprintf("This is the last control-plane Machine. Nothing is known of %s, so it is taken to hold etcd, and deleting it to destroy the cluster.", unknown)
+		return fmt.Sprintf("This is the last control-plane Machine. "+
+			"Nothing is known of %s, so it is taken to hold etcd, and deleting it to destroy the cluster.", unknown)
 	}
 	if m.Role == facts.EtcdOnly {
 		return "This is the last Machine with an etcd member. Deleting it destroys etcd, and the cluster with it."
@@ -113,10 +118,12 @@ func reportMajority(s *scope, m *facts.Machine) {
 	case count.Voters == 1 && count.Survivors == 0 && len(s.earlier(m)) == 0:
 		s.report(model.Error, m.Ref, "%s", describeLastMember(s.Snapshot, m)).fix("Add control-plane Machines first")
 	case s.ControlPlane.Fenced && count.Survivors == 1:
-		s.report(model.Error, m.Ref, "This is one of two control-plane nodes. The other carries on alone only if it succeeds in fencing this one, and then has no spare.").
+		s.report(model.Error, m.Ref, "This is one of two control-plane nodes. "+
+			"The other carries on alone only if it succeeds in fencing this one, and then has no spare.").
 			fix("Follow the procedure for replacing a node of a two-node cluster")
 	default:
-		finding := s.report(model.Error, m.Ref, "etcd needs %d of its %d members, and this would leave %d healthy%s. The API would stop until etcd is restored from a backup.",
+		finding := s.report(model.Error, m.Ref, "etcd needs %d of its %d members, and this would leave %d healthy%s. "+
+			"The API would stop until etcd is restored from a backup.",
 			count.Needed(), count.Voters, count.Survivors, alsoLost(s.proposal, m))
 		finding.offer(keepQuorum(s.proposal, m)...)
 		finding.guardingEtcd(len(finding.Remedy.Commands) > 0)
@@ -145,7 +152,8 @@ func mendControlPlane(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 		case other.Deletion != nil:
 			options = append(options, remedy.Safe("See the deletion of "+other.Name+" through first", s.CLI.OnMachine("doctor", other.Ref)))
 		case !quorum.Healthy(s, quorum.MemberOf(s, other)):
-			options = append(options, remedy.Safe("Repair "+other.Name+", which is unhealthy", s.CLI.OnMachine("doctor", other.Ref)), replaceMember(s, other))
+			repair := remedy.Safe("Repair "+other.Name+", which is unhealthy", s.CLI.OnMachine("doctor", other.Ref))
+			options = append(options, repair, replaceMember(s, other))
 		}
 	}
 	return options
@@ -167,7 +175,8 @@ func replaceMember(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 
 // isStepwise is true if each control-plane Machine is replaced before the next is deleted.
 func isStepwise(s *proposal) bool {
-	return quorum.Managed(s.Snapshot) && !s.intent.Together || slices.ContainsFunc(s.targets, s.copies)
+	replacedInTurn := quorum.Managed(s.Snapshot) && !s.intent.Together
+	return replacedInTurn || slices.ContainsFunc(s.targets, s.replacesByCopy)
 }
 
 func alsoLost(s *proposal, m *facts.Machine) string {

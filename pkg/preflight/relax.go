@@ -21,18 +21,18 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// keeper is whose a budget is.
-type keeper int
+// budgetOwner is who maintains a budget, and so whether an edit to it would last.
+type budgetOwner int
 
 const (
-	byPerson keeper = iota
+	byPerson budgetOwner = iota
 	byControlPlane
 	byOperator
 	byController
 	byPlatform
 )
 
-func keeperOf(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) keeper {
+func ownerOfBudget(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) budgetOwner {
 	switch {
 	case guardsControlPlane(pod):
 		return byControlPlane
@@ -48,7 +48,7 @@ func keeperOf(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) keeper {
 
 // describeOwner says whose a budget is, after a space; empty for one that a person keeps.
 func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
-	switch keeperOf(pdb, pod) {
+	switch ownerOfBudget(pdb, pod) {
 	case byControlPlane:
 		return " It is a guard of the control plane, and must stay as it is."
 	case byOperator:
@@ -68,16 +68,16 @@ func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 
 // relaxBudget offers the ways past a budget. It changes only one that no controller owns.
 func relaxBudget(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
-	switch keeper := keeperOf(pdb, pod); {
-	case keeper == byControlPlane:
+	switch owner := ownerOfBudget(pdb, pod); {
+	case owner == byControlPlane:
 		return append(mendControlPlane(s, machineOn(s, pod.Spec.NodeName)), mendPods(s, pdb))
-	case keeper == byOperator:
+	case owner == byOperator:
 		return p.Fixes(operator.OfBudget(pdb, pod), pdb, pod)
-	case keeper == byController:
+	case owner == byController:
 		return []remedy.Option{mendPodsIfShort(s, pdb), askOwner(s, pdb)}
-	case keeper == byPlatform && drain.NeverAllows(pdb): // the platform ships none like that
+	case owner == byPlatform && drain.NeverAllows(pdb): // the platform ships none like that
 		return []remedy.Option{remedy.Safe("Have whatever runs the pod add a replica", s.WorkloadCLI.On("describe", podRef(pod))), liftBudget(s, pdb)}
-	case keeper == byPlatform:
+	case owner == byPlatform:
 		return []remedy.Option{mendPods(s, pdb)}
 	}
 	return []remedy.Option{mendPodsIfShort(s, pdb), addReplicas(s, p, pdb, pod), evictUnready(s, pdb, pod), liftBudget(s, pdb)}
@@ -104,7 +104,8 @@ func mendPodsIfShort(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remed
 
 func askOwner(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	ref := pdb.OwnerReferences[0]
-	owner := model.Ref{APIGroup: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group, Kind: ref.Kind, Namespace: pdb.Namespace, Name: ref.Name}
+	group := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).Group
+	owner := model.Ref{APIGroup: group, Kind: ref.Kind, Namespace: pdb.Namespace, Name: ref.Name}
 	return remedy.Safe("Look for a setting of its owner that adds a replica or changes the budget", s.WorkloadCLI.On("describe", owner))
 }
 
@@ -119,7 +120,8 @@ func addReplicas(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisrup
 		owner = workload.Owner
 	}
 	healthy := drain.Ready(pod) && nodes.Ready(s.Nodes[pod.Spec.NodeName]) && pdb.Status.CurrentHealthy >= pdb.Status.ExpectedPods
-	operated := operator.OfPod(pod) != nil || owner == workload.Ref && workload.Owner.Kind != ""
+	hasOtherOwner := owner == workload.Ref && workload.Owner.Kind != ""
+	operated := operator.OfPod(pod) != nil || hasOtherOwner
 	stateful := workload.Kind == "StatefulSet"
 	sharesVolume := !stateful && len(drain.Claims(pod)) > 0
 	if !healthy || operated || sharesVolume || workload.Node != "" || !p.HasRoomForAnother(pod) {
@@ -131,7 +133,8 @@ func addReplicas(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisrup
 	enough := workload.Replicas + int(least.IntVal-pdb.Status.ExpectedPods) + 1
 	option := remedy.Safe(fmt.Sprintf("Run %d replicas, if the application allows that", enough))
 	if stateful {
-		option = remedy.Disruptive(fmt.Sprintf("Run %d replicas, but only if the application replicates its data: a new one starts with an empty volume", enough))
+		const summary = "Run %d replicas, but only if the application replicates its data: a new one starts with an empty volume"
+		option = remedy.Disruptive(fmt.Sprintf(summary, enough))
 	}
 	return option.Then(scale(enough)).UndoneBy(scale(workload.Replicas))
 }
@@ -171,7 +174,7 @@ func liftBudget(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Opt
 // separateBudgets takes away the last of a pod's budgets that a person keeps.
 func separateBudgets(s *facts.Snapshot, d *drain.Displaced) []remedy.Option {
 	for _, pdb := range slices.Backward(d.Budgets) {
-		if keeperOf(pdb, d.Pod) != byPerson {
+		if ownerOfBudget(pdb, d.Pod) != byPerson {
 			continue
 		}
 		again := policyv1.PodDisruptionBudget{
@@ -182,8 +185,10 @@ func separateBudgets(s *facts.Snapshot, d *drain.Displaced) []remedy.Option {
 		recreate := shell.Command([]string{"printf", "%s"}, jsonOf(again)) + " | " + shell.Command(s.WorkloadCLI, "create", "-f", "-")
 		return []remedy.Option{
 			remedy.Safe("Narrow one budget's selector", s.WorkloadCLI.On("edit", budgetRef(pdb))),
-			remedy.Disruptive("Delete budget "+pdb.Name+"; pods that no other selects go unprotected", s.WorkloadCLI.On("delete", budgetRef(pdb))).UndoneBy(recreate),
+			remedy.Disruptive("Delete budget "+pdb.Name+"; pods that no other selects go unprotected", s.WorkloadCLI.On("delete", budgetRef(pdb))).
+				UndoneBy(recreate),
 		}
 	}
-	return []remedy.Option{remedy.Safe("Controllers own all of them, so change the settings of one of those", s.WorkloadCLI.On("describe", budgetRef(d.Budgets[0])))}
+	return one(remedy.Safe("Controllers own all of them, so change the settings of one of those",
+		s.WorkloadCLI.On("describe", budgetRef(d.Budgets[0]))))
 }

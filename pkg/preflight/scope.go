@@ -15,22 +15,22 @@ type scope struct {
 	*proposal
 	check    *check
 	findings []model.Finding
-	blind    []blindSpot
+	skipped  []skippedCheck
 }
 
-// blindSpot is evidence that a check could not read.
-type blindSpot struct {
+// skippedCheck is a check that lacked evidence about a Machine, which is nil in a survey.
+type skippedCheck struct {
 	check   *check
 	machine *facts.Machine
 	reason  string
 }
 
-func (c *shared) newScope(intent model.Intent) *scope {
+func (c *cache) newScope(intent model.Intent) *scope {
 	return &scope{proposal: c.propose(intent), findings: []model.Finding{}}
 }
 
-// can is true if all this evidence was read. If not, it reports the check as unknown. m may be nil.
-func (s *scope) can(m *facts.Machine, evidence ...facts.Evidence) bool {
+// require is true if all this evidence was read. If not, it reports the check as unknown. m may be nil.
+func (s *scope) require(m *facts.Machine, evidence ...facts.Evidence) bool {
 	for _, e := range evidence {
 		reason := s.Unread(e, "")
 		if reason == "" {
@@ -42,13 +42,18 @@ func (s *scope) can(m *facts.Machine, evidence ...facts.Evidence) bool {
 		} else {
 			m = nil
 		}
-		if spot := (blindSpot{s.check, m, reason}); !slices.Contains(s.blind, spot) {
-			s.blind = append(s.blind, spot)
+		if skip := (skippedCheck{s.check, m, reason}); !slices.Contains(s.skipped, skip) {
+			s.skipped = append(s.skipped, skip)
 			s.reportUnread(object, reason)
 		}
 		return false
 	}
 	return true
+}
+
+// skip notes that the running check could not judge m in full, for the check "unchecked" to weigh.
+func (s *scope) skip(m *facts.Machine, reason string) {
+	s.skipped = append(s.skipped, skippedCheck{s.check, m, reason})
 }
 
 func (s *scope) reportUnread(object model.Ref, reason string) {

@@ -44,8 +44,9 @@ func reportOutdated(s *scope, set *facts.Set, outdated []*facts.Machine) {
 			}
 		}
 	}
-	_, related := names(outdated)
-	finding := s.report(model.Info, set.Ref, "Its template has changed, which leaves %s outdated: %s.", text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
+	_, related := listMachines(outdated)
+	finding := s.report(model.Info, set.Ref, "Its template has changed, which leaves %s outdated: %s.",
+		text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
 	if !s.judging() && isResizable(s.Snapshot, outdated[0]) {
 		finding.fix("See the plan to replace them", s.CLI.Plugin("replace", "--outdated", "--machineset", set.Name, "-n", set.Namespace, "--dry-run"))
 	}
@@ -63,14 +64,17 @@ var willBeReplaced = &check{
 	explanation: "Info. OpenShift creates the successor at once; Cluster API only after the deletion has ended. " +
 		"A warning for `replace` of a Cluster API control-plane Machine, which cannot surge.",
 	target: func(s *scope, m *facts.Machine) {
-		if s.intent.Operation == model.Replace && m.Deletion == nil && m.ControlPlane() && m.API.ReplacesAfterDeletion && quorum.Replaced(s.Snapshot, m) {
-			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, and the control plane is one short until %s %s has brought up its successor.",
+		cannotSurge := m.ControlPlane() && m.API.ReplacesAfterDeletion
+		if s.intent.Operation == model.Replace && m.Deletion == nil && cannotSurge && quorum.Replaced(s.Snapshot, m) {
+			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, "+
+				"and the control plane is one short until %s %s has brought up its successor.",
 				m.Owner.Kind, m.Owner.Name).about(m.Owner)
 		}
 		if marker := machineset.Succeeded(s.Snapshot, m); marker != nil && slices.Contains(s.intent.Withdrawn, m.Ref) {
-			s.report(model.Info, m.Ref, "It was to succeed %s, whose replace is called off. That Machine stays in its place.", marker.Machine.Name).about(marker.Machine)
+			s.report(model.Info, m.Ref, "It was to succeed %s, whose replace is called off. That Machine stays in its place.", marker.Machine.Name).
+				about(marker.Machine)
 		}
-		if m.Deletion != nil || m.Detached || s.intent.Operation == model.ScaleDown || s.intent.Operation == model.Replace {
+		if m.Deletion != nil || m.Detached || s.resizesSet() {
 			return
 		}
 		when := "at once"
@@ -81,7 +85,7 @@ var willBeReplaced = &check{
 			if quorum.Replaced(s.Snapshot, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
 				s.report(model.Info, m.Ref, "%s %s will create a successor %s.", owner.Kind, owner.Name, when).about(owner)
 			}
-		} else if m.Owner.Kind == "MachineSet" && s.can(m, facts.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
+		} else if m.Owner.Kind == "MachineSet" && s.require(m, facts.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
 			finding := s.report(model.Info, m.Ref, "MachineSet %s will create a successor %s.", m.Owner.Name, when).about(m.Owner)
 			if isResizable(s.Snapshot, m) {
 				finding.fix("To shrink the set instead, add --scale-down")
@@ -90,20 +94,24 @@ var willBeReplaced = &check{
 	},
 }
 
-// setToResize returns the set that has yet to part with m, or nil. One that is rolling out gets back a replica that was added for m in any case.
+// setToResize returns the set that has yet to part with m, or nil.
+// One that is rolling out gets back a replica that was added for m in any case.
 func setToResize(s *scope, m *facts.Machine) *facts.Set {
-	if s.intent.Operation != model.ScaleDown && s.intent.Operation != model.Replace || m.ControlPlane() || m.Deletion != nil || !s.can(m, facts.EvidenceSets) {
+	if !s.resizesSet() || m.ControlPlane() || m.Deletion != nil || !s.require(m, facts.EvidenceSets) {
 		return nil
 	}
 	set := s.Set(m.Owner)
 	marker := machineset.MarkerOf(set, m.Ref)
-	if marker != nil && marker.Begun() && (marker.Step != record.Grown || set.Rolling) {
-		return nil
+	if marker == nil || !marker.Begun() {
+		return set
 	}
-	return set
+	if marker.Step == record.Grown && !set.Rolling {
+		return set
+	}
+	return nil
 }
 
-// getsSuccessorFirst is true of a target that gets a successor first.
+// getsSuccessorFirst is true of a target of a replace, unless that target is itself a successor that is being withdrawn.
 func getsSuccessorFirst(s *proposal, m *facts.Machine) bool {
 	return s.intent.Operation == model.Replace && !slices.Contains(s.intent.Withdrawn, m.Ref)
 }
@@ -119,7 +127,8 @@ var scaleDownAmbiguous = &check{
 	id:      checkid.ScaleDownAmbiguous,
 	summary: "Shrinking the set might remove another Machine",
 	explanation: "An error for `--scale-down` and `replace` in a set that is idle, or not at its wanted size. " +
-		"For `--scale-down` on OpenShift, also beside a sibling that the set might take instead: one that has failed, is annotated for deletion, or is a year old under policy Oldest before 4.14. " +
+		"For `--scale-down` on OpenShift, also beside a sibling that the set might take instead: one that has failed, is annotated for deletion, " +
+		"or is a year old under policy Oldest before 4.14. " +
 		"For `replace` on Cluster API, also beside a deleting sibling, which holds the successor's place.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
@@ -127,9 +136,9 @@ var scaleDownAmbiguous = &check{
 		if set == nil {
 			return
 		}
-		_, excused := names(s.earlier(m))
-		excused = append(excused, machineset.Interchangeable(s.Snapshot, s.intent)...)
-		for _, hazard := range hazardsOf(s.proposal, set, m, excused) {
+		_, exempt := listMachines(s.earlier(m))
+		exempt = append(exempt, machineset.Interchangeable(s.Snapshot, s.intent)...)
+		for _, hazard := range hazardsOf(s.proposal, set, m, exempt) {
 			if s.intent.Operation == model.Replace && hazard.Sibling != nil && machineset.CameOfGrowth(set, hazard.Sibling) {
 				continue // a failed successor of this operation, which takes it back
 			}
@@ -137,7 +146,7 @@ var scaleDownAmbiguous = &check{
 				continue // the check before the shrink sees the set at its size
 			}
 			if hazard.Sibling != nil && hazard.Sibling.Deletion != nil {
-				reportCounted(s, m, set, hazard)
+				reportDeletingSibling(s, m, set, hazard)
 				continue
 			}
 			doubt := "Shrinking MachineSet %s might not remove this Machine: %s."
@@ -151,7 +160,8 @@ var scaleDownAmbiguous = &check{
 			case sibling.Error != "":
 				finding.about(sibling.Ref).offer(deleteOption(s.Snapshot, "Delete the failed Machine first", sibling.Ref))
 			case len(machineset.Annotated(sibling)) == 0:
-				finding.about(sibling.Ref).offer(remedy.Safe("Change the delete policy", setDeletePolicy(s.Snapshot, set, "Random")).UndoneBy(setDeletePolicy(s.Snapshot, set, "Oldest")))
+				change := remedy.Safe("Change the delete policy", setDeletePolicy(s.Snapshot, set, "Random"))
+				finding.about(sibling.Ref).offer(change.UndoneBy(setDeletePolicy(s.Snapshot, set, "Oldest")))
 			default:
 				keep := remedy.Safe("Unless that Machine is meant to go, remove its annotation")
 				finding.about(sibling.Ref).offer(unannotate(s.Snapshot, keep, sibling.Ref, sibling.Annotations, machineset.Annotated(sibling)...))
@@ -168,17 +178,19 @@ func awaitsGrowth(s *facts.Snapshot, set *facts.Set) bool {
 }
 
 // hazardsOf adds, before a growth, a deleting Machine that would absorb that.
-func hazardsOf(s *proposal, set *facts.Set, m *facts.Machine, excused []model.Ref) []machineset.Hazard {
-	hazards := machineset.Hazards(s.Snapshot, set, m, wayOf(s, set, m), excused)
+func hazardsOf(s *proposal, set *facts.Set, m *facts.Machine, exempt []model.Ref) []machineset.Hazard {
+	hazards := machineset.Hazards(s.Snapshot, set, m, wayOf(s, set, m), exempt)
 	marker := machineset.MarkerOf(set, m.Ref)
-	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && getsSuccessorFirst(s, m) && (marker == nil || !marker.Begun()) {
-		return []machineset.Hazard{{Sibling: counted[0], Reason: counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"}}
+	begun := marker != nil && marker.Begun()
+	if counted := machineset.Counted(s.Snapshot, set); len(hazards) == 0 && len(counted) > 0 && getsSuccessorFirst(s, m) && !begun {
+		reason := counted[0].Name + " is being deleted and still counts as a replica, so no successor would come"
+		return []machineset.Hazard{{Sibling: counted[0], Reason: reason}}
 	}
 	return hazards
 }
 
-// reportCounted lets a replace wait for a Machine that this plugin has had the set give up.
-func reportCounted(s *scope, m *facts.Machine, set *facts.Set, hazard machineset.Hazard) {
+// reportDeletingSibling lets a replace wait for a Machine that this plugin has had the set give up.
+func reportDeletingSibling(s *scope, m *facts.Machine, set *facts.Set, hazard machineset.Hazard) {
 	sibling := hazard.Sibling
 	if marker := machineset.MarkerOf(set, sibling.Ref); s.intent.Operation == model.Replace && marker != nil && marker.Removed() {
 		return
@@ -195,16 +207,18 @@ var autoscalerConflict = &check{
 	id:      "autoscaler-conflict",
 	refuses: true,
 	summary: "An autoscaler or a GitOps tool would undo the change of size",
-	explanation: "A warning if the set would leave its autoscaler's range, if a GitOps tool manages its replicas, or if its size follows the bare-metal hosts or a Hive MachinePool. " +
-		"An error outside the range of a HyperShift NodePool, which puts the size back at once. Info within the range, where the autoscaler acts only on demand. " +
-		"On OpenShift, `replace` changes no size.",
+	explanation: "A warning if the set would leave its autoscaler's range, if a GitOps tool manages its replicas, " +
+		"or if its size follows the bare-metal hosts or a Hive MachinePool. " +
+		"An error outside the range of a HyperShift NodePool, which puts the size back at once. " +
+		"Info within the range, where the autoscaler acts only on demand. On OpenShift, `replace` changes no size.",
 	target: func(s *scope, m *facts.Machine) {
 		set := setToResize(s, m)
 		if set == nil || wayOf(s.proposal, set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
 			return
 		}
 		if set.GitOps != "" {
-			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.", set.GitOps, machineset.DescribeCountOwner(set)).
+			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.",
+				set.GitOps, machineset.DescribeCountOwner(set)).
 				about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
 		}
 		if set.Autoscaler == nil {
@@ -212,14 +226,20 @@ var autoscalerConflict = &check{
 		}
 		size := surgedSize(s.proposal, set, m)
 		if s.intent.Operation == model.ScaleDown {
-			size = set.Size() - 1 - len(slices.DeleteFunc(slices.Clone(s.earlier(m)), func(e *facts.Machine) bool { return setToResize(s, e) != set }))
+			size = set.Size() - 1
+			for _, earlier := range s.earlier(m) {
+				if setToResize(s, earlier) == set {
+					size--
+				}
+			}
 		}
 		switch a := set.Autoscaler; {
 		case a.Fixed:
 			s.report(model.Warning, m.Ref, "The size of MachineSet %s is driven by %s, which will undo this change.", set.Name, a.Name).
 				about(set.Ref).fix(a.Instead)
 		case size < a.Min || size > a.Max:
-			s.report(either(a.Clamps, model.Error, model.Warning), m.Ref, "MachineSet %s would have %s, outside the range %d to %d of %s, which may undo this change.",
+			severity := either(a.Clamps, model.Error, model.Warning)
+			s.report(severity, m.Ref, "MachineSet %s would have %s, outside the range %d to %d of %s, which may undo this change.",
 				set.Name, text.Count(size, "replica"), a.Min, a.Max, a.Name).about(set.Ref).fix("Widen the autoscaler's range first")
 		default:
 			s.report(model.Info, m.Ref, "MachineSet %s is also sized by %s, which may change it again on demand.", set.Name, a.Name).about(set.Ref)

@@ -28,26 +28,27 @@ var etcdDegraded = &check{
 		}
 		plane := s.ControlPlane
 		if plane.Ailing {
-			s.report(model.Warning, plane.Manager, "This %s is %s, so it would replace no control-plane Machine.", plane.Manager.Kind, text.Clip(plane.Idle)).
-				fix("Mend what it reports", s.CLI.On("describe", plane.Manager))
+			s.report(model.Warning, plane.Manager, "This %s is %s, so it would replace no control-plane Machine.",
+				plane.Manager.Kind, text.Clip(plane.Idle)).fix("Mend what it reports", s.CLI.On("describe", plane.Manager))
 		}
-		if len(s.Machines) > 0 && s.can(nil, facts.EvidenceEtcd) {
-			s.can(nil, facts.EvidenceControlPlane)
+		if len(s.Machines) > 0 && s.require(nil, facts.EvidenceEtcd) {
+			s.require(nil, facts.EvidenceControlPlane)
 		}
 		if quorum.Seen(s.Snapshot) {
-			reportStrength(s)
-		} else if slices.ContainsFunc(s.Machines, isControlPlane) && s.can(nil, facts.EvidenceNodes, facts.EvidenceControlPlane) {
+			reportEtcdHealth(s)
+		} else if slices.ContainsFunc(s.Machines, isControlPlane) && s.require(nil, facts.EvidenceNodes, facts.EvidenceControlPlane) {
 			s.report(model.Unknown, etcdObject(s.Snapshot, nil), "etcd's members have no Nodes, and their owner does not count the ready ones.")
 		}
 	},
 }
 
-func reportStrength(s *scope) {
+func reportEtcdHealth(s *scope) {
 	count, down := quorum.Now(s.Snapshot), quorum.Down(s.Snapshot)
 	missing := quorum.Missing(s.Snapshot)
 	if plane := s.ControlPlane; count.Survivors == count.Voters && missing == 0 && !plane.NoQuorum {
 		if plane.Operator.Name == "" && plane.Message != "" {
-			s.report(severityNow(s.proposal, s.Time.Sub(plane.Since) < blip), plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
+			severity := severityNow(s.proposal, s.Time.Sub(plane.Since) < briefOutage)
+			s.report(severity, plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
 		}
 		return
 	}
@@ -58,7 +59,7 @@ func reportStrength(s *scope) {
 	if missing > 0 {
 		message += fmt.Sprintf(", and is meant to have %d", count.Voters+missing)
 	}
-	severity := severityNow(s.proposal, etcdMends(s.Snapshot, count, down, missing))
+	severity := severityNow(s.proposal, etcdRecovering(s.Snapshot, count, down, missing))
 	switch spare := count.Survivors - count.Needed(); {
 	case s.ControlPlane.Fenced && count.Survivors == 1 && !s.ControlPlane.NoQuorum:
 		message += ". The other is meant to carry on alone, with no spare."
@@ -84,8 +85,8 @@ func reportStrength(s *scope) {
 	}
 }
 
-// etcdMends is true if all that etcd lacks is on its way back.
-func etcdMends(s *facts.Snapshot, count quorum.Count, down []string, missing int) bool {
+// etcdRecovering is true if all that etcd lacks is on its way back.
+func etcdRecovering(s *facts.Snapshot, count quorum.Count, down []string, missing int) bool {
 	coming := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
 		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !succession.Votes(s, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
 	})
@@ -95,16 +96,20 @@ func etcdMends(s *facts.Snapshot, count quorum.Count, down []string, missing int
 		case node == nil && m == nil: // a member that has yet to start has no name
 			return !coming
 		case nodes.Ready(node): // its member needs a moment after the node, or restarts by itself
-			return s.Time.Sub(nodes.Since(node)) > blip && s.Time.Sub(s.ControlPlane.Since) > blip
+			return s.Time.Sub(nodes.Since(node)) > briefOutage && s.Time.Sub(s.ControlPlane.Since) > briefOutage
 		}
-		return !isPassing(s, m, node)
+		return !isTransient(s, m, node)
 	})
 	// Cluster API makes the successor only once the old Machine is gone.
 	coming = coming || slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
 		return m.HoldsEtcd() && m.Deletion != nil && m.API.ReplacesAfterDeletion && quorum.Replaced(s, m)
 	})
 	unnamed := count.Voters-count.Survivors > len(down)
-	return !lasting && (coming || missing == 0 && !unnamed)
+	if lasting {
+		return false
+	}
+	allAccountedFor := missing == 0 && !unnamed
+	return coming || allAccountedFor
 }
 
 // etcdObject is what manages etcd, or else the Machine concerned.
@@ -124,11 +129,11 @@ var setShort = &check{
 	explanation: "In `doctor`, a warning that says why. Info while all that it lacks is on its way.",
 	fleet: func(s *scope) {
 		if len(s.Machines) > 0 {
-			s.can(nil, facts.EvidenceSets)
+			s.require(nil, facts.EvidenceSets)
 		}
 		for _, set := range s.Sets {
 			concerned := !s.judging() || slices.ContainsFunc(s.targets, func(m *facts.Machine) bool { return s.Set(m.Owner) == set })
-			if concerned && set.UID != "" && set.Replicas+set.Owed > 0 && s.can(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
+			if concerned && set.UID != "" && set.Replicas+set.Owed > 0 && s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 				reportShortfall(s, set)
 			}
 		}
@@ -164,8 +169,9 @@ func reportShortfall(s *scope, set *facts.Set) {
 	for _, reason := range reasons {
 		all, passing = append(all, reason.why), passing && reason.passing
 	}
-	_, related := names(members)
-	finding := s.report(severityNow(s.proposal, passing), set.Ref, "This set wants %s and has %d working: %s.", text.Count(wanted, "Machine"), working, text.List(all)).about(related...)
+	_, related := listMachines(members)
+	finding := s.report(severityNow(s.proposal, passing), set.Ref, "This set wants %s and has %d working: %s.",
+		text.Count(wanted, "Machine"), working, text.List(all)).about(related...)
 	if !passing && len(members) < set.Replicas {
 		finding.fix("See what its controller says", s.CLI.On("describe", set.Ref))
 	}
@@ -203,6 +209,6 @@ func whyNotWorking(s *facts.Snapshot, m *facts.Machine) shortfall {
 	case node == nil:
 		return shortfall{why: m.Name + " has lost its Node"}
 	default:
-		return shortfall{m.Name + " is not ready", isPassing(s, m, node)}
+		return shortfall{m.Name + " is not ready", isTransient(s, m, node)}
 	}
 }

@@ -23,7 +23,8 @@ const deletionStuckID = "deletion-stuck"
 var deletionStuck = &check{
 	id:      deletionStuckID,
 	summary: "What holds a deleting Machine",
-	explanation: "It names the stage, the time without progress, the cause and the options, least risky first. What a controller, provider, etcd or webhook has said is quoted ahead of any inference. " +
+	explanation: "It names the stage, the time without progress, the cause and the options, least risky first. " +
+		"What a controller, provider, etcd or webhook has said is quoted ahead of any inference. " +
 		"A warning once the cause will not pass by itself or the stage is overdue, and info while the wait is young.",
 	machine: func(s *scope, m *facts.Machine) {
 		if m.Deletion == nil {
@@ -31,8 +32,8 @@ var deletionStuck = &check{
 		}
 		p := progressOf(s.proposal, m)
 		if p.Unexplained {
-			s.can(m, facts.EvidenceLog)
-			s.can(m, facts.EvidenceEvents)
+			s.require(m, facts.EvidenceLog)
+			s.require(m, facts.EvidenceEvents)
 		}
 		p.Cause.Message = record.RequesterOf(m).After(p.Cause.Message, "Requested")
 		s.findings = append(s.findings, p.Cause)
@@ -44,7 +45,7 @@ func Progress(snapshot *facts.Snapshot, m *facts.Machine) facts.Progress {
 	if m == nil || m.Deletion == nil {
 		return facts.Progress{}
 	}
-	return progressOf(newShared(snapshot).propose(model.Intent{}), m)
+	return progressOf(newCache(snapshot).propose(model.Intent{}), m)
 }
 
 // cause is one explanation of a wait.
@@ -78,7 +79,7 @@ var stages = map[facts.Stage]struct {
 
 func progressOf(s *proposal, m *facts.Machine) facts.Progress {
 	p := facts.Progress{Stage: m.Deletion.Stage, Since: m.Deletion.Since}
-	for _, d := range s.current().On(m) {
+	for _, d := range s.currentDrains().On(m) {
 		p.Pods++
 		if evicted := evictedAt(d.Pod); p.Stage == facts.StageDrain && evicted.After(p.Since) && !cameBack(s, d) {
 			p.Since = evicted
@@ -96,7 +97,8 @@ func progressOf(s *proposal, m *facts.Machine) facts.Progress {
 		verb = "Stuck"
 	}
 	p.Why, p.Unexplained = c.message, c.silent
-	p.Cause = newFinding(deletionStuckID, either(stuck, model.Warning, model.Info), m.Ref, fmt.Sprintf("%s at %s for %s. %s", verb, stage.name, text.Duration(age), c.message))
+	message := fmt.Sprintf("%s at %s for %s. %s", verb, stage.name, text.Duration(age), c.message)
+	p.Cause = newFinding(deletionStuckID, either(stuck, model.Warning, model.Info), m.Ref, message)
 	options := c.options
 	if stuck {
 		options = withLastResorts(s, m, p.Stage, options)
@@ -128,7 +130,10 @@ func haltOf(s *proposal, m *facts.Machine) *cause {
 		return nil
 	}
 	if fault := m.Fault(facts.FaultNoClusterLabel); fault != nil {
-		return &cause{message: fmt.Sprintf("The Machine lacks the label %s, so the controller will never finish.", fault.Key), options: one(restoreLabel(s.Snapshot, m, fault))}
+		return &cause{
+			message: fmt.Sprintf("The Machine lacks the label %s, so the controller will never finish.", fault.Key),
+			options: one(restoreLabel(s.Snapshot, m, fault)),
+		}
 	}
 	if m.Fault(facts.FaultNoProviderSpec) != nil {
 		return &cause{message: "The Machine has no providerSpec, so the controller will never finish.", options: one(restoreSpec(s.Snapshot, m))}
@@ -136,7 +141,7 @@ func haltOf(s *proposal, m *facts.Machine) *cause {
 	if fault := m.Fault(facts.FaultNoOwner); fault != nil && fault.Object.Kind == "Cluster" {
 		return ownerWait(s, m, fault)
 	}
-	if s.hosts(m) && (refusesOwnHost(s.Snapshot) || loggedSince(s.Snapshot, m, m.Name, ctrllog.SelfHosted) != nil) {
+	if refusesToDeleteHost(s, m) {
 		pod := podRef(s.Controller.Pod)
 		return &cause{
 			message: fmt.Sprintf("The controller runs on this Machine, in pod %s, and refuses to delete its own host.", pod.Path()),
@@ -144,6 +149,14 @@ func haltOf(s *proposal, m *facts.Machine) *cause {
 		}
 	}
 	return nil
+}
+
+// refusesToDeleteHost is true if m runs a controller that is known, or was heard, to leave its own host alone.
+func refusesToDeleteHost(s *proposal, m *facts.Machine) bool {
+	if !s.runsController(m) {
+		return false
+	}
+	return refusesOwnHost(s.Snapshot) || loggedSince(s.Snapshot, m, m.Name, ctrllog.SelfHosted) != nil
 }
 
 func ownerWait(s *proposal, m *facts.Machine, fault *facts.Fault) *cause {
@@ -162,7 +175,11 @@ func waitOf(s *proposal, m *facts.Machine) *cause {
 	switch {
 	case s.Controller.Down != "":
 		// A controller that has just evicted itself needs a moment.
-		return &cause{message: "The Machine controller is down: " + s.Controller.Down + ".", options: reviveController(s.Snapshot), lasting: !controllerStarting(s.Snapshot)}
+		return &cause{
+			message: "The Machine controller is down: " + s.Controller.Down + ".",
+			options: reviveController(s.Snapshot),
+			lasting: !controllerStarting(s.Snapshot),
+		}
 	case s.Controller.Handover:
 		return &cause{message: "The controller's new pod is waiting for the old one's lease to run out.", patience: 4 * time.Minute}
 	case stage == facts.StageAccepted && m.Fault(facts.FaultNoOwner) != nil:

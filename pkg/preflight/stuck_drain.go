@@ -24,7 +24,7 @@ import (
 func drainWait(s *proposal, m *facts.Machine) *cause {
 	var pods []*drain.Displaced
 	if drain.Drains(m, model.Intent{}) {
-		pods = s.current().On(m)
+		pods = s.currentDrains().On(m)
 	}
 	if len(pods) == 0 { // before 4.11 no condition marks the drain's end
 		if c := providerWait(s.Snapshot, m); c != nil {
@@ -41,7 +41,7 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 	case c != nil:
 	case len(pods) > 0:
 		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
-	case node != nil && node.Spec.Unschedulable && s.Unread(facts.EvidencePods, "") == "":
+	case isCordoned(node) && s.Unread(facts.EvidencePods, "") == "":
 		c = &cause{message: "Every pod has left the node, which the controller has yet to notice."}
 	default:
 		c = silentWait(s.Snapshot, m)
@@ -52,14 +52,18 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 
 func cordonWait(s *proposal, m *facts.Machine) *cause {
 	peers := cordonedPeers(s.Snapshot, m)
-	if entry := loggedSince(s.Snapshot, m, m.Node, ctrllog.OtherCordoned); entry != nil && s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") != "" {
+	nodeUnread := s.Nodes[m.Node] == nil && s.Unread(facts.EvidenceNodes, "") != ""
+	if entry := loggedSince(s.Snapshot, m, m.Node, ctrllog.OtherCordoned); entry != nil && nodeUnread {
 		peers = []string{entry.Detail}
 	}
 	if len(peers) == 0 || !drain.Drains(m, model.Intent{}) {
 		return nil
 	}
-	c := &cause{message: fmt.Sprintf("The controller will not drain a control-plane node while another, %s, is cordoned.", peers[0]), related: []model.Ref{model.NodeRef(peers[0])}}
-	if !s.current().Leaving(peers[0]) {
+	c := &cause{
+		message: fmt.Sprintf("The controller will not drain a control-plane node while another, %s, is cordoned.", peers[0]),
+		related: []model.Ref{model.NodeRef(peers[0])},
+	}
+	if !s.currentDrains().Leaving(peers[0]) {
 		c.lasting, c.options = true, withNudge(s.Snapshot, m, one(uncordonOption(s.Snapshot, peers[0])))
 	}
 	return c
@@ -120,9 +124,12 @@ func mendAndRetry(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 
 // cameBack is true of a pod that was put on the node during the deletion, and that no cordon keeps away.
 func cameBack(s *proposal, d *drain.Displaced) bool {
-	workload := s.current().Workload(d.Pod)
+	if !d.Pod.CreationTimestamp.After(d.Machine.Deletion.RequestedAt) {
+		return false
+	}
+	workload := s.currentDrains().Workload(d.Pod)
 	pinned := workload != nil && workload.Node != ""
-	return d.Pod.CreationTimestamp.After(d.Machine.Deletion.RequestedAt) && (pinned || drain.ToleratesCordon(d.Pod))
+	return pinned || drain.ToleratesCordon(d.Pod)
 }
 
 func returnWait(s *proposal, pods []*drain.Displaced) *cause {
@@ -139,15 +146,25 @@ func returnWait(s *proposal, pods []*drain.Displaced) *cause {
 func budgetWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) > 1 {
-			return &cause{message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: withNudge(s.Snapshot, m, separateBudgets(s.Snapshot, d)), lasting: m.Drain.Timeout == 0}
+			return &cause{
+				message: describeOverlap(d),
+				related: append(budgetRefs(d), podRef(d.Pod)),
+				options: withNudge(s.Snapshot, m, separateBudgets(s.Snapshot, d)),
+				lasting: m.Drain.Timeout == 0,
+			}
 		}
 	}
-	holds := slices.DeleteFunc(slices.Clone(s.current().Holds), func(h drain.Hold) bool { return h.Machine != m })
+	holds := slices.DeleteFunc(slices.Clone(s.currentDrains().Holds), func(h drain.Hold) bool { return h.Machine != m })
 	if len(holds) == 0 {
 		return nil
 	}
 	h := slices.MaxFunc(holds, func(a, b drain.Hold) int { return int(a.Wait - b.Wait) })
-	c := &cause{message: describeHold(h), related: []model.Ref{budgetRef(h.Budget), podRef(h.Pod)}, lasting: h.Wait == drain.Forever, patience: drain.JoinAllowance(m)}
+	c := &cause{
+		message:  describeHold(h),
+		related:  []model.Ref{budgetRef(h.Budget), podRef(h.Pod)},
+		lasting:  h.Wait == drain.Forever,
+		patience: drain.JoinAllowance(m),
+	}
 	// A budget without an operator can wait for another budget's.
 	if owner := operator.OfBudget(h.Budget, h.Pod); owner != nil && h.Wait == drain.ForOperator {
 		c.patience = owner.Patience
@@ -156,7 +173,7 @@ func budgetWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 		}
 	}
 	if h.Wait >= drain.ForOperator {
-		c.options = withNudge(s.Snapshot, m, relaxBudget(s.Snapshot, s.current(), h.Budget, h.Pod))
+		c.options = withNudge(s.Snapshot, m, relaxBudget(s.Snapshot, s.currentDrains(), h.Budget, h.Pod))
 	}
 	if h.Wait >= drain.Uncertain && m.API.SerialDrains {
 		c.message += " Once that is mended, the controller may take up to 17 minutes to try again, unless the Machine is updated."
@@ -166,7 +183,8 @@ func budgetWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 
 func lingerWait(s *facts.Snapshot, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
-		if why, options := lingers(s, d); why != "" && (d.Pod.DeletionTimestamp != nil || d.Awaited) {
+		waitedFor := d.Pod.DeletionTimestamp != nil || d.Awaited
+		if why, options := lingers(s, d); why != "" && waitedFor {
 			c := &cause{message: fmt.Sprintf("Pod %s %s.", podRef(d.Pod).Path(), why), related: []model.Ref{podRef(d.Pod)}, options: options}
 			if end := d.Pod.DeletionTimestamp; end != nil {
 				c.lasting, c.patience = s.Time.Sub(end.Time) > terminationSlack, max(end.Sub(d.Machine.Deletion.Since), 0)+terminationSlack
@@ -180,7 +198,11 @@ func lingerWait(s *facts.Snapshot, pods []*drain.Displaced) *cause {
 // unseenWait names the pod from the controller's own words, where that pod or its budgets could not be read.
 func unseenWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	for _, pod := range ctrllog.Pods(drainError(s, m)) {
-		reason := cmp.Or(s.Unread(facts.EvidencePods, pod.Namespace), s.Unread(facts.EvidenceBudgets, pod.Namespace), s.Unread(facts.EvidenceNodes, ""))
+		reason := cmp.Or(
+			s.Unread(facts.EvidencePods, pod.Namespace),
+			s.Unread(facts.EvidenceBudgets, pod.Namespace),
+			s.Unread(facts.EvidenceNodes, ""),
+		)
 		if reason == "" {
 			continue
 		}
@@ -211,24 +233,31 @@ func unseenWait(s *facts.Snapshot, m *facts.Machine) *cause {
 
 // queueWait applies to a drain that has not begun while another has.
 func queueWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
-	if node := s.Nodes[m.Node]; !m.API.SerialDrains || node != nil && node.Spec.Unschedulable && len(pods) > 0 {
+	begun := isCordoned(s.Nodes[m.Node]) && len(pods) > 0
+	if !m.API.SerialDrains || begun {
 		return nil
 	}
 	for _, other := range s.Machines {
-		node := s.Nodes[other.Node]
-		if other != m && other.Deletion != nil && other.Deletion.Stage == facts.StageDrain && node != nil && node.Spec.Unschedulable && len(s.current().On(other)) > 0 {
-			return &cause{message: fmt.Sprintf("It is queued: the controller drains one Machine at a time, and is busy with %s, for 20 seconds an attempt.", other.Name), related: []model.Ref{other.Ref}}
+		draining := other.Deletion != nil && other.Deletion.Stage == facts.StageDrain
+		if other != m && draining && isCordoned(s.Nodes[other.Node]) && len(s.currentDrains().On(other)) > 0 {
+			const message = "It is queued: the controller drains one Machine at a time, and is busy with %s, for 20 seconds an attempt."
+			return &cause{message: fmt.Sprintf(message, other.Name), related: []model.Ref{other.Ref}}
 		}
 	}
 	return nil
 }
+
+func isCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }
 
 // evictionWait covers the waits of a drain that is merely slow.
 func evictionWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {
 		if len(d.Budgets) == 1 && d.Budgets[0].Status.DisruptionsAllowed == 0 && drain.Ready(d.Pod) {
 			budget, pod := budgetRef(d.Budgets[0]), podRef(d.Pod)
-			return &cause{message: fmt.Sprintf("Pod %s waits for budget %s, until an evicted pod's successor is ready.", pod.Path(), budget.Path()), related: []model.Ref{budget, pod}}
+			return &cause{
+				message: fmt.Sprintf("Pod %s waits for budget %s, until an evicted pod's successor is ready.", pod.Path(), budget.Path()),
+				related: []model.Ref{budget, pod},
+			}
 		}
 	}
 	if ending := slices.DeleteFunc(slices.Clone(pods), func(d *drain.Displaced) bool { return d.Pod.DeletionTimestamp == nil }); len(ending) > 0 {
@@ -253,7 +282,8 @@ func retryWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *ca
 		return &cause{message: "The last attempt failed: " + text.Clip(failure) + "." + suspects, options: one(mendAndRetry(s, m))}
 	}
 	return &cause{
-		message:  "Nothing visible holds the drain now, so the controller is probably sitting out a backoff, of up to 17 minutes. Its last attempt failed: " + text.Clip(failure),
+		message: "Nothing visible holds the drain now, so the controller is probably sitting out a backoff, of up to 17 minutes. " +
+			"Its last attempt failed: " + text.Clip(failure),
 		options:  one(remedy.Safe("Any update to the Machine makes it try again at once", nudge(s, m))),
 		patience: 20 * time.Minute,
 	}

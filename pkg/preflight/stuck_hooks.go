@@ -44,7 +44,8 @@ func ownHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		message: fmt.Sprintf("A %s of %s holds it with a hook until its set has shrunk. Its instance runs on until then.", operation, name),
 		options: []remedy.Option{
 			remedy.Safe("If nobody is running that, resume it", resumeCommand(s, operation, model.Ref{Namespace: m.Namespace, Name: name})),
-			unannotate(s, remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"), m.Ref, m.Annotations, record.HookKey),
+			unannotate(s, remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"),
+				m.Ref, m.Annotations, record.HookKey),
 		},
 		patience: time.Minute,
 	}
@@ -57,7 +58,8 @@ func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 		c.message, c.options, c.lasting = c.message+" "+wait.message, wait.options, wait.lasting
 		return
 	}
-	c.options = append(mendControlPlane(s.Snapshot, m), remedy.Safe("Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd", etcdStatus(s.Snapshot, m.Ref)))
+	const summary = "Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd"
+	c.options = append(mendControlPlane(s.Snapshot, m), remedy.Safe(summary, etcdStatus(s.Snapshot, m.Ref)))
 	if awaitsSuccessor(s, m) && !replacementComes(s, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
 		c.message += " That lifts once a successor has joined etcd, and " + whyUnmanaged(s.Snapshot, m) + "."
 		c.lasting, c.options = true, provideSuccessor(s.Snapshot, m)
@@ -81,10 +83,12 @@ func foreignFinalizers(s *facts.Snapshot, m *facts.Machine) *cause {
 		return &cause{message: "No finalizer is left, and the API server is about to remove the Machine."}
 	}
 	return &cause{
-		message: fmt.Sprintf("The Machine controller has no more to do; what remains is finalizer %s, which belongs to another controller.", strings.Join(m.Finalizers, ", ")),
+		message: fmt.Sprintf("The Machine controller has no more to do; what remains is finalizer %s, which belongs to another controller.",
+			strings.Join(m.Finalizers, ", ")),
 		options: []remedy.Option{
 			remedy.Safe("See to that controller"),
-			remedy.Disruptive("If it is gone for good, and the instance is too, remove its finalizer; its own clean-up is skipped", removeFinalizers(s, m.Ref, m.Finalizers[:1])...),
+			remedy.Disruptive("If it is gone for good, and the instance is too, remove its finalizer; its own clean-up is skipped",
+				removeFinalizers(s, m.Ref, m.Finalizers[:1])...),
 		},
 	}
 }

@@ -19,7 +19,8 @@ import (
 func volumeWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	c := &cause{
 		message: "It waits for volumes to detach: " + cmp.Or(attachedVolumes(s, m), text.Clip(m.Deletion.Message)) + ".",
-		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver", s.WorkloadCLI.On("describe", model.NodeRef(m.Node)))),
+		options: one(remedy.Safe("Stop the pods that still use them, and check the storage driver",
+			s.WorkloadCLI.On("describe", model.NodeRef(m.Node)))),
 	}
 	onlyDaemons := true
 	for _, pod := range s.Pods {
@@ -59,7 +60,13 @@ func hostWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	if host.StaysOn {
 		return &cause{message: describeStaysOn(host), related: []model.Ref{host.Ref}, options: one(powerOff(s, host)), lasting: true}
 	}
-	return &cause{message: describeHost(host), related: []model.Ref{host.Ref}, options: one(mendHost(s, host)), lasting: host.Error != "", patience: time.Hour}
+	return &cause{
+		message:  describeHost(host),
+		related:  []model.Ref{host.Ref},
+		options:  one(mendHost(s, host)),
+		lasting:  host.Error != "",
+		patience: time.Hour,
+	}
 }
 
 func infraWait(s *facts.Snapshot, m *facts.Machine) *cause {
@@ -68,7 +75,8 @@ func infraWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		return nil
 	}
 	c := &cause{
-		message: fmt.Sprintf("It waits for %s %s, which has finalizer %s.", infra.Kind, infra.Name, cmp.Or(strings.Join(infra.Finalizers, ", "), "none")),
+		message: fmt.Sprintf("It waits for %s %s, which has finalizer %s.",
+			infra.Kind, infra.Name, cmp.Or(strings.Join(infra.Finalizers, ", "), "none")),
 		related: []model.Ref{infra.Ref}, lasting: infra.Stuck,
 		options: one(remedy.Safe("Mend what its provider reports, and check that the provider is running", s.CLI.On("describe", infra.Ref))),
 	}
@@ -81,14 +89,15 @@ func infraWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		c.lasting, c.options = true, one(remedy.Safe(restoreOwner))
 	case fault != nil && infra.PausedBy == "":
 		c.message += " " + describeLinkPause(*fault)
-		c.options = append(c.options, unannotate(s, resume(), fault.Object, nil, fault.Key))
+		c.options = append(c.options, unannotate(s, unpauseOption(), fault.Object, nil, fault.Key))
 	case infra.PausedBy != "":
-		c.options = one(unannotate(s, resume(), infra.Ref, nil, infra.PausedBy))
+		c.options = one(unannotate(s, unpauseOption(), infra.Ref, nil, infra.PausedBy))
 	case providerHasFinished(m):
 		c.message += " The provider has removed its own finalizer, so what is left is an add-on's."
 		c.options = []remedy.Option{
 			remedy.Safe("See to that add-on's controller"),
-			remedy.Disruptive("If it is gone for good, remove only its finalizer; its own clean-up is skipped", removeFinalizers(s, infra.Ref, infra.Finalizers)...),
+			remedy.Disruptive("If it is gone for good, remove only its finalizer; its own clean-up is skipped",
+				removeFinalizers(s, infra.Ref, infra.Finalizers)...),
 		}
 	}
 	return c
@@ -100,12 +109,14 @@ func providerHasFinished(m *facts.Machine) bool {
 	mayBeTheProviders := func(finalizer string) bool {
 		return strings.Contains(finalizer, infra.APIGroup) || strings.Contains(strings.ToLower(finalizer), strings.ToLower(infra.Kind))
 	}
-	return provider.Named(infra.Kind) != "" && !infra.DeletedAt.IsZero() && len(infra.Finalizers) > 0 && !slices.ContainsFunc(infra.Finalizers, mayBeTheProviders)
+	heldByFinalizers := !infra.DeletedAt.IsZero() && len(infra.Finalizers) > 0
+	return provider.Named(infra.Kind) != "" && heldByFinalizers && !slices.ContainsFunc(infra.Finalizers, mayBeTheProviders)
 }
 
-// providerWord is the latest from the log or from an event, with its source; nil if there is none.
-func providerWord(s *facts.Snapshot, m *facts.Machine) (*ctrllog.Entry, string) {
-	entry := loggedSince(s, m, m.Name, ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed, ctrllog.ReconcileFailed)
+// latestProviderReport is the latest from the log or from an event, with its source; nil if there is none.
+func latestProviderReport(s *facts.Snapshot, m *facts.Machine) (*ctrllog.Entry, string) {
+	entry := loggedSince(s, m, m.Name,
+		ctrllog.DeleteFailed, ctrllog.ExistsFailed, ctrllog.Terminating, ctrllog.NodeDeleteFailed, ctrllog.FinalizerFailed, ctrllog.ReconcileFailed)
 	event := eventSince(s, m, "FailedDelete")
 	if event != nil && outranks(event, entry) {
 		return &ctrllog.Entry{Kind: ctrllog.DeleteFailed, Detail: event.Message}, "its FailedDelete event"
@@ -115,12 +126,16 @@ func providerWord(s *facts.Snapshot, m *facts.Machine) (*ctrllog.Entry, string) 
 
 // providerWait quotes the provider; nil if it has said nothing.
 func providerWait(s *facts.Snapshot, m *facts.Machine) *cause {
-	entry, source := providerWord(s, m)
+	entry, source := latestProviderReport(s, m)
 	if entry == nil || strings.Contains(entry.Detail, conflict) {
 		return nil
 	}
 	quote := fmt.Sprintf(", says %s: %s", source, text.Clip(entry.Detail))
-	c := &cause{lasting: true, stage: facts.StageInstance, options: one(remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s)))}
+	c := &cause{
+		lasting: true,
+		stage:   facts.StageInstance,
+		options: one(remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s))),
+	}
 	switch {
 	case entry.Kind == ctrllog.Terminating || ctrllog.Bare(entry.Detail):
 		return &cause{stage: facts.StageInstance, message: stillTerminating + instanceState(m) + ".", options: one(inspectInstance(s, m))}
@@ -169,5 +184,6 @@ func detachDisks(s *facts.Snapshot, m *facts.Machine, failure string) remedy.Opt
 	if !strings.Contains(failure, "additional attached disks") || risk != model.Warning {
 		return remedy.Option{}
 	}
-	return remedy.Disruptive("Have the provider detach the disks, which keeps their files, and destroy the VM", s.CLI.OnMachine("delete", m.Ref, "--skip-drain"))
+	return remedy.Disruptive("Have the provider detach the disks, which keeps their files, and destroy the VM",
+		s.CLI.OnMachine("delete", m.Ref, "--skip-drain"))
 }

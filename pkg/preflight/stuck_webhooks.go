@@ -28,14 +28,16 @@ func refusalWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause 
 			continue
 		}
 		c := &cause{
-			message: fmt.Sprintf("Pod %s is not evicted, says the controller: %s.", podRef(d.Pod).Path(), strings.TrimSuffix(text.Clip(refusal.Why), ".")),
-			related: []model.Ref{podRef(d.Pod)}, patience: webhookPatience, options: one(seeToWebhook(s.Snapshot, refusal.Webhook())),
+			message: fmt.Sprintf("Pod %s is not evicted, says the controller: %s.",
+				podRef(d.Pod).Path(), strings.TrimSuffix(text.Clip(refusal.Why), ".")),
+			related: []model.Ref{podRef(d.Pod)}, patience: webhookPatience, options: one(inspectWebhook(s.Snapshot, refusal.Webhook())),
 		}
 		if owner := operator.OfWebhook(refusal.Webhook(), d.Pod); owner != nil {
 			c.message += " " + owner.Intercepts + "."
-			c.options, c.patience = s.current().Fixes(owner, nil, d.Pod), owner.Patience
+			c.options, c.patience = s.currentDrains().Fixes(owner, nil, d.Pod), owner.Patience
 			kind, _ := migrationOf(s.Snapshot, d.Pod)
-			c.lasting = m.Drain.Timeout == 0 && (kind == impossibleMigration || strings.Contains(refusal.Why, "not live-migratable"))
+			cannotMigrate := kind == impossibleMigration || strings.Contains(refusal.Why, "not live-migratable")
+			c.lasting = m.Drain.Timeout == 0 && cannotMigrate
 		}
 		c.options = withNudge(s.Snapshot, m, c.options)
 		return c
@@ -49,7 +51,7 @@ func unregistered(s *facts.Snapshot, name string, pod *corev1.Pod) bool {
 		!slices.ContainsFunc(s.Webhooks, func(w facts.EvictionWebhook) bool { return w.Name == name && !w.Exempt[pod.Namespace] })
 }
 
-func seeToWebhook(s *facts.Snapshot, name string) remedy.Option {
+func inspectWebhook(s *facts.Snapshot, name string) remedy.Option {
 	const summary = "Find out who runs the webhook, and do what it asks or get it running again"
 	for _, webhook := range s.Webhooks {
 		if webhook.Name == name {
@@ -71,12 +73,13 @@ func interceptWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *caus
 			owner, c.message, c.lasting = operator.KubeVirt, message, kind == impossibleMigration && m.Drain.Timeout == 0
 		}
 		for _, webhook := range s.Webhooks {
-			if known := operator.OfWebhook(webhook.Name, d.Pod); owner == nil && known != nil && known != operator.KubeVirt && !webhook.Exempt[d.Pod.Namespace] {
+			known := operator.OfWebhook(webhook.Name, d.Pod)
+			if owner == nil && known != nil && known != operator.KubeVirt && !webhook.Exempt[d.Pod.Namespace] {
 				owner, c.message = known, fmt.Sprintf("Webhook %s holds pod %s: %s.", webhook.Name, podRef(d.Pod).Path(), known.Intercepts)
 			}
 		}
 		if owner != nil {
-			c.options, c.patience = withNudge(s.Snapshot, m, s.current().Fixes(owner, nil, d.Pod)), owner.Patience
+			c.options, c.patience = withNudge(s.Snapshot, m, s.currentDrains().Fixes(owner, nil, d.Pod)), owner.Patience
 			return c
 		}
 	}

@@ -18,10 +18,13 @@ var masterSuccessor = &check{
 	id:      checkid.MasterSuccessor,
 	refuses: true,
 	summary: "How `replace` gives a master a successor, where no ControlPlaneMachineSet does",
-	explanation: "Info for the plan. An error, which cannot be ignored, where a copy cannot work, etcd has no majority, another member is unhealthy or missing, " +
-		"or another master's replace is unfinished. In `doctor`, where such a replace stands: a warning once it has stalled, or if the quorum guard was left off. See [a master has died](dead-master.md).",
+	explanation: "Info for the plan. " +
+		"An error, which cannot be ignored, where a copy cannot work, etcd has no majority, another member is unhealthy or missing, " +
+		"or another master's replace is unfinished. " +
+		"In `doctor`, where such a replace stands: a warning once it has stalled, or if the quorum guard was left off. " +
+		"See [a master has died](dead-master.md).",
 	target: func(s *scope, m *facts.Machine) {
-		if s.copies(m) && !refuseSuccession(s, m) {
+		if s.replacesByCopy(m) && !refuseSuccession(s, m) {
 			describeSuccession(s, m)
 		}
 	},
@@ -38,8 +41,8 @@ var masterSuccessor = &check{
 	},
 }
 
-// copies is true if this command replaces a master by a copy.
-func (s *proposal) copies(m *facts.Machine) bool {
+// replacesByCopy is true if this command replaces a master by a copy.
+func (s *proposal) replacesByCopy(m *facts.Machine) bool {
 	return s.intent.Operation == model.Replace && succession.Takes(s.Snapshot, m)
 }
 
@@ -73,7 +76,13 @@ func refuseSuccession(s *scope, m *facts.Machine) bool {
 	case waitsItsTurn:
 		obstacle = obstacleToCopy(s.Snapshot, m)
 	default:
-		obstacle = cmp.Or(obstacleToCopy(s.Snapshot, m), etcdUnseen(s.Snapshot), otherSuccession(s.Snapshot, m), obstacleInEtcd(s.Snapshot, pair), obstacleInCount(s.Snapshot, m))
+		obstacle = cmp.Or(
+			obstacleToCopy(s.Snapshot, m),
+			etcdUnseen(s.Snapshot),
+			otherSuccession(s.Snapshot, m),
+			obstacleInEtcd(s.Snapshot, pair),
+			obstacleInCount(s.Snapshot, m),
+		)
 	}
 	if obstacle != nil {
 		s.report(model.Error, m.Ref, "%s", obstacle.message).guardingEtcd(true).about(obstacle.related...).offer(obstacle.options...)
@@ -83,7 +92,7 @@ func refuseSuccession(s *scope, m *facts.Machine) bool {
 
 func obstacleToCopy(s *facts.Snapshot, m *facts.Machine) *cause {
 	if reason := succession.WhyNoCopy(s, m); reason != "" {
-		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(byHand(s, m))}
+		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(replaceByHand(s, m))}
 	}
 	return nil
 }
@@ -108,8 +117,9 @@ func etcdUnseen(s *facts.Snapshot) *cause {
 	if reason == "" && len(s.ControlPlane.Voters) > 0 {
 		return nil
 	}
+	reason = cmp.Or(reason, "ConfigMap openshift-etcd/etcd-endpoints names no voter")
 	return &cause{
-		message: "Nothing would show when the successor votes in etcd: " + cmp.Or(reason, "ConfigMap openshift-etcd/etcd-endpoints names no voter") + ".",
+		message: "Nothing would show when the successor votes in etcd: " + reason + ".",
 		options: one(remedy.Safe("Get access to that evidence, and run the command again")),
 	}
 }
@@ -117,7 +127,8 @@ func etcdUnseen(s *facts.Snapshot) *cause {
 // otherSuccession lets a failed successor be replaced in its turn, once the master that it stood for is gone.
 func otherSuccession(s *facts.Snapshot, m *facts.Machine) *cause {
 	for _, other := range succession.All(s) {
-		if other.Old == m || other.Finished() || other.Successor == m && other.Old == nil {
+		succeededGoneMaster := other.Successor == m && other.Old == nil
+		if other.Old == m || other.Finished() || succeededGoneMaster {
 			continue
 		}
 		return &cause{
@@ -133,7 +144,8 @@ func obstacleInEtcd(s *facts.Snapshot, pair succession.Pair) *cause {
 	switch {
 	case s.ControlPlane.NoQuorum || now.Survivors < now.Needed():
 		return &cause{
-			message: fmt.Sprintf("etcd has %d of %d members healthy, and without a majority it can neither add nor remove one.", now.Survivors, now.Voters),
+			message: fmt.Sprintf("etcd has %d of %d members healthy, and without a majority it can neither add nor remove one.",
+				now.Survivors, now.Voters),
 			options: one(remedy.Safe("Bring a member back, or follow OpenShift's procedure to restore quorum", etcdStatus(s, pair.Machine))),
 		}
 	case len(down) > 0:
@@ -162,7 +174,10 @@ func obstacleInCount(s *facts.Snapshot, m *facts.Machine) *cause {
 		}
 	case slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.Name == name }):
 		taken := model.Ref{Namespace: m.Namespace, Name: name}
-		return &cause{message: "A copy that was made by hand, " + name + ", has failed or is being deleted.", options: one(deleteOption(s, "Remove it first", taken))}
+		return &cause{
+			message: "A copy that was made by hand, " + name + ", has failed or is being deleted.",
+			options: one(deleteOption(s, "Remove it first", taken)),
+		}
 	case wanted == 1:
 		return &cause{message: "This is the cluster's only master, and etcd's operator adds no second member."}
 	case staying < wanted-1:
@@ -176,6 +191,7 @@ func obstacleInCount(s *facts.Snapshot, m *facts.Machine) *cause {
 
 func describeSuccessionAbort(s *scope, m *facts.Machine) {
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldStands() {
-		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. The operator takes its member out first.", pair.Successor.Name).about(pair.Successor.Ref)
+		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. The operator takes its member out first.",
+			pair.Successor.Name).about(pair.Successor.Ref)
 	}
 }

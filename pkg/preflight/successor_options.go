@@ -29,12 +29,12 @@ func mendOthers(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 // replaceMaster is the way to give a master a successor where nothing else does.
 func replaceMaster(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if succession.WhyNoCopy(s, m) != "" {
-		return byHand(s, m)
+		return replaceByHand(s, m)
 	}
 	return remedy.Destructive("Replace "+m.Name+" with a copy; its instance and local data go", s.CLI.OnMachine("replace", m.Ref))
 }
 
-func byHand(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+func replaceByHand(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	return remedy.Safe(`Follow "Replacing an unhealthy etcd member" in OpenShift's documentation; this prints the manifest to start from`,
 		s.CLI.OnMachine("replace", m.Ref, "--print-successor"))
 }
@@ -65,17 +65,20 @@ func restoreMaster(s *facts.Snapshot) []remedy.Option {
 	for _, saved := range s.SavedSuccessors {
 		index := succession.Index(saved.Name)
 		filled := slices.ContainsFunc(masters, func(m *facts.Machine) bool {
-			return m.Name == saved.Name || saved.Name == succession.Name(s.Cluster, m) || index != "" && succession.Index(m.Name) == index
+			sameIndex := index != "" && succession.Index(m.Name) == index
+			return m.Name == saved.Name || saved.Name == succession.Name(s.Cluster, m) || sameIndex
 		})
 		if !filled && saved.SavedAt.After(newest.SavedAt) {
 			newest = saved
 		}
 	}
 	if reason := succession.WhyNoCopy(s, masters[0]); reason != "" && newest.Path != "" {
-		return one(remedy.Safe("Follow OpenShift's procedure, since "+reason+"; this manifest was saved for it", shell.Command([]string{"cat"}, newest.Path)))
+		return one(remedy.Safe("Follow OpenShift's procedure, since "+reason+"; this manifest was saved for it",
+			shell.Command([]string{"cat"}, newest.Path)))
 	}
 	if newest.Path != "" {
 		return one(remedy.Safe("Create the successor that was saved when its master was deleted", shell.Command(s.CLI, "create", "-f", newest.Path)))
 	}
-	return one(remedy.Safe("Print a peer's copy, give it the lost master's index, zone and subnet, and create it", s.CLI.OnMachine("replace", masters[0].Ref, "--print-successor")))
+	return one(remedy.Safe("Print a peer's copy, give it the lost master's index, zone and subnet, and create it",
+		s.CLI.OnMachine("replace", masters[0].Ref, "--print-successor")))
 }

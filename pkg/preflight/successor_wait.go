@@ -28,8 +28,7 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 	if pair.Successor == nil {
 		return facts.Progress{}
 	}
-	s := newShared(snapshot).propose(model.Intent{})
-	c := successionWait(s.Snapshot, pair)
+	c := successionWait(snapshot, pair)
 	p := facts.Progress{Why: c.message, Cause: newFinding(checkid.MasterSuccessor, either(c.lasting, model.Warning, model.Info), old, c.message)}
 	draft{&p.Cause}.about(pair.Successor.Ref).offer(c.options...)
 	return p
@@ -50,7 +49,7 @@ func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	successor := pair.Successor
 	node := s.Nodes[successor.Node]
 	diagnose := one(remedy.Safe("See what holds it", s.CLI.OnMachine("doctor", successor.Ref)))
-	operatorSaysDown := slices.Contains(s.ControlPlane.Unhealthy, pair.Node)
+	dueForRemoval := slices.Contains(s.ControlPlane.Unhealthy, pair.Node) || pair.Relieved()
 	switch {
 	case etcdUnseen(s) != nil:
 		return etcdUnseen(s)
@@ -58,14 +57,17 @@ func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		return &cause{message: "Successor " + successor.Name + " is being removed.", options: diagnose}
 	case successor.Error != "":
 		return failedSuccessor(s, pair)
-	case !pair.OldStands() && pair.OldVotes() && (operatorSaysDown || pair.Relieved()):
+	case !pair.OldStands() && pair.OldVotes() && dueForRemoval:
 		return quoteOperator(s, removalWait(s, pair))
 	case !nodes.Ready(node):
 		overdue := s.Time.Sub(successor.Created) > drain.JoinAllowance(successor)
 		return &cause{message: "Successor " + successor.Name + " has no Ready node yet.", options: diagnose, lasting: overdue}
 	}
 	c := memberWait(s, pair)
-	c.lasting = c.lasting || s.Time.Sub(nodes.Since(node)) > joinPatience && (pair.Old == nil || pair.OldStands() || !pair.Relieved())
+	onlyDeletionLeft := pair.Old != nil && !pair.OldStands() && pair.Relieved()
+	if s.Time.Sub(nodes.Since(node)) > joinPatience && !onlyDeletionLeft {
+		c.lasting = true
+	}
 	return c
 }
 
@@ -77,7 +79,8 @@ func failedSuccessor(s *facts.Snapshot, pair succession.Pair) *cause {
 	case pair.OldIsHealthy() && pair.OldVotes(): // the hook holds the old one, and so its spec
 		c.options = one(deleteOption(s, "Mend the cause, remove it, and make another", successor.Ref).Then(s.CLI.OnMachine("replace", pair.Machine)))
 	default:
-		summary := "Mend the cause, in its providerSpec if it lies there, and once " + pair.Machine.Name + " is gone replace it in turn; any instance and its local data go"
+		summary := "Mend the cause, in its providerSpec if it lies there, and once " + pair.Machine.Name +
+			" is gone replace it in turn; any instance and its local data go"
 		c.options = one(remedy.Destructive(summary, s.CLI.OnMachine("replace", successor.Ref)))
 	}
 	return c
@@ -96,12 +99,17 @@ func memberWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	case pair.SuccessorVotes():
 		return quoteOperator(s, &cause{message: "Successor " + name + " votes, but etcd is not whole yet.", options: restartEtcdOptions(s, pair)})
 	case pair.OldStands() && slices.Contains(s.ControlPlane.Unhealthy, pair.Node):
+		const summary = "If it stays so for 10 minutes, run the command again, which then deletes the old Machine first; " +
+			"its instance and local data go"
 		return quoteOperator(s, &cause{
 			message: "The old member is unhealthy, so etcd does not admit " + name + ".",
-			options: one(remedy.Destructive("If it stays so for 10 minutes, run the command again, which then deletes the old Machine first; its instance and local data go", s.CLI.OnMachine("replace", pair.Machine))),
+			options: one(remedy.Destructive(summary, s.CLI.OnMachine("replace", pair.Machine))),
 		})
 	case slices.Contains(s.ControlPlane.Learners, pair.Successor.Node):
-		return quoteOperator(s, &cause{message: "Successor " + name + " is a learner, and has yet to catch up.", options: one(memberLog(s, pair.Successor.Node))})
+		return quoteOperator(s, &cause{
+			message: "Successor " + name + " is a learner, and has yet to catch up.",
+			options: one(memberLog(s, pair.Successor.Node)),
+		})
 	}
 	return quoteOperator(s, &cause{
 		message: "The node of " + name + " is Ready, and etcd's operator has yet to add its member.",
@@ -110,9 +118,13 @@ func memberWait(s *facts.Snapshot, pair succession.Pair) *cause {
 }
 
 func othersDownWait(s *facts.Snapshot, pair succession.Pair) *cause {
-	c := &cause{message: "etcd's operator changes nothing while another member is unhealthy (" + text.List(pair.OthersDown()) + ").", options: mendOthers(s, pair)}
+	c := &cause{
+		message: "etcd's operator changes nothing while another member is unhealthy (" + text.List(pair.OthersDown()) + ").",
+		options: mendOthers(s, pair),
+	}
 	if pair.OldStands() && pair.SuccessorVotes() {
-		c.options = append(c.options, remedy.Safe("If that one is lost for good, call this replace off; the successor then stays, in its place", s.CLI.OnMachine("replace", pair.Machine, "--abort")))
+		c.options = append(c.options, remedy.Safe("If that one is lost for good, call this replace off; the successor then stays, in its place",
+			s.CLI.OnMachine("replace", pair.Machine, "--abort")))
 	}
 	return c
 }
@@ -131,7 +143,8 @@ func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		c = othersDownWait(s, pair)
 	case pair.Old == nil && s.Nodes[pair.Node] != nil && machineOn(s, pair.Node) == nil:
 		c.message += " It does not while that Node, which has lost its Machine, exists."
-		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost", s.WorkloadCLI.On("delete", model.NodeRef(pair.Node))))
+		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost",
+			s.WorkloadCLI.On("delete", model.NodeRef(pair.Node))))
 	default:
 		c.options = removeMemberOptions(s, pair)
 	}

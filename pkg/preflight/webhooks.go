@@ -18,11 +18,12 @@ import (
 var evictionWebhook = &check{
 	id:      "eviction-webhook",
 	summary: "An admission webhook has a say in the drain's evictions",
-	explanation: "Info for a webhook on `pods/eviction` that covers one of the pods, and a warning where its operator is known to hold that pod for a time. " +
+	explanation: "Info for a webhook on `pods/eviction` that covers one of the pods, " +
+		"and a warning where its operator is known to hold that pod for a time. " +
 		"An error for a KubeVirt virtual machine that must migrate and cannot. Match conditions are not evaluated.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !evicts(s, m) {
+		if !willEvict(s, m) {
 			return
 		}
 		if reason := s.Unread(facts.EvidenceWebhooks, ""); reason != "" { // they raise no error, so this stops nothing
@@ -83,13 +84,16 @@ func migrationOf(s *facts.Snapshot, pod *corev1.Pod) (migration, string) {
 	i := slices.IndexFunc(s.VirtualMachines, func(vm facts.VirtualMachine) bool { return vm.Path() == ref.Path() })
 	if i < 0 {
 		reason := cmp.Or(s.Unread(facts.EvidenceVirtualMachines, ref.Namespace), "its VirtualMachineInstance was not found")
-		return unseenMigration, fmt.Sprintf("%s may have to migrate before its pod can be evicted. Whether it can is not known, since %s.", subject, reason)
+		return unseenMigration, fmt.Sprintf("%s may have to migrate before its pod can be evicted. Whether it can is not known, since %s.",
+			subject, reason)
 	}
 	switch vm := s.VirtualMachines[i]; {
 	case vm.EvictionStrategy == "LiveMigrate" && vm.Immovable != "":
-		return impossibleMigration, fmt.Sprintf("%s must migrate live and cannot, so KubeVirt refuses its eviction for good. It reports: %s", subject, text.Clip(vm.Immovable))
+		return impossibleMigration, fmt.Sprintf("%s must migrate live and cannot, so KubeVirt refuses its eviction for good. It reports: %s",
+			subject, text.Clip(vm.Immovable))
 	case vm.EvictionStrategy == "" && vm.Immovable != "":
-		return unseenMigration, fmt.Sprintf("%s cannot migrate live, and KubeVirt's default eviction strategy may demand that. It reports: %s", subject, text.Clip(vm.Immovable))
+		return unseenMigration, fmt.Sprintf("%s cannot migrate live, and KubeVirt's default eviction strategy may demand that. It reports: %s",
+			subject, text.Clip(vm.Immovable))
 	case vm.EvictionStrategy == "External":
 		return liveMigration, subject + " holds the drain until an outside controller has migrated or stopped it."
 	case strings.HasPrefix(vm.EvictionStrategy, "LiveMigrate") && vm.Immovable == "":
@@ -105,7 +109,7 @@ func reportVirtualMachine(s *scope, d *drain.Displaced) bool {
 		return false
 	}
 	if reason := s.Unread(facts.EvidenceVirtualMachines, d.Pod.Namespace); reason != "" {
-		s.blind = append(s.blind, blindSpot{s.check, d.Machine, reason})
+		s.skip(d.Machine, reason)
 	}
 	severity := model.Warning
 	if kind == unseenMigration {
