@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -20,13 +22,36 @@ import (
 
 var errNoKubeconfig = errors.New("no cluster is configured: log in, set KUBECONFIG or give --kubeconfig")
 
+// addConnectionFlags binds all of kubectl's connection flags, and shows only those that most people need.
+func addConnectionFlags(flags *pflag.FlagSet) *genericclioptions.ConfigFlags {
+	kube := genericclioptions.NewConfigFlags(true)
+	kube.Username = new("")
+	kube.AddFlags(flags)
+	// With its own Password flag, ConfigFlags would prompt whenever the kubeconfig names no user.
+	password := flags.String("password", "", "Password for basic authentication to the API server")
+	kube.WrapConfigFn = func(config *rest.Config) *rest.Config {
+		config.Password = cmp.Or(*password, config.Password)
+		return config
+	}
+	shown := map[string]string{
+		"namespace":  "Namespace of the Machines",
+		"context":    "Context of the kubeconfig to use",
+		"kubeconfig": "Path to the kubeconfig",
+	}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		usage, show := shown[flag.Name]
+		flag.Usage, flag.Hidden = cmp.Or(usage, flag.Usage), !show
+	})
+	return kube
+}
+
 // scope is the part of the configuration that needs no kubeconfig.
 func (g *globals) scope() cluster.Config {
-	config := cluster.Config{Namespace: g.kube.Context.Namespace, API: g.api}
+	config := cluster.Config{Namespace: *g.kube.Namespace, API: g.api}
 	// Suggested commands must reach the same cluster. Credentials are never repeated.
-	config.Flags = flagWords("--kubeconfig", g.kube.kubeconfig, "--context", g.kube.CurrentContext, "--cluster", g.kube.Context.Cluster,
-		"--user", g.kube.Context.AuthInfo, "--server", g.kube.ClusterInfo.Server, "--as", g.kube.AuthInfo.Impersonate)
-	config.WorkloadFlags = flagWords("--kubeconfig", cmp.Or(g.workloadKubeconfig, g.kube.kubeconfig), "--context", g.workloadContext)
+	config.Flags = flagWords("--kubeconfig", *g.kube.KubeConfig, "--context", *g.kube.Context, "--cluster", *g.kube.ClusterName,
+		"--user", *g.kube.AuthInfoName, "--server", *g.kube.APIServer, "--as", *g.kube.Impersonate)
+	config.WorkloadFlags = flagWords("--kubeconfig", cmp.Or(g.workloadKubeconfig, *g.kube.KubeConfig), "--context", g.workloadContext)
 	return config
 }
 
@@ -42,22 +67,23 @@ func flagWords(pairs ...string) []string {
 
 func (g *globals) config() (cluster.Config, error) {
 	config := g.scope()
-	loader := g.kube.loader()
+	loader := g.kube.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
 	if err != nil {
 		return config, fmt.Errorf("cannot load the kubeconfig: %w", err)
 	}
 	// client-go would fall back on localhost:8080.
-	if cmp.Or(g.kube.ClusterInfo.Server, g.kube.CurrentContext, g.kube.Context.Cluster, raw.CurrentContext, os.Getenv("KUBERNETES_SERVICE_HOST")) == "" {
+	named := cmp.Or(*g.kube.APIServer, *g.kube.Context, *g.kube.ClusterName)
+	if cmp.Or(named, raw.CurrentContext, os.Getenv("KUBERNETES_SERVICE_HOST")) == "" {
 		return config, errNoKubeconfig
 	}
-	if config.REST, err = loader.ClientConfig(); err != nil {
+	if config.REST, err = g.kube.ToRESTConfig(); err != nil {
 		return config, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	config.ContextNamespace, _, _ = loader.Namespace()
 	if g.workloadKubeconfig != "" || g.workloadContext != "" {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
-		rules.ExplicitPath = cmp.Or(g.workloadKubeconfig, g.kube.kubeconfig)
+		rules.ExplicitPath = cmp.Or(g.workloadKubeconfig, *g.kube.KubeConfig)
 		overrides := &clientcmd.ConfigOverrides{CurrentContext: g.workloadContext}
 		if config.Workload, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig(); err != nil {
 			return config, fmt.Errorf("cannot use the workload cluster's kubeconfig: %w", err)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
@@ -13,7 +14,7 @@ import (
 // globals are the flags and streams that every command has.
 type globals struct {
 	genericiooptions.IOStreams
-	kube                                kubeFlags
+	kube                                *genericclioptions.ConfigFlags
 	output                              outputFlag
 	jsonProgress                        progressFlag
 	api                                 string
@@ -45,7 +46,7 @@ Exit codes: 0 done, 1 error, 2 refused or findings, 3 not confirmed,
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsagesWrapped 79"))
 
 	flags := root.PersistentFlags()
-	g.kube.addTo(flags)
+	g.kube = addConnectionFlags(flags)
 	flags.VarP(&g.output, "output", "o", "Output format: json or yaml")
 	flags.StringVar(&g.api, "api", "", "API group to use, where a Machine is in several: "+strings.Join(api.Groups(), ", "))
 	flags.StringVar(&g.workloadKubeconfig, "workload-kubeconfig", "", "Kubeconfig of a Cluster API workload cluster (default: its kubeconfig Secret)")
