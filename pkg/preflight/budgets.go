@@ -14,24 +14,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// willEvict is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
-func willEvict(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
-	return drain.Drains(m, s.intent) && seesPods(s, m, evidence...)
-}
-
-// seesPods is true if m has a node whose pods matter.
-func seesPods(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
-	if m.Node == "" {
-		return false
-	}
-	s.require(m, facts.EvidenceNodes)
-	if s.Nodes[m.Node] == nil {
-		return false
-	}
-	s.require(m, append([]facts.Evidence{facts.EvidencePods, facts.EvidenceDrainRules}, evidence...)...)
-	return true
-}
-
 var pdbBlocksDrain = &check{
 	id:      "pdb-blocks-drain",
 	summary: "A PodDisruptionBudget will hold the drain",
@@ -158,14 +140,6 @@ func reportOverlaps(s *scope, pods []*drain.Displaced, severity model.Severity) 
 				about(budgets...).about(podRef(d.Pod)).offer(separateBudgets(s.Snapshot, d)...)
 		}
 	}
-}
-
-func budgetRefs(d *drain.Displaced) []model.Ref {
-	var refs []model.Ref
-	for _, pdb := range d.Budgets {
-		refs = append(refs, budgetRef(pdb))
-	}
-	return refs
 }
 
 func describeOverlap(d *drain.Displaced) string {

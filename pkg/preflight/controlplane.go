@@ -150,35 +150,3 @@ func cordonedPeers(s *facts.Snapshot, m *facts.Machine) []string {
 		return !s.Nodes[name].Spec.Unschedulable || !nodes.ControlPlane(s.Nodes[name])
 	})
 }
-
-var skipDrainHooks = &check{
-	id:      "skip-drain-hooks",
-	refuses: true,
-	summary: "Skipping the drain also skips the pre-drain hooks, etcd's among them",
-	explanation: "An error, whether the drain is skipped by `--skip-drain` or by an annotation that is already there, whatever its value, " +
-		"or because a control-plane Machine was never linked to its Node.",
-	target: func(s *scope, m *facts.Machine) {
-		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
-		if !m.API.SkipDrainSkipsHooks || cmp.Or(m.Node, quorum.MemberOf(s.Snapshot, m)) == "" || past || drain.Drains(m, s.intent) {
-			return
-		}
-		cause, fix := "--skip-drain is given", remedy.Safe("Leave out --skip-drain")
-		if m.Node == "" {
-			cause = "it was never linked to its Node " + quorum.MemberOf(s.Snapshot, m)
-			fix = remedy.Safe("Give the Machine that Node's providerID, so that the two are linked")
-		} else if m.Drain.Skipped != "" {
-			cause, fix = m.Drain.Skipped, remedy.Safe("Remove the annotation", s.CLI.On("annotate", m.Ref, m.API.SkipDrainAnnotation+"-"))
-		}
-		for _, hook := range m.Hooks {
-			if hook.Stage != facts.StagePreDrainHook {
-				continue
-			}
-			harm := "Its owner gets no chance to act."
-			if hook.Etcd {
-				harm = "The instance would be terminated while it is still a member of etcd."
-			}
-			s.report(model.Error, m.Ref, "The drain is skipped, since %s, and so is %s. %s", cause, describeHook(hook), harm).
-				about(hookRef(hook)).guardingEtcd(hook.MayGuardEtcd()).offer(fix)
-		}
-	},
-}

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -93,4 +94,11 @@ func deleteMemberSecrets(s *facts.Snapshot, pair succession.Pair) remedy.Option 
 	return remedy.Destructive("Delete the old member's certificates, which are lost; the operator makes new ones for any node of that name",
 		shell.Command(s.CLI, "-n", etcdNamespace, "delete", "secrets", "--ignore-not-found",
 			"etcd-peer-"+pair.Node, "etcd-serving-"+pair.Node, "etcd-serving-metrics-"+pair.Node))
+}
+
+func etcdStatus(s *facts.Snapshot, m model.Ref) string {
+	if s.ControlPlane.Members > 0 {
+		return s.CLI.On("describe", etcdCluster)
+	}
+	return s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m))
 }

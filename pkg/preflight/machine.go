@@ -2,12 +2,9 @@ package preflight
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -86,49 +83,6 @@ var missingFinalizer = &check{
 		}
 		finding.fix("Put the finalizer back, so that the instance cannot be left behind", s.CLI.On("patch", m.Ref, args...))
 	},
-}
-
-var lifecycleHook = &check{
-	id:      "lifecycle-hook",
-	summary: "A lifecycle hook will hold the deletion until its owner lifts it",
-	explanation: "A warning before a deletion. Hooks have no timeout. " +
-		"The platform's own etcd hook is normal and is judged by the control-plane checks instead.",
-	machine: func(s *scope, m *facts.Machine) {
-		for _, hook := range pendingHooks(s.proposal, m) {
-			reached := m.Deletion != nil && m.Deletion.Stage >= hook.Stage
-			switch {
-			case hook.Etcd || reached:
-			case s.leaving(m):
-				s.report(either(s.judging(), model.Warning, model.Info), m.Ref, "A deletion waits, with no timeout, for %s.", describeHook(hook)).
-					offer(remedy.Safe(seeToOwner), removeHook(s.Snapshot, m, hook))
-			default:
-				s.report(model.Info, m.Ref, "This Machine has %s.", describeHook(hook))
-			}
-		}
-	},
-}
-
-const seeToOwner = "Make sure that the hook's owner is running, and let it finish"
-
-// pendingHooks returns the hooks that a deletion has yet to pass.
-func pendingHooks(s *proposal, m *facts.Machine) []facts.Hook {
-	return slices.DeleteFunc(slices.Clone(m.Hooks), func(hook facts.Hook) bool {
-		skipped := hook.Stage == facts.StagePreDrainHook && m.API.SkipDrainSkipsHooks && !drain.Drains(m, s.intent)
-		passed := m.Deletion != nil && m.Deletion.Stage > hook.Stage
-		liftedByThisRun := hook.Ours && s.resizesSet()
-		return skipped || passed || liftedByThisRun
-	})
-}
-
-func describeHook(hook facts.Hook) string {
-	kind, owner := "pre-terminate", "no owner named"
-	if hook.Stage == facts.StagePreDrainHook {
-		kind = "pre-drain"
-	}
-	if strings.TrimSpace(hook.Owner) != "" {
-		owner = "owner " + hook.Owner
-	}
-	return fmt.Sprintf("%s hook %s (%s)", kind, hook.Name, owner)
 }
 
 var missingReference = &check{

@@ -176,3 +176,24 @@ func holdsBack(s *facts.Snapshot, hc facts.HealthCheck, m *facts.Machine, matche
 	}
 	return ""
 }
+
+func machineOn(s *facts.Snapshot, node string) *facts.Machine {
+	if i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node }); i >= 0 {
+		return s.Machines[i]
+	}
+	return nil
+}
+
+func isCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }
+
+// unreachableNote says so of a Machine's node, after a space; empty if it is not.
+func unreachableNote(s *facts.Snapshot, m *facts.Machine) string {
+	node := s.Nodes[m.Node]
+	if !nodes.Unreachable(node) {
+		return ""
+	}
+	if since := nodes.Since(node); !since.IsZero() {
+		return fmt.Sprintf(" Node %s has been unreachable since %s.", node.Name, text.Moment(since))
+	}
+	return fmt.Sprintf(" Node %s is unreachable.", node.Name)
+}

@@ -241,3 +241,21 @@ func restoreDrain(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	}
 	return remedy.Safe("Drain the node yourself first", s.WorkloadCLI.Admin("drain", m.Node, "--ignore-daemonsets"))
 }
+
+// willEvict is true if the drain of m is still to come. It reports the evidence that is missing, and the check goes on with the rest.
+func willEvict(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
+	return drain.Drains(m, s.intent) && seesPods(s, m, evidence...)
+}
+
+// seesPods is true if m has a node whose pods matter.
+func seesPods(s *scope, m *facts.Machine, evidence ...facts.Evidence) bool {
+	if m.Node == "" {
+		return false
+	}
+	s.require(m, facts.EvidenceNodes)
+	if s.Nodes[m.Node] == nil {
+		return false
+	}
+	s.require(m, append([]facts.Evidence{facts.EvidencePods, facts.EvidenceDrainRules}, evidence...)...)
+	return true
+}

@@ -81,3 +81,13 @@ func askProvider(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	}
 	return remedy.Safe("Mend what the provider reports; the controller keeps trying", s.CLI.On("describe", m.Ref), controllerLog(s))
 }
+
+// conflict marks an error that is retried at once.
+const conflict = "the object has been modified"
+
+func inspectInstance(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	if inspect := provider.Advise(provider.RecordOf(m, s.Cluster)).Inspect; inspect != "" {
+		return remedy.Safe("Ask the provider about the instance", inspect)
+	}
+	return remedy.Option{}
+}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -64,42 +63,7 @@ func (s *scope) reportUnread(object model.Ref, reason string) {
 	}
 }
 
-func namespaceRef(s *facts.Snapshot) model.Ref {
-	return model.Ref{Kind: "Namespace", Name: s.Namespace}
-}
-
-// draft is a finding to which more can be added, until the next one is reported.
-type draft struct{ *model.Finding }
-
-func newFinding(id string, severity model.Severity, object model.Ref, message string) model.Finding {
-	return model.Finding{Check: id, Severity: severity, Object: object, Message: message, Related: []model.Ref{}, Remedy: remedy.Of()}
-}
-
 func (s *scope) report(severity model.Severity, object model.Ref, format string, args ...any) draft {
 	s.findings = append(s.findings, newFinding(s.check.id, severity, object, fmt.Sprintf(format, args...)))
 	return draft{&s.findings[len(s.findings)-1]}
-}
-
-func (d draft) about(related ...model.Ref) draft {
-	d.Related = append(d.Related, related...)
-	return d
-}
-
-// guardingEtcd marks an error that has a better way out than to ignore it.
-func (d draft) guardingEtcd(guards bool) draft {
-	d.GuardsEtcd = guards
-	return d
-}
-
-// fix offers one safe option.
-func (d draft) fix(summary string, steps ...string) { d.offer(remedy.Safe(summary, steps...)) }
-
-func (d draft) offer(options ...remedy.Option) { d.Remedy = remedy.Of(options...) }
-
-// either picks a severity.
-func either(condition bool, ifSo, ifNot model.Severity) model.Severity {
-	if condition {
-		return ifSo
-	}
-	return ifNot
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -122,8 +121,6 @@ func withLastResorts(s *proposal, m *facts.Machine, stage facts.Stage, options [
 	return slices.Concat(options, lastResorts(s, m, stage))
 }
 
-func one(option remedy.Option) []remedy.Option { return []remedy.Option{option} }
-
 // haltOf says why the controller provably will not finish; nil if it may.
 func haltOf(s *proposal, m *facts.Machine) *cause {
 	if m.Deletion != nil && m.Deletion.Stage == facts.StageFinalizers {
@@ -200,18 +197,6 @@ func waitOf(s *proposal, m *facts.Machine) *cause {
 func controllerStarting(s *facts.Snapshot) bool {
 	pod := s.Controller.Pod
 	return pod != nil && pod.Spec.NodeName != "" && s.Time.Sub(pod.CreationTimestamp.Time) < 2*time.Minute
-}
-
-// unreachableNote says so of a Machine's node, after a space; empty if it is not.
-func unreachableNote(s *facts.Snapshot, m *facts.Machine) string {
-	node := s.Nodes[m.Node]
-	if !nodes.Unreachable(node) {
-		return ""
-	}
-	if since := nodes.Since(node); !since.IsZero() {
-		return fmt.Sprintf(" Node %s has been unreachable since %s.", node.Name, text.Moment(since))
-	}
-	return fmt.Sprintf(" Node %s is unreachable.", node.Name)
 }
 
 // silentWait is for when nothing shows a cause, and says what could not be seen.

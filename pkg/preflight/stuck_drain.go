@@ -247,8 +247,6 @@ func queueWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 	return nil
 }
 
-func isCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }
-
 // evictionWait covers the waits of a drain that is merely slow.
 func evictionWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) *cause {
 	for _, d := range pods {

@@ -71,13 +71,6 @@ func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 	quoteOperator(s.Snapshot, c)
 }
 
-func etcdStatus(s *facts.Snapshot, m model.Ref) string {
-	if s.ControlPlane.Members > 0 {
-		return s.CLI.On("describe", etcdCluster)
-	}
-	return s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m))
-}
-
 func foreignFinalizers(s *facts.Snapshot, m *facts.Machine) *cause {
 	if len(m.Finalizers) == 0 {
 		return &cause{message: "No finalizer is left, and the API server is about to remove the Machine."}

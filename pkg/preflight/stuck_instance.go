@@ -159,9 +159,6 @@ func providerWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	return c
 }
 
-// conflict marks an error that is retried at once.
-const conflict = "the object has been modified"
-
 const stillTerminating = "The provider is still terminating the instance"
 
 func instanceState(m *facts.Machine) string {
@@ -169,13 +166,6 @@ func instanceState(m *facts.Machine) string {
 		return ""
 	}
 	return " (last seen " + m.Instance.State + ")"
-}
-
-func inspectInstance(s *facts.Snapshot, m *facts.Machine) remedy.Option {
-	if inspect := provider.Advise(provider.RecordOf(m, s.Cluster)).Inspect; inspect != "" {
-		return remedy.Safe("Ask the provider about the instance", inspect)
-	}
-	return remedy.Option{}
 }
 
 // detachDisks is for a disk that holds a VM on vSphere. The provider detaches it once the drain counts as skipped.

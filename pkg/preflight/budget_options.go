@@ -83,13 +83,6 @@ func relaxBudget(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisrup
 	return []remedy.Option{mendPodsIfShort(s, pdb), addReplicas(s, p, pdb, pod), evictUnready(s, pdb, pod), liftBudget(s, pdb)}
 }
 
-func machineOn(s *facts.Snapshot, node string) *facts.Machine {
-	if i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node }); i >= 0 {
-		return s.Machines[i]
-	}
-	return nil
-}
-
 func mendPods(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget) remedy.Option {
 	list := shell.Command(s.WorkloadCLI, "-n", pdb.Namespace, "get", "pods", "-l", drain.Selector(pdb.Spec.Selector).String(), "-o", "wide")
 	return remedy.Safe("Get the budget's other pods ready, with a node for each", list)
