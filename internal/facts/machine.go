@@ -235,5 +235,6 @@ func (m *Machine) HasInstance() bool {
 
 // MayHaveInstance is false only of a Machine that no controller has begun to provision: an empty providerID proves nothing.
 func (m *Machine) MayHaveInstance() bool {
-	return m.HasInstance() || m.Phase != "" && m.Phase != "Pending"
+	provisioningBegun := m.Phase != "" && m.Phase != "Pending"
+	return m.HasInstance() || provisioningBegun
 }

@@ -8,14 +8,16 @@ import (
 
 var (
 	// kubectl's drain library, which OpenShift uses, lists its errors on one line.
-	drainerPod = regexp.MustCompile(`error when (?:evicting pods/"` + name + `" -n "` + name + `"|waiting for pod "` + name + `" in namespace "` + name + `")[^:]*:? ?`)
+	drainerPod = regexp.MustCompile(`error when (?:evicting pods/"` + name + `" -n "` + name + `"` +
+		`|waiting for pod "` + name + `" in namespace "` + name + `")[^:]*:? ?`)
 	// Cluster API gives each reason a line of its condition.
 	conditionLine = regexp.MustCompile(`(?m)^\s*\* Pods? ([^:]+): (.*)$`)
 	conditionPod  = regexp.MustCompile(name + `/` + name)
 
 	bareRetry = regexp.MustCompile(`(?i)^(.*(machine|requeued): )?requeue in: \S+$`)
-	routine   = regexp.MustCompile(`(?i)^$|disruption ?budget|global timeout reached|context deadline exceeded$|exceed context deadline|deletionTimestamp set|waiting for completion`)
-	webhook   = regexp.MustCompile(`webhook "([^"]+)"`)
+	routine   = regexp.MustCompile(`(?i)^$|disruption ?budget|global timeout reached|` +
+		`context deadline exceeded$|exceed context deadline|deletionTimestamp set|waiting for completion`)
+	webhook = regexp.MustCompile(`webhook "([^"]+)"`)
 )
 
 // Pod is a pod that a drain error names.

@@ -70,17 +70,19 @@ var patterns = sync.OnceValue(func() []pattern {
 		{FinalizerFailed, "failed to remove finalizer", regexp.MustCompile(name + `: failed to remove finalizer from machine: (.*)`)},
 		{Deleted, "machine deletion successful", regexp.MustCompile(name + `: machine deletion successful()`)},
 		{Creating, "triggers idempotent create", regexp.MustCompile(name + `: reconciling machine triggers idempotent create()`)},
-		{OtherCordoned, "Drain not permitted", regexp.MustCompile(`Drain not permitted for node "` + name + `": found other control plane node \(` + name + `\)`)},
+		{OtherCordoned, "Drain not permitted", regexp.MustCompile(
+			`Drain not permitted for node "` + name + `": found other control plane node \(` + name + `\)`)},
 		{EvictionRefused, "will retry after", regexp.MustCompile(`(?P<detail>error when evicting pods/"` + name + `" -n .*)`)},
-		{SelfHosted, "hosting this controller", regexp.MustCompile(`Deleting machine hosting this controller is not allowed.*machine "` + name + `"()`)},
+		{SelfHosted, "hosting this controller", regexp.MustCompile(
+			`Deleting machine hosting this controller is not allowed.*machine "` + name + `"()`)},
 		{AwaitsLease, "to acquire leader lease", regexp.MustCompile(`to acquire leader (lease)()`)},
 		{HasLease, "uccessfully acquired lease", regexp.MustCompile(`uccessfully acquired (lease)()`)},
 		{ReconcileFailed, `"Reconciler error"`, regexp.MustCompile(`err="(?P<detail>(?:[^"\\]|\\.)*)".* Machine="[^/"]*/` + name + `"`)},
 	}
 })
 
-// Parse reads one line.
-func Parse(line string) (Entry, bool) {
+// parse reads one line.
+func parse(line string) (Entry, bool) {
 	for _, p := range patterns() {
 		if !strings.Contains(line, p.marker) {
 			continue
@@ -107,7 +109,7 @@ func Latest(lines []string, subject string, since time.Time, kinds ...Kind) *Ent
 		if !strings.Contains(line, subject) {
 			continue
 		}
-		entry, ok := Parse(line)
+		entry, ok := parse(line)
 		stale := !entry.Time.IsZero() && entry.Time.Before(since)
 		if ok && !stale && entry.Subject == subject && slices.Contains(kinds, entry.Kind) {
 			return &entry

@@ -21,7 +21,7 @@ var lines = map[string]Entry{
 
 func TestParse(t *testing.T) {
 	for line, want := range lines {
-		if got, _ := Parse(line); got != want {
+		if got, _ := parse(line); got != want {
 			t.Errorf("%s: got %+v", line, got)
 		}
 	}
@@ -78,7 +78,7 @@ func FuzzConsume(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, line := range tail.Lines() {
-			if entry, ok := Parse(line); !ok || entry.Subject == "" || len(line) > maxLine {
+			if entry, ok := parse(line); !ok || entry.Subject == "" || len(line) > maxLine {
 				t.Fatalf("kept %q", line)
 			}
 		}

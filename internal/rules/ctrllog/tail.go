@@ -55,7 +55,7 @@ func (t *Tail) Consume(log io.Reader, kept func()) error {
 }
 
 func (t *Tail) add(line string) bool {
-	entry, ok := Parse(line)
+	entry, ok := parse(line)
 	if !ok {
 		return false
 	}

@@ -52,7 +52,7 @@ func (r *run) succeed(d *Displaced) {
 	default:
 		successor := &arrival{pod: pod, displaced: d, broken: r.broken(pod)}
 		r.arrivals = append(r.arrivals, successor)
-		if r.hasty {
+		if r.schedulesAtOnce {
 			successor.scheduled = r.schedule(successor)
 		}
 	}
@@ -65,14 +65,15 @@ func (r *run) broken(pod *corev1.Pod) bool {
 		return false
 	}
 	workload := r.workloads[ownerUID(pod)]
-	return workload == nil || workload.Ready == 0 || r.random != nil && r.random.IntN(2) == 0
+	return workload == nil || workload.Ready == 0 || r.coinToss()
 }
 
 // failsLikeAPeer is for a pod of a workload that has none ready and one seen to fail.
 // It may fail too, or be what the others wait for: the first run hopes so, and the rest do not.
 func (r *run) failsLikeAPeer(pod *corev1.Pod) bool {
 	workload := r.workloads[ownerUID(pod)]
-	if r.random == nil || ownerUID(pod) == "" || workload != nil && workload.Ready > 0 {
+	someReady := workload != nil && workload.Ready > 0
+	if r.random == nil || ownerUID(pod) == "" || someReady {
 		return false
 	}
 	fails := false
@@ -140,7 +141,7 @@ func (r *run) cancelStart(pod *corev1.Pod) {
 }
 
 func (r *run) schedule(a *arrival) bool {
-	if first := r.forerunner(a.pod); first != nil {
+	if first := r.unreadyPredecessor(a.pod); first != nil {
 		why := fmt.Sprintf("its StatefulSet makes none until pod %s is ready", first.Name)
 		if a.displaced != nil {
 			r.fates[a.displaced] = verdict{NoRoom, why}
@@ -173,8 +174,8 @@ func (r *run) schedule(a *arrival) bool {
 	}
 }
 
-// expectRivals adds the pods that are pending already, which a new node may take first.
-func (r *run) expectRivals() {
+// expectPending adds the pods that are pending already, which a new node may take first.
+func (r *run) expectPending() {
 	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(facts.PodQuery{Unscheduled: true}) {
 		return
 	}
@@ -190,8 +191,8 @@ func (r *run) wasPlaced(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(r.placed, func(p placement) bool { return p.pod == pod })
 }
 
-// forerunner returns the pod of the same StatefulSet that has to be ready before this one's successor is made; nil if none has.
-func (r *run) forerunner(pod *corev1.Pod) *corev1.Pod {
+// unreadyPredecessor returns the pod of the same StatefulSet that has to be ready before this one's successor is made; nil if none has.
+func (r *run) unreadyPredecessor(pod *corev1.Pod) *corev1.Pod {
 	workload := r.workloads[ownerUID(pod)]
 	if workload == nil || !workload.Ordered || pod.Spec.NodeName == "" {
 		return nil

@@ -85,7 +85,11 @@ func disjoint(a, b *metav1.LabelSelector) bool { return labels.Conflicts(a.Match
 
 // NeverAllows is true of a budget that allows no eviction even when all of its pods are healthy.
 func NeverAllows(pdb *policyv1.PodDisruptionBudget) bool {
-	return pdb.Spec.Selector != nil && (syncFailure(pdb) != "" || pdb.Status.ExpectedPods > 0 && pdb.Status.DesiredHealthy >= pdb.Status.ExpectedPods)
+	if pdb.Spec.Selector == nil {
+		return false
+	}
+	needsAll := pdb.Status.ExpectedPods > 0 && pdb.Status.DesiredHealthy >= pdb.Status.ExpectedPods
+	return needsAll || syncFailure(pdb) != ""
 }
 
 func syncFailure(pdb *policyv1.PodDisruptionBudget) string {

@@ -30,15 +30,10 @@ func (w *world) addFutureNodes() {
 	}
 	coming := map[*facts.Set][]newcomer{}
 	for _, m := range w.Machines {
-		set, target := w.Set(m.Owner), slices.Contains(w.intent.Targets, m.Ref)
-		switch {
-		case m.ControlPlane() && w.leaving[m.Node] != nil && (quorum.Replaced(w.Snapshot, m) || target && w.intent.Operation == model.Replace) && !m.API.ReplacesAfterDeletion:
+		if w.isSurgedMaster(m) {
 			w.addFutureNode(m, nil, "").turn = w.turnOf(m)
-		case set == nil || set.Idle != "" || m.Deletion != nil:
-		case target:
-			coming[set] = append(coming[set], w.successorOf(m, set)...)
-		case w.isJoining(m) && !w.isAwaited(m, set):
-			coming[set] = append(coming[set], newcomer{})
+		} else if set := w.Set(m.Owner); set != nil {
+			coming[set] = append(coming[set], w.newcomersFor(m, set)...)
 		}
 	}
 	for _, set := range w.Sets {
@@ -46,7 +41,8 @@ func (w *world) addFutureNodes() {
 			coming[set] = append(coming[set], make([]newcomer, min(max(a.Max-set.Replicas, 0), len(w.leaving)))...)
 		}
 		// A set whose only Machine is on its way has no node to copy, so another set's will have to do.
-		if anyWorker == nil || models[set] == nil && zones[set] == "" {
+		noMachines := models[set] == nil && zones[set] == ""
+		if anyWorker == nil || noMachines {
 			continue
 		}
 		for _, next := range coming[set] {
@@ -54,6 +50,28 @@ func (w *world) addFutureNodes() {
 			n.turn, n.awaited = next.turn, next.awaited
 		}
 	}
+}
+
+// isSurgedMaster is true of a leaving control-plane Machine whose successor comes while it is still there.
+func (w *world) isSurgedMaster(m *facts.Machine) bool {
+	if !m.ControlPlane() || w.leaving[m.Node] == nil || m.API.ReplacesAfterDeletion {
+		return false
+	}
+	replacedByUs := w.isTarget(m) && w.intent.Operation == model.Replace
+	return replacedByUs || quorum.Replaced(w.Snapshot, m)
+}
+
+// newcomersFor returns the node that comes for a set's Machine: its successor's, or its own if it is still joining.
+func (w *world) newcomersFor(m *facts.Machine, set *facts.Set) []newcomer {
+	switch {
+	case set.Idle != "" || m.Deletion != nil:
+		return nil
+	case w.isTarget(m):
+		return w.successorOf(m, set)
+	case w.isJoining(m) && !w.isAwaited(m, set):
+		return []newcomer{{}}
+	}
+	return nil
 }
 
 // newcomer says when a node comes.
@@ -69,7 +87,7 @@ func (w *world) successorOf(m *facts.Machine, set *facts.Set) []newcomer {
 	switch {
 	case w.intent.Operation == model.ScaleDown || slices.Contains(w.intent.Withdrawn, m.Ref):
 		return nil
-	case successor != nil && (!awaited || rollout.CanTakeOver(w.Snapshot, successor, m)):
+	case successor != nil && !awaited, successor != nil && rollout.CanTakeOver(w.Snapshot, successor, m):
 		return nil
 	case successor == nil && !machineset.Creates(set), !awaited && m.API.ReplacesAfterDeletion:
 		return nil
@@ -125,12 +143,14 @@ func (w *world) addFutureNode(sibling *facts.Machine, set *facts.Set, zone strin
 		n.Status.Allocatable = resized(like.Node, set.Capacity)
 	}
 	if set == nil {
-		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node-role.") })
+		notOfRole := func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node-role.") }
+		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), notOfRole)
 	} else if sibling.API.NodesResembleSiblings {
 		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), nodes.Passing)
 	} else {
 		maps.DeleteFunc(n.Labels, func(key, _ string) bool {
-			return !strings.Contains(key, "/") || strings.HasPrefix(key, "node-role.") && !strings.HasSuffix(key, "/worker")
+			extraRole := strings.HasPrefix(key, "node-role.") && !strings.HasSuffix(key, "/worker")
+			return extraRole || !strings.Contains(key, "/")
 		})
 		maps.Copy(n.Labels, set.NodeLabels)
 		n.Spec.Taints = set.NodeTaints

@@ -14,15 +14,15 @@ import (
 // Index is what every prediction on one snapshot shares. Use it from one goroutine.
 type Index struct {
 	*facts.Snapshot
-	present   []*node
-	byName    map[string]*node
-	workloads map[string]*facts.Workload
-	volumes   map[string]*corev1.PersistentVolume // by claim
-	budgets   map[string][]*budget                // by namespace
-	podsIn    map[string][]*corev1.Pod            // by namespace
-	podsAt    map[string][]*corev1.Pod            // by node, also those that have ended
-	repellers []*corev1.Pod
-	shapes    map[*corev1.Pod]*shape
+	present          []*node
+	byName           map[string]*node
+	workloads        map[string]*facts.Workload
+	volumes          map[string]*corev1.PersistentVolume // by claim
+	budgets          map[string][]*budget                // by namespace
+	podsIn           map[string][]*corev1.Pod            // by namespace
+	podsAt           map[string][]*corev1.Pod            // by node, also those that have ended
+	antiAffinityPods []*corev1.Pod
+	shapes           map[*corev1.Pod]*shape
 }
 
 type node struct {
@@ -76,7 +76,7 @@ func (x *Index) addPod(pod *corev1.Pod) {
 	}
 	n.pods = append(n.pods, pod)
 	if len(antiAffinity(pod)) > 0 {
-		x.repellers = append(x.repellers, pod)
+		x.antiAffinityPods = append(x.antiAffinityPods, pod)
 	}
 }
 
@@ -86,7 +86,8 @@ func (x *Index) Displaced(m *facts.Machine, intent model.Intent) []*Displaced {
 	for _, pod := range x.podsAt[m.Node] {
 		rule := ruleFor(m, pod)
 		action := rule.Action
-		if action == facts.DrainSkip || action == facts.DrainAwait && Finished(pod) {
+		completed := action == facts.DrainAwait && Finished(pod)
+		if action == facts.DrainSkip || completed {
 			continue
 		}
 		d := &Displaced{Pod: pod, Machine: m, Awaited: action == facts.DrainAwait, order: rule.Order}
@@ -110,7 +111,8 @@ func (x *Index) PodCount(m *facts.Machine) int {
 
 func (x *Index) asked(q facts.PodQuery) bool {
 	return slices.ContainsFunc(x.PodQueries, func(done facts.PodQuery) bool {
-		return done == q || done == facts.PodQuery{} || q.Namespace != "" && done == facts.PodQuery{Namespace: q.Namespace}
+		wholeNamespace := q.Namespace != "" && done == facts.PodQuery{Namespace: q.Namespace}
+		return done == q || done == facts.PodQuery{} || wholeNamespace
 	})
 }
 

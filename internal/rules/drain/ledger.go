@@ -22,7 +22,9 @@ type ledger struct {
 func (l *ledger) allows(pdb *policyv1.PodDisruptionBudget, ready bool) bool {
 	if !ready {
 		policy := pdb.Spec.UnhealthyPodEvictionPolicy
-		if policy != nil && *policy == policyv1.AlwaysAllow || l.healthy >= l.desired && l.desired > 0 {
+		alwaysAllowed := policy != nil && *policy == policyv1.AlwaysAllow
+		met := l.healthy >= l.desired && l.desired > 0
+		if alwaysAllowed || met {
 			return true
 		}
 	}
@@ -36,7 +38,8 @@ func (r *run) open(b *budget) {
 	}
 	l := &ledger{healthy: int(b.Status.CurrentHealthy), desired: int(b.Status.DesiredHealthy)}
 	r.ledgers[b] = l
-	if b.Status.ObservedGeneration < b.Generation || b.UID == "" && b.Status.ExpectedPods == 0 {
+	neverApplied := b.UID == "" && b.Status.ExpectedPods == 0
+	if b.Status.ObservedGeneration < b.Generation || neverApplied {
 		l.unsure = "the budget's status has not been computed"
 	}
 	members := r.members(b)

@@ -20,7 +20,7 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 			known = r.have(facts.PodQuery{Namespace: namespace, Selector: selector.String()}) && known
 		}
 	}
-	rules := []rule{r.repelled(pod), r.portsFree(pod)}
+	rules := []rule{r.existingAntiAffinity(pod), r.portsFree(pod)}
 	for _, term := range antiAffinity(pod) {
 		selector := Selector(term.LabelSelector)
 		if term.TopologyKey != corev1.LabelHostname { // a candidate node's own pods are read anyway
@@ -39,7 +39,8 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 		firstOfItsKind := len(counts) == 0 && termMatches(pod, term, pod)
 		rules = append(rules, func(n *node) string {
 			value, labelled := n.Labels[term.TopologyKey]
-			return refuseIf(!labelled || counts[value] == 0 && !firstOfItsKind, "ruled out by pod affinity")
+			alone := counts[value] == 0 && !firstOfItsKind
+			return refuseIf(!labelled || alone, "ruled out by pod affinity")
 		})
 	}
 	for _, spread := range pod.Spec.TopologySpreadConstraints {
@@ -69,7 +70,10 @@ func refuseIf(refused bool, reason string) string {
 func (r *run) count(namespaces []string, selector labels.Selector, key string, eligible func(*node) bool) map[string]int {
 	counts := map[string]int{}
 	tally := func(pod *corev1.Pod, n *node) {
-		if n == nil || !selector.Matches(labels.Set(pod.Labels)) || eligible != nil && !eligible(n) {
+		if n == nil || !selector.Matches(labels.Set(pod.Labels)) {
+			return
+		}
+		if eligible != nil && !eligible(n) {
 			return
 		}
 		if value, labelled := n.Labels[key]; labelled {
@@ -95,8 +99,8 @@ func (r *run) count(namespaces []string, selector labels.Selector, key string, e
 	return counts
 }
 
-// repelled applies the anti-affinity of the pods already there.
-func (r *run) repelled(pod *corev1.Pod) rule {
+// existingAntiAffinity applies the anti-affinity of the pods already there.
+func (r *run) existingAntiAffinity(pod *corev1.Pod) rule {
 	type domain struct{ key, value string }
 	closed := map[domain]bool{}
 	note := func(other *corev1.Pod, n *node) {
@@ -106,7 +110,7 @@ func (r *run) repelled(pod *corev1.Pod) rule {
 			}
 		}
 	}
-	for _, other := range r.repellers {
+	for _, other := range r.antiAffinityPods {
 		if !r.evicted[other] {
 			note(other, r.byName[other.Spec.NodeName])
 		}
@@ -157,5 +161,6 @@ func namespacesOf(owner *corev1.Pod, term corev1.PodAffinityTerm) []string {
 
 func termMatches(owner *corev1.Pod, term corev1.PodAffinityTerm, pod *corev1.Pod) bool {
 	namespaces := namespacesOf(owner, term)
-	return (namespaces[0] == "" || slices.Contains(namespaces, pod.Namespace)) && Selector(term.LabelSelector).Matches(labels.Set(pod.Labels))
+	inScope := namespaces[0] == "" || slices.Contains(namespaces, pod.Namespace)
+	return inScope && Selector(term.LabelSelector).Matches(labels.Set(pod.Labels))
 }

@@ -25,7 +25,11 @@ func (w *world) runs() iter.Seq[*run] {
 		}
 		crowded, blocked := first.crowded, first.blocked()
 		affordable := min(crowdedOrders, mostEvictions/max(len(w.displaced), 1))
-		for seed := 1; seed < usualOrders || crowded && !blocked && seed < affordable; seed++ {
+		for seed := 1; ; seed++ {
+			rareOrderMayDecide := crowded && !blocked && seed < affordable
+			if seed >= usualOrders && !rareOrderMayDecide {
+				return
+			}
 			r := w.simulate(seed)
 			if !yield(r) {
 				return
@@ -39,7 +43,8 @@ func (w *world) runs() iter.Seq[*run] {
 // blocked is true if a budget keeps a pod for ever: a target's, where there are targets.
 func (r *run) blocked() bool {
 	return slices.ContainsFunc(r.holds, func(h Hold) bool {
-		return h.Wait == Forever && (len(r.intent.Targets) == 0 || slices.Contains(r.intent.Targets, h.Machine.Ref))
+		concerned := len(r.intent.Targets) == 0 || r.isTarget(h.Machine)
+		return h.Wait == Forever && concerned
 	})
 }
 
@@ -52,12 +57,11 @@ func (r *run) orderMatters() bool {
 }
 
 // reconcile calls a drain blocked only if it is blocked in every order, and keeps each budget's longest wait.
-// The targets count as one drain, and each other deletion as its own.
 func (w *world) reconcile(runs []*run) []Hold {
 	blockedInEvery := func(m *facts.Machine) bool {
 		return !slices.ContainsFunc(runs, func(r *run) bool {
 			return !slices.ContainsFunc(r.holds, func(h Hold) bool {
-				return h.Wait == Forever && (h.Machine == m || slices.Contains(w.intent.Targets, m.Ref) && slices.Contains(w.intent.Targets, h.Machine.Ref))
+				return h.Wait == Forever && w.sameDrain(m, h.Machine)
 			})
 		})
 	}
@@ -74,6 +78,12 @@ func (w *world) reconcile(runs []*run) []Hold {
 		}
 	}
 	return holds
+}
+
+// sameDrain counts the targets as one drain, and each other deletion as its own.
+func (w *world) sameDrain(a, b *facts.Machine) bool {
+	bothTargets := w.isTarget(a) && w.isTarget(b)
+	return a == b || bothTargets
 }
 
 func keepLongest(holds []Hold, h Hold) []Hold {

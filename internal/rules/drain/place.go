@@ -52,53 +52,69 @@ func (r *run) place(pod *corev1.Pod) verdict {
 		return verdict{Unplaceable, reason}
 	}
 	neighbours, known := r.neighbourRules(pod)
-	refusals := map[string]int{}
-	var fitting, preemptible []*node
-	var home *node
+	found := r.filter(pod, neighbours)
+	if len(found.fitting) == 0 {
+		found.preemptible = slices.DeleteFunc(found.preemptible, func(n *node) bool { return r.victims(pod, n) == nil })
+	}
+	switch {
+	case len(found.fitting) == 0 && r.wantNodes(pod, found.refusals), !known && len(found.fitting)+len(found.preemptible) > 0:
+		return verdict{Unplaceable, r.unreadReason()}
+	case len(found.fitting) > 0:
+		return r.take(pod, r.choose(found.fitting))
+	case len(found.preemptible) > 0:
+		return r.preempt(pod, found.preemptible)
+	case found.fitsOwnNode:
+		return verdict{Returns, "it tolerates the cordon and fits nowhere else"}
+	}
+	r.crowded = true
+	return verdict{NoRoom, summarize(found.refusals)}
+}
+
+// candidates are the nodes that could take a pod.
+type candidates struct {
+	// preemptible are refused only for the pods that run there.
+	fitting, preemptible []*node
+	// fitsOwnNode is true if the pod could go back to its cordoned node.
+	fitsOwnNode bool
+	// refusals counts the other nodes by their reason.
+	refusals map[string]int
+}
+
+// filter is the scheduler's step of that name, over the nodes whose pods were read.
+func (r *run) filter(pod *corev1.Pod, neighbours rule) candidates {
+	found := candidates{refusals: map[string]int{}}
 	for _, n := range r.known {
-		if len(fitting) == enoughCandidates {
+		if len(found.fitting) == enoughCandidates {
 			break
 		}
-		if !r.isThere(n) || r.closed(n) && n.Name != pod.Spec.NodeName {
+		closed := r.closed(n)
+		closedToIt := closed && n.Name != pod.Spec.NodeName
+		if !r.isThere(n) || closedToIt {
 			continue
 		}
 		refusal := r.refusal(pod, n)
 		if refusal == "" {
 			refusal = cmp.Or(neighbours(n), r.lack(pod, n))
-			if refusal != "" && !r.closed(n) {
-				preemptible = append(preemptible, n)
+			if refusal != "" && !closed {
+				found.preemptible = append(found.preemptible, n)
 			}
 		}
 		switch {
-		case refusal == "" && r.closed(n):
-			home = n
+		case refusal == "" && closed:
+			found.fitsOwnNode = true
 		case refusal == "":
-			fitting = append(fitting, n)
-		case !r.closed(n) && !n.future:
-			refusals[refusal]++
+			found.fitting = append(found.fitting, n)
+		case !closed && !n.future:
+			found.refusals[refusal]++
 		}
 	}
-	if len(fitting) == 0 {
-		preemptible = slices.DeleteFunc(preemptible, func(n *node) bool { return r.victims(pod, n) == nil })
-	}
-	switch {
-	case len(fitting) == 0 && r.wantNodes(pod, refusals), !known && len(fitting)+len(preemptible) > 0:
-		return verdict{Unplaceable, r.unreadReason()}
-	case len(fitting) > 0:
-		return r.take(pod, r.choose(fitting))
-	case len(preemptible) > 0:
-		return r.preempt(pod, preemptible)
-	case home != nil:
-		return verdict{Returns, "it tolerates the cordon and fits nowhere else"}
-	}
-	r.crowded = true
-	return verdict{NoRoom, summarize(refusals)}
+	return found
 }
 
 // wantNodes asks for the pods of the unread nodes that might take this pod, and reports whether there are any.
 func (r *run) wantNodes(pod *corev1.Pod, refusals map[string]int) bool {
 	const most = 32
-	candidates := 0
+	wanted := 0
 	for _, n := range r.unread {
 		if refusal := r.refusal(pod, n); refusal != "" {
 			refusals[refusal]++
@@ -107,17 +123,17 @@ func (r *run) wantNodes(pod *corev1.Pod, refusals map[string]int) bool {
 		if !slices.Contains(r.wantedNodes, n.Name) {
 			r.wantedNodes = append(r.wantedNodes, n.Name)
 		}
-		candidates++
-		if candidates == most {
+		wanted++
+		if wanted == most {
 			break
 		}
 	}
-	return candidates > 0
+	return wanted > 0
 }
 
 // choose takes the emptiest node, like the default scheduler, or in some runs any node.
 func (r *run) choose(nodes []*node) *node {
-	if r.random != nil && r.random.IntN(2) == 0 {
+	if r.coinToss() {
 		return nodes[r.random.IntN(len(nodes))]
 	}
 	load := func(n *node) (share int64) {
@@ -160,7 +176,7 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 
 // refusal says why a node cannot take a pod, whatever else runs there.
 func (r *run) refusal(pod *corev1.Pod, n *node) string {
-	if r.closed(n) && !toleratesCordon(pod) {
+	if r.closed(n) && !ToleratesCordon(pod) {
 		return "cordoned"
 	}
 	refusal, done := r.refusals[placement{pod, n}]
@@ -171,16 +187,11 @@ func (r *run) refusal(pod *corev1.Pod, n *node) string {
 	return refusal
 }
 
-func toleratesCordon(pod *corev1.Pod) bool {
-	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	return untolerated(pod, []corev1.Taint{cordon}) == ""
-}
-
 func (w *world) judge(pod *corev1.Pod, s *shape, n *node) string {
 	if !n.future && !nodes.Ready(n.Node) {
 		return "not ready"
 	}
-	if n.Spec.Unschedulable && !toleratesCordon(pod) {
+	if n.Spec.Unschedulable && !ToleratesCordon(pod) {
 		return "cordoned"
 	}
 	if key := untolerated(pod, n.Spec.Taints); key != "" {
@@ -200,7 +211,8 @@ func (w *world) judge(pod *corev1.Pod, s *shape, n *node) string {
 // Reaches is true if a node can mount a volume.
 func Reaches(n *corev1.Node, pv *corev1.PersistentVolume) bool {
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone} {
-		if zones, zone := pv.Labels[key], n.Labels[corev1.LabelTopologyZone]; zones != "" && zone != "" && !slices.Contains(strings.Split(zones, "__"), zone) {
+		zones, zone := pv.Labels[key], n.Labels[corev1.LabelTopologyZone]
+		if zones != "" && zone != "" && !slices.Contains(strings.Split(zones, "__"), zone) {
 			return false
 		}
 	}
@@ -236,7 +248,9 @@ func (r *run) lack(pod *corev1.Pod, n *node) string {
 	short := corev1.ResourceName("")
 	for name, amount := range r.shape(pod).requests {
 		total := n.Status.Allocatable[name]
-		if amount > 0 && amount > total.MilliValue()-r.used(n)[name]-r.taken[n][name] && (short == "" || name < short) {
+		free := total.MilliValue() - r.used(n)[name] - r.taken[n][name]
+		sortsFirst := short == "" || name < short
+		if amount > 0 && amount > free && sortsFirst {
 			short = name
 		}
 	}

@@ -23,7 +23,9 @@ const guardAllowance = 30 * time.Minute
 func Action(m *facts.Machine, pod *corev1.Pod) facts.DrainAction { return ruleFor(m, pod).Action }
 
 func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
-	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || OfDaemonSet(pod) && !Finished(pod) {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	daemon := OfDaemonSet(pod) && !Finished(pod)
+	if mirror || daemon {
 		return facts.DrainRule{Action: facts.DrainSkip}
 	}
 	switch strings.ToLower(pod.Labels[m.Drain.Label]) {
@@ -33,7 +35,8 @@ func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
 		return facts.DrainRule{Action: facts.DrainAwait}
 	}
 	for _, rule := range m.Drain.Rules {
-		if (rule.Namespaces == nil || rule.Namespaces[pod.Namespace]) && rule.Pods.Matches(labels.Set(pod.Labels)) {
+		inScope := rule.Namespaces == nil || rule.Namespaces[pod.Namespace]
+		if inScope && rule.Pods.Matches(labels.Set(pod.Labels)) {
 			return rule
 		}
 	}
@@ -89,7 +92,10 @@ func ownerUID(pod *corev1.Pod) string {
 func crashes(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
 		w := c.State.Waiting
-		return w != nil && (strings.Contains(w.Reason, "BackOff") || strings.Contains(w.Reason, "Err"))
+		if w == nil {
+			return false
+		}
+		return strings.Contains(w.Reason, "BackOff") || strings.Contains(w.Reason, "Err")
 	})
 }
 
@@ -122,7 +128,6 @@ func OfDaemonSet(pod *corev1.Pod) bool { return ownerKind(pod) == "DaemonSet" }
 
 // ToleratesCordon is true of a pod that the scheduler may put on a cordoned node.
 func ToleratesCordon(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	})
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	return untolerated(pod, []corev1.Taint{cordon}) == ""
 }

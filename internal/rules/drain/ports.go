@@ -12,7 +12,8 @@ func (r *run) portsFree(pod *corev1.Pod) rule {
 	clashes := func(other *corev1.Pod) bool {
 		return slices.ContainsFunc(hostPorts(other), func(a corev1.ContainerPort) bool {
 			return slices.ContainsFunc(wanted, func(b corev1.ContainerPort) bool {
-				return a.HostPort == b.HostPort && a.Protocol == b.Protocol && (a.HostIP == b.HostIP || anyAddress(a.HostIP) || anyAddress(b.HostIP))
+				sameAddress := a.HostIP == b.HostIP || anyAddress(a.HostIP) || anyAddress(b.HostIP)
+				return a.HostPort == b.HostPort && a.Protocol == b.Protocol && sameAddress
 			})
 		})
 	}

@@ -156,7 +156,8 @@ func (p *Prediction) GoesDark(d *Displaced) bool {
 // isDownWith is true of a pod that goes in the same step as another, or has gone before it and found no node.
 func (p *Prediction) isDownWith(pod, other *Displaced) bool {
 	turn, otherTurn := p.world.turnOf(pod.Machine), p.world.turnOf(other.Machine)
-	return turn == otherTurn || turn < otherTurn && pod.Fate != Moves
+	stillDown := turn < otherTurn && pod.Fate != Moves
+	return turn == otherTurn || stillDown
 }
 
 // Room holds the places that surging pods have taken, beside those that they are to replace.

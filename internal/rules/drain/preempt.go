@@ -20,7 +20,7 @@ func (r *run) victims(pod *corev1.Pod, n *node) []*corev1.Pod {
 	slices.SortStableFunc(lower, func(a, b *corev1.Pod) int {
 		return cmp.Or(r.harm(b)-r.harm(a), cmp.Compare(scheduling.PodPriority(b), scheduling.PodPriority(a)))
 	})
-	if r.random != nil && r.random.IntN(2) == 0 {
+	if r.coinToss() {
 		r.random.Shuffle(len(lower), func(i, j int) { lower[i], lower[j] = lower[j], lower[i] })
 	}
 	victims := slices.Clone(lower)
@@ -82,12 +82,12 @@ func (r *run) preempt(pod *corev1.Pod, nodes []*node) verdict {
 	return r.take(pod, n)
 }
 
-// chooseForPreemption looks, in hasty runs, for the choice that hurts: chance would seldom find it among many nodes.
+// chooseForPreemption looks, in runs that schedule at once, for the choice that hurts: chance would seldom find it among many nodes.
 func (r *run) chooseForPreemption(pod *corev1.Pod, nodes []*node) *node {
 	if r.random == nil {
 		return nodes[0]
 	}
-	if r.hasty {
+	if r.schedulesAtOnce {
 		harmless := func(n *node) bool { return !slices.ContainsFunc(r.victims(pod, n), r.isCounted) }
 		if harmful := slices.DeleteFunc(slices.Clone(nodes), harmless); len(harmful) > 0 {
 			nodes = harmful

@@ -30,8 +30,8 @@ type run struct {
 	gone map[string]bool
 	// refused is true once an eviction has had to wait.
 	refused bool
-	// hasty is true if a successor is scheduled, and may preempt, before the next eviction is sent.
-	hasty bool
+	// schedulesAtOnce is true if a successor is scheduled, and may preempt, before the next eviction is sent.
+	schedulesAtOnce bool
 	// crowded is true once a pod has found no free room.
 	crowded bool
 }
@@ -67,7 +67,7 @@ func (w *world) simulate(seed int) *run {
 	}
 	if seed > 0 {
 		r.random = rand.New(rand.NewPCG(uint64(seed), 0))
-		r.hasty = seed%2 == 1
+		r.schedulesAtOnce = seed%2 == 1
 		r.random.Shuffle(len(r.queue), func(i, j int) { r.queue[i], r.queue[j] = r.queue[j], r.queue[i] })
 	}
 	for _, d := range r.queue {
@@ -83,11 +83,14 @@ func (w *world) simulate(seed int) *run {
 	return r
 }
 
+// coinToss is always false in the first run.
+func (r *run) coinToss() bool { return r.random != nil && r.random.IntN(2) == 0 }
+
 // drainInTurn goes as far as it can with the Machines whose turn has come.
 func (r *run) drainInTurn() {
 	for r.wait = Brief; r.wait < Forever; r.wait++ {
 		if r.wait == ForNode && len(r.queue) > 0 {
-			r.expectRivals()
+			r.expectPending()
 		}
 		for moved := true; moved; {
 			moved = r.evict()
@@ -124,7 +127,8 @@ func (r *run) evict() bool {
 
 // isUp is true if a pod, or the successor that stands for it, is ready at this point of the run.
 func (r *run) isUp(pod *corev1.Pod) bool {
-	return Ready(pod) && !r.evicted[pod] || r.recovered[pod]
+	untouched := Ready(pod) && !r.evicted[pod]
+	return untouched || r.recovered[pod]
 }
 
 // stop ends a pod, or the successor that stands for it, by eviction or preemption.
@@ -151,7 +155,8 @@ func (r *run) deleteDrained() bool {
 }
 
 func (r *run) hasItsTurn(d *Displaced) bool {
-	return r.turnOf(d.Machine) <= r.turn && !slices.ContainsFunc(r.queue, func(other *Displaced) bool { return other.Machine == d.Machine && other.order < d.order })
+	goesBefore := func(other *Displaced) bool { return other.Machine == d.Machine && other.order < d.order }
+	return r.turnOf(d.Machine) <= r.turn && !slices.ContainsFunc(r.queue, goesBefore)
 }
 
 func (r *run) permit(d *Displaced) bool {

@@ -45,7 +45,8 @@ func (r *run) spreadRule(pod *corev1.Pod, spread corev1.TopologySpreadConstraint
 		}
 	}
 	least, self := 0, 0
-	if len(counts) > 0 && (spread.MinDomains == nil || len(counts) >= int(*spread.MinDomains)) {
+	enoughDomains := spread.MinDomains == nil || len(counts) >= int(*spread.MinDomains)
+	if len(counts) > 0 && enoughDomains {
 		least = slices.Min(slices.Collect(maps.Values(counts)))
 	}
 	if selector.Matches(labels.Set(pod.Labels)) {

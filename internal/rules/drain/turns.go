@@ -22,7 +22,8 @@ func (r *run) isThere(n *node) bool {
 	if !n.future || n.turn < r.turn {
 		return true
 	}
-	return n.turn == r.turn && (n.awaited || r.wait >= ForNode)
+	joined := n.awaited || r.wait >= ForNode
+	return n.turn == r.turn && joined
 }
 
 // holdRecovered covers an unready pod that leaves freely, and whose successor is healthy on a later target, where its budget binds.
@@ -46,7 +47,10 @@ func (r *run) holdRecovered() {
 // closed is true of a leaving node that is cordoned by now. The first run keeps pods off every target;
 // the rest let them land on one whose turn is yet to come.
 func (r *run) closed(n *node) bool {
-	return r.leaves(n) && (r.random == nil || r.turnOf(r.leaving[n.Name]) <= r.turn)
+	if !r.leaves(n) {
+		return false
+	}
+	return r.random == nil || r.turnOf(r.leaving[n.Name]) <= r.turn
 }
 
 // openTurn queues what the Machines of this turn hold by now: earlier drains have brought some pods, and preempted others.

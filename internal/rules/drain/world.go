@@ -34,10 +34,14 @@ type world struct {
 }
 
 func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
-	w := &world{Index: x, moved: moved, intent: intent, leaving: map[string]*facts.Machine{}, nodes: slices.Clip(x.present), refusals: map[placement]string{}}
+	w := &world{
+		Index: x, moved: moved, intent: intent, nodes: slices.Clip(x.present),
+		leaving: map[string]*facts.Machine{}, refusals: map[placement]string{},
+	}
 	w.steps = rollout.Of(x.Snapshot, intent)
 	for _, m := range slices.Concat(x.Machines, x.Machineless) {
-		if x.Nodes[m.Node] != nil && (m.Deletion != nil || slices.Contains(intent.Targets, m.Ref)) {
+		goes := m.Deletion != nil || w.isTarget(m)
+		if goes && x.Nodes[m.Node] != nil {
 			w.leaving[m.Node] = m
 		}
 	}
@@ -58,10 +62,15 @@ func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 
 func (w *world) leaves(n *node) bool { return w.leaving[n.Name] != nil }
 
+func (w *world) isTarget(m *facts.Machine) bool { return slices.Contains(w.intent.Targets, m.Ref) }
+
 // Drains is true if evictions are still to come for this Machine.
 func Drains(m *facts.Machine, intent model.Intent) bool {
-	skipped := m.Drain.Skipped != "" || intent.SkipDrain && slices.Contains(intent.Targets, m.Ref)
-	return m.Node != "" && !skipped && (m.Deletion == nil || m.Deletion.Stage <= facts.StageDrain)
+	skippedByFlag := intent.SkipDrain && slices.Contains(intent.Targets, m.Ref)
+	if m.Node == "" || m.Drain.Skipped != "" || skippedByFlag {
+		return false
+	}
+	return m.Deletion == nil || m.Deletion.Stage <= facts.StageDrain
 }
 
 // have is wasRead, and asks for the pods if they were never asked for.

@@ -52,7 +52,8 @@ func completeDetached(s *facts.Snapshot, m *facts.Machine) {
 	set := s.Sets[i]
 	m.Owner = set.Ref
 	stored := MarkerOf(set, m.Ref)
-	if m.Deletion != nil || stored != nil && stored.Step == record.Detached {
+	recorded := stored != nil && stored.Step == record.Detached
+	if m.Deletion != nil || recorded {
 		return
 	}
 	marker := record.DetachmentOf(m).Marker

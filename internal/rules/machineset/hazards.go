@@ -81,7 +81,8 @@ func rivalry(s *facts.Snapshot, set *facts.Set, m *facts.Machine) []Hazard {
 func Interchangeable(s *facts.Snapshot, intent model.Intent) []model.Ref {
 	return slices.DeleteFunc(slices.Clone(intent.Targets), func(ref model.Ref) bool {
 		m := s.Machine(ref)
-		return intent.Operation != model.ScaleDown || intent.MoveFirst || m != nil && m.Fault(facts.FaultNoFinalizer, facts.FaultNoInfra) != nil
+		needsRecord := m != nil && m.Fault(facts.FaultNoFinalizer, facts.FaultNoInfra) != nil
+		return intent.Operation != model.ScaleDown || intent.MoveFirst || needsRecord
 	})
 }
 

@@ -49,7 +49,8 @@ func SuccessorOf(s *facts.Snapshot, set *facts.Set, marker record.Marker) *facts
 	var newest *facts.Machine
 	for _, m := range Members(s, set) {
 		taken := slices.Contains(marker.Members, m.Name) || GrownBy(set, m.Ref) != nil
-		if !taken && (newest == nil || m.Created.After(newest.Created)) {
+		newer := newest == nil || m.Created.After(newest.Created)
+		if !taken && newer {
 			newest = m
 		}
 	}
@@ -63,9 +64,11 @@ func Succeeded(s *facts.Snapshot, m *facts.Machine) *record.Marker {
 	}
 	set := s.Set(m.Owner)
 	return findMarker(set, func(marker record.Marker) bool {
-		old := s.Machine(marker.Machine)
-		unfinished := (marker.Surged() || marker.Step == record.RollingBack) && old != nil && old.Deletion == nil
-		return unfinished && (marker.Successor == m.Ref || SuccessorOf(s, set, marker) == m)
+		grown := marker.Surged() || marker.Step == record.RollingBack
+		if !grown || !s.Machine(marker.Machine).Stands() {
+			return false
+		}
+		return marker.Successor == m.Ref || SuccessorOf(s, set, marker) == m
 	})
 }
 
@@ -100,5 +103,6 @@ func AwaitsVerdict(s *facts.Snapshot, m *facts.Machine) bool {
 // UnderWay is true of a Machine that is deleting, or for which its set has been changed.
 func UnderWay(s *facts.Snapshot, m *facts.Machine) bool {
 	marker := MarkerOf(s.Set(m.Owner), m.Ref)
-	return m.Deletion != nil || marker != nil && marker.Step != record.Queued
+	setChanged := marker != nil && marker.Step != record.Queued
+	return m.Deletion != nil || setChanged
 }

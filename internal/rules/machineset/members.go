@@ -16,7 +16,8 @@ import (
 func Members(s *facts.Snapshot, set *facts.Set) []*facts.Machine {
 	var members []*facts.Machine
 	for _, m := range s.Machines {
-		if m.Deletion == nil && (m.Owner.UID == set.UID || m.Owner.Name == "") && set.Selector.Matches(labels.Set(m.Labels)) {
+		ownedOrAdoptable := m.Owner.UID == set.UID || m.Owner.Name == ""
+		if m.Deletion == nil && ownedOrAdoptable && set.Selector.Matches(labels.Set(m.Labels)) {
 			members = append(members, m)
 		}
 	}
@@ -40,7 +41,8 @@ func Annotated(m *facts.Machine) []string {
 func OurAnnotations(m *facts.Machine) []string {
 	var ours []string
 	for _, key := range Annotated(m) {
-		if value := m.Annotations[key]; value == record.DeleteAnnotationValue(model.ScaleDown) || value == record.DeleteAnnotationValue(model.Replace) {
+		switch m.Annotations[key] {
+		case record.DeleteAnnotationValue(model.ScaleDown), record.DeleteAnnotationValue(model.Replace):
 			ours = append(ours, key)
 		}
 	}

@@ -26,7 +26,8 @@ func WayOf(s *facts.Snapshot, set *facts.Set, m *facts.Machine, operation model.
 	marker := MarkerOf(set, m.Ref)
 	begun := marker != nil && marker.Begun()
 	mayDetach := operation == model.Replace && !set.CountsDeleting && !begun
-	if m.Detached || mayDetach && LabelToDetach(s, m) != "" {
+	detachable := mayDetach && LabelToDetach(s, m) != ""
+	if m.Detached || detachable {
 		return ByDetaching
 	}
 	return WayToShrink(set, m)

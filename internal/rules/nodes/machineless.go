@@ -50,7 +50,10 @@ func Strays(s *facts.Snapshot) []*corev1.Node {
 
 // mayRunOn is false of nil, and of a Machine that is seen to have another instance than the Node.
 func mayRunOn(m *facts.Machine, node *corev1.Node) bool {
-	return m != nil && (m.Node == "" || m.Instance.ProviderID == "" || node.Spec.ProviderID == "")
+	if m == nil {
+		return false
+	}
+	return m.Node == "" || m.Instance.ProviderID == "" || node.Spec.ProviderID == ""
 }
 
 // Addresses returns all that a Node reports.

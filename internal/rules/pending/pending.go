@@ -25,7 +25,10 @@ func Heir(s *facts.Snapshot, machine model.Ref, providerID string) *facts.Machin
 
 // Dormant is true of a pending record whose Machine is still there, so that its instance is no orphan.
 func Dormant(r model.Record, s *facts.Snapshot) bool {
-	return r.State == model.StatePending && (s.Machine(r.Machine) != nil || Heir(s, r.Machine, r.ProviderID) != nil)
+	if r.State != model.StatePending {
+		return false
+	}
+	return s.Machine(r.Machine) != nil || Heir(s, r.Machine, r.ProviderID) != nil
 }
 
 // Unsettled is true of a pending record whose Machine is seen to be gone from this snapshot.

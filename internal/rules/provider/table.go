@@ -66,7 +66,8 @@ var table = []row{
 		tags:         map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
 		inspect: []string{
 			"aws ec2 describe-instances --region {region} --instance-ids {id}",
-			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name} Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
+			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name} " +
+				"Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name}",
 		},
 		delete:          []string{"aws ec2 terminate-instances --region {region} --instance-ids {id}"},
@@ -74,9 +75,10 @@ var table = []row{
 		clusterAPILeaks: "an Elastic IP, if it took one from a pool",
 	},
 	{
-		name:       Azure,
-		kinds:      []string{"AzureMachineProviderSpec", "AzureMachine", "Azure"},
-		providerID: regexp.MustCompile(`(?i)^azure://(?P<id>/subscriptions/(?P<subscription>[^/]+)/resourceGroups/(?P<resourceGroup>[^/]+)/providers/.+)$`),
+		name:  Azure,
+		kinds: []string{"AzureMachineProviderSpec", "AzureMachine", "Azure"},
+		providerID: regexp.MustCompile(`(?i)^azure://(?P<id>/subscriptions/(?P<subscription>[^/]+)` +
+			`/resourceGroups/(?P<resourceGroup>[^/]+)/providers/.+)$`),
 		paths: map[string][]string{
 			"id": {"status.vmId"}, "state": {"status.vmState"}, "region": {"spec.location", "cluster.location"}, "zone": {"spec.zone"},
 			"subscription":  {"cluster.subscriptionID"},
@@ -126,9 +128,10 @@ var table = []row{
 		},
 		tags: map[string]string{"{cluster}": ""},
 		// The server is left to GOVC_URL, since a forged record's would get the password.
-		inspect:       []string{"govc vm.info -dc {datacenter} -vm.uuid {id}", "govc vm.info -vm.uuid {id}", "govc vm.info -dc {datacenter} {name}"},
-		delete:        []string{govcDelete("-dc {datacenter} -vm.uuid {id}"), govcDelete("-vm.uuid {id}")},
-		leaks:         "its IPAddressClaim, its VM group membership and, once detached, its own disk. Never leave out the detach: vm.destroy deletes every attached disk without asking",
+		inspect: []string{"govc vm.info -dc {datacenter} -vm.uuid {id}", "govc vm.info -vm.uuid {id}", "govc vm.info -dc {datacenter} {name}"},
+		delete:  []string{govcDelete("-dc {datacenter} -vm.uuid {id}"), govcDelete("-vm.uuid {id}")},
+		leaks: "its IPAddressClaim, its VM group membership and, once detached, its own disk. " +
+			"Never leave out the detach: vm.destroy deletes every attached disk without asking",
 		progress:      regexp.MustCompile(`is in progress|vm in progress|has not finished|disks were detached`),
 		static:        []string{"spec.network.devices.ipAddrs", "spec.network.devices.addressesFromPools"},
 		destroysDisks: true,
@@ -174,10 +177,14 @@ var table = []row{
 		leaks: "the host stays provisioned and claimed",
 	},
 	{
-		name:          "nutanix",
-		kinds:         []string{"NutanixMachineProviderConfig", "NutanixMachine", "Nutanix"},
-		providerID:    regexp.MustCompile(`^nutanix://(?P<id>[^/]+)$`),
-		paths:         map[string][]string{"id": {"status.vmUUID"}, "prismElement": {"spec.cluster.name", "spec.cluster.uuid"}, "project": {"spec.project.name", "spec.project.uuid"}},
+		name:       "nutanix",
+		kinds:      []string{"NutanixMachineProviderConfig", "NutanixMachine", "Nutanix"},
+		providerID: regexp.MustCompile(`^nutanix://(?P<id>[^/]+)$`),
+		paths: map[string][]string{
+			"id":           {"status.vmUUID"},
+			"prismElement": {"spec.cluster.name", "spec.cluster.uuid"},
+			"project":      {"spec.project.name", "spec.project.uuid"},
+		},
 		tags:          map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
 		inspect:       []string{"acli vm.get {id}", "acli vm.get {name}"},
 		delete:        []string{"acli vm.delete {id}"},

@@ -78,7 +78,8 @@ func obstacle(s *facts.Snapshot, successor, old *facts.Machine) string {
 	lasting := lastingTaints(s, successor, oldNode)
 	for _, taint := range node.Spec.Taints {
 		passing := nodes.Passing(taint) || startUp.MatchString(taint.Key)
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && (passing || !lasting[taint.Key]) {
+		shouldGo := passing || !lasting[taint.Key]
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && shouldGo {
 			return "still has taint " + taint.Key
 		}
 	}

@@ -43,7 +43,8 @@ func (m *Move) judge(index *drain.Index, p *drain.Prediction, room drain.Room) {
 // RolledOut is true once all of a Deployment's pods are of its current template, and available.
 func RolledOut(d *appsv1.Deployment) bool {
 	wanted, status := ptr.Deref(d.Spec.Replicas, 1), d.Status
-	return status.ObservedGeneration >= d.Generation && status.Replicas == wanted && status.UpdatedReplicas == wanted && status.AvailableReplicas == wanted
+	allUpdated := status.Replicas == wanted && status.UpdatedReplicas == wanted
+	return status.ObservedGeneration >= d.Generation && allUpdated && status.AvailableReplicas == wanted
 }
 
 func restartedByUs(d *appsv1.Deployment, now time.Time) bool {

@@ -44,7 +44,8 @@ func Namespaces(s *facts.Snapshot, intent model.Intent) []string {
 			continue
 		}
 		for _, d := range index.Displaced(m, intent) {
-			if owner := metav1.GetControllerOfNoCopy(d.Pod); owner != nil && (intent.MoveFirst || !drain.Platform(d.Pod)) {
+			considered := intent.MoveFirst || !drain.Platform(d.Pod)
+			if owner := metav1.GetControllerOfNoCopy(d.Pod); owner != nil && considered {
 				leaving[string(owner.UID)]++
 				guarded[string(owner.UID)] = slices.ContainsFunc(d.Budgets, allowsNone)
 			}
@@ -106,7 +107,9 @@ func needed(p *drain.Prediction, m *facts.Machine) []Move {
 		}
 		owner := workload.Owner
 		pods[owner] = append(pods[owner], d.Pod)
-		if atRisk := isHeld(p, d) || p.GoesDark(d) && !drain.Platform(d.Pod); atRisk && !slices.Contains(order, owner) {
+		goesDown := p.GoesDark(d) && !drain.Platform(d.Pod)
+		atRisk := goesDown || isHeld(p, d)
+		if atRisk && !slices.Contains(order, owner) {
 			order = append(order, owner)
 		}
 	}

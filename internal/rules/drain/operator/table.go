@@ -89,9 +89,11 @@ var table = []*Operator{
 		fixes: func(h Hold) []remedy.Option {
 			node := func(patch string) string { return h.merge("longhorn.io", "Node", h.Pod.Spec.NodeName, patch) }
 			return []remedy.Option{
-				remedy.Safe("Have Longhorn rebuild this node's replicas elsewhere. The undo also allows new replicas there again", node(`{"spec":{"allowScheduling":false,"evictionRequested":true}}`)).
+				remedy.Safe("Have Longhorn rebuild this node's replicas elsewhere. The undo also allows new replicas there again",
+					node(`{"spec":{"allowScheduling":false,"evictionRequested":true}}`)).
 					UndoneBy(node(`{"spec":{"allowScheduling":true,"evictionRequested":false}}`)),
-				remedy.Safe("Look for a volume that is still attached there, or has no other replica", h.in("get", "volumes.longhorn.io,replicas.longhorn.io")),
+				remedy.Safe("Look for a volume that is still attached there, or has no other replica",
+					h.in("get", "volumes.longhorn.io,replicas.longhorn.io")),
 			}
 		},
 	},
@@ -104,8 +106,9 @@ var table = []*Operator{
 		owns: func(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 			return strings.HasPrefix(pdb.Name, pod.Labels[strimziCluster]+"-")
 		},
-		webhook:    "strimzi",
-		Intercepts: "Strimzi's Drain Cleaner refuses the eviction, and the Cluster Operator moves the pod itself, within minutes if every partition keeps enough replicas in sync",
+		webhook: "strimzi",
+		Intercepts: "Strimzi's Drain Cleaner refuses the eviction, and the Cluster Operator moves the pod itself, " +
+			"within minutes if every partition keeps enough replicas in sync",
 		yields: func(h Hold) string {
 			if !h.Intercepted {
 				return ""
@@ -146,7 +149,8 @@ var table = []*Operator{
 			}
 			options := []remedy.Option{remedy.Safe("Get Elasticsearch green, with a second node for each role", h.on("get", group, kind, name))}
 			if h.Budget != nil && strings.HasSuffix(h.Budget.Name, "-es-default") {
-				const summary = "Switch its budget off; shards without a replica are down while the pod moves. The undo brings back the default, so keep what the first step prints"
+				const summary = "Switch its budget off; shards without a replica are down while the pod moves. " +
+					"The undo brings back the default, so keep what the first step prints"
 				show := h.on("get", group, kind, name, "-o", "jsonpath={.spec.podDisruptionBudget}")
 				options = append(options, remedy.Disruptive(summary, show, patch(`[{"op":"add","path":"/spec/podDisruptionBudget","value":{}}]`)).
 					UndoneBy(patch(`[{"op":"remove","path":"/spec/podDisruptionBudget"}]`)))
@@ -165,7 +169,8 @@ func cloudNativePGFixes(h Hold) []remedy.Option {
 	}
 	return []remedy.Option{
 		first,
-		remedy.Disruptive("Set enablePDB to false; the database may be down while its pod moves", h.merge(group, kind, name, `{"spec":{"enablePDB":false}}`)).
+		remedy.Disruptive("Set enablePDB to false; the database may be down while its pod moves",
+			h.merge(group, kind, name, `{"spec":{"enablePDB":false}}`)).
 			UndoneBy(h.merge(group, kind, name, `{"spec":{"enablePDB":true}}`)),
 	}
 }

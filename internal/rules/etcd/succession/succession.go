@@ -32,13 +32,23 @@ func Mark(s *facts.Snapshot, old *facts.Machine, by record.Requester) string {
 // Applies is true of a master that only a copy can replace.
 func Applies(s *facts.Snapshot, m *facts.Machine) bool {
 	plane := s.ControlPlane
-	unmanaged := plane.Manager.Name == "" || plane.Idle != "" && !plane.Ailing
-	return IsMaster(m) && (m.Owner.Name == "" || m.Owner.Kind == "ControlPlaneMachineSet") && unmanaged && s.Unread(facts.EvidenceControlPlane, "") == ""
+	managerOff := plane.Idle != "" && !plane.Ailing
+	unmanaged := plane.Manager.Name == "" || managerOff
+	if !IsMaster(m) || !unmanaged || s.Unread(facts.EvidenceControlPlane, "") != "" {
+		return false
+	}
+	return m.Owner.Name == "" || m.Owner.Kind == "ControlPlaneMachineSet"
 }
 
 // Takes is true of a master whose replace is a succession. One that is deleting, and needs no successor, is only watched.
 func Takes(s *facts.Snapshot, m *facts.Machine) bool {
-	return IsMaster(m) && Of(s, m.Ref).Successor != nil || Applies(s, m) && (m.Deletion == nil || Needed(s, m))
+	if IsMaster(m) && Of(s, m.Ref).Successor != nil {
+		return true
+	}
+	if !Applies(s, m) {
+		return false
+	}
+	return m.Deletion == nil || Needed(s, m)
 }
 
 // IsMaster is true of a Machine API Machine that runs both an API server and etcd.
@@ -149,7 +159,8 @@ func (p Pair) Done() bool {
 // OthersDown names the unhealthy members other than these two.
 func (p Pair) OthersDown() []string {
 	return slices.DeleteFunc(quorum.Down(p.snapshot), func(member string) bool {
-		return member == p.Node || p.Old != nil && member == quorum.MemberOf(p.snapshot, p.Old) || p.isSuccessors(member)
+		isOlds := p.Old != nil && member == quorum.MemberOf(p.snapshot, p.Old)
+		return member == p.Node || isOlds || p.isSuccessors(member)
 	})
 }
 

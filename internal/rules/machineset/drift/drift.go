@@ -105,7 +105,8 @@ type comparison struct {
 var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 func (c *comparison) compare(field string, from, to any) {
-	if reflect.DeepEqual(from, to) || to == nil && slices.Contains(c.filledIn, listIndex.ReplaceAllString(field, "")) {
+	defaulted := to == nil && slices.Contains(c.filledIn, listIndex.ReplaceAllString(field, ""))
+	if defaulted || reflect.DeepEqual(from, to) {
 		return
 	}
 	fromFields, _ := from.(map[string]any)
