@@ -11,8 +11,8 @@ const owned = "owned"
 
 // Mark is a tag with the value "owned", whose key is a prefix and a cluster's infraID.
 type Mark struct {
-	// Prefixes are today's, and then those of older releases.
-	Prefixes []string
+	// prefixes are today's, and then those of older releases.
+	prefixes []string
 	InfraID  string
 }
 
@@ -20,11 +20,11 @@ type Mark struct {
 func NewMark(infraID string, prefixes ...string) Mark { return Mark{prefixes, infraID} }
 
 // Key is the tag's key today.
-func (m Mark) Key() string { return m.Prefixes[0] + m.InfraID }
+func (m Mark) Key() string { return m.prefixes[0] + m.InfraID }
 
 // Proof words the mark among these tags; empty if they lack it.
 func (m Mark) Proof(tags map[string]string) string {
-	for _, prefix := range m.Prefixes {
+	for _, prefix := range m.prefixes {
 		if tags[prefix+m.InfraID] == owned {
 			return "tag " + prefix + m.InfraID + "=" + owned
 		}
@@ -38,7 +38,7 @@ func (m Mark) On(tags map[string]string) bool { return m.Proof(tags) != "" }
 // Foreign is true of tags that bear another cluster's mark instead.
 func (m Mark) Foreign(tags map[string]string) bool {
 	for key, value := range tags {
-		if value == owned && slices.ContainsFunc(m.Prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+		if value == owned && slices.ContainsFunc(m.prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 			return !m.On(tags)
 		}
 	}

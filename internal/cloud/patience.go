@@ -41,7 +41,8 @@ func Persist(ctx context.Context, status func(error) int, request func() error) 
 	return retry.OnError(backoff, func(err error) bool {
 		code := status(err)
 		unanswered := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
-		return ctx.Err() == nil && (unanswered || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError)
+		transient := unanswered || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+		return ctx.Err() == nil && transient
 	}, request)
 }
 

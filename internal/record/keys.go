@@ -6,7 +6,7 @@ import "encoding/json"
 
 // On the ConfigMap of an orphan record.
 const (
-	Label = "kubectl-machine.io/orphan"
+	orphanLabel = "kubectl-machine.io/orphan"
 	// PendingLabel stands in its place on a pending record, which whatever looks for orphans must not find.
 	PendingLabel = "kubectl-machine.io/pending"
 	DataKey      = "record.json"

@@ -24,7 +24,8 @@ func TestOnlyARunThatWatchedWithdrawsADoubt(t *testing.T) {
 	for reason, want := range map[string]string{AheadReason: earlier.Doubt, "it was watched": ""} {
 		later := model.Record{Machine: model.Ref{UID: "a"}, State: model.StatePending}
 		later.Reason, later.UpdatedAt = reason, time.Now()
-		for _, got := range []model.Record{Completed(later, earlier), Merge([]model.Record{later, earlier})[0], Merge([]model.Record{earlier, later})[0]} {
+		results := []model.Record{Completed(later, earlier), Merge([]model.Record{later, earlier})[0], Merge([]model.Record{earlier, later})[0]}
+		for _, got := range results {
 			if got.Doubt != want {
 				t.Errorf("%s: got %q", reason, got.Doubt)
 			}

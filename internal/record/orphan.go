@@ -20,14 +20,14 @@ import (
 const Format = 1
 
 // Labels are in the order in which a record passes through them, so that listing each in turn misses none.
-var Labels = []string{PendingLabel, Label}
+var Labels = []string{PendingLabel, orphanLabel}
 
 // LabelOf is the one that a record's ConfigMap bears.
 func LabelOf(r model.Record) string {
 	if r.State == model.StatePending {
 		return PendingLabel
 	}
-	return Label
+	return orphanLabel
 }
 
 // ScanReason is the reason in a record made by a scan, which has no Machine.
@@ -36,8 +36,8 @@ const ScanReason = "scan"
 // AheadReason is the reason in a pending record whose run has seen nothing for or against the termination.
 const AheadReason = "its deletion was requested"
 
-// ErrNewer marks a record written by a later release.
-var ErrNewer = errors.New("it is in a newer format; upgrade the plugin to read it")
+// errNewer marks a record written by a later release.
+var errNewer = errors.New("it is in a newer format; upgrade the plugin to read it")
 
 var safeKey = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}[a-z0-9]$`)
 
@@ -74,13 +74,14 @@ func Decode(data []byte) (model.Record, error) {
 		FormatVersion int `json:"formatVersion"`
 	}
 	if json.Unmarshal(data, &header) == nil && header.FormatVersion > Format {
-		return model.Record{}, ErrNewer
+		return model.Record{}, errNewer
 	}
 	var r model.Record
 	if err := json.Unmarshal(data, &r); err != nil {
 		return model.Record{}, fmt.Errorf("it is damaged: %w", err)
 	}
-	if r.FormatVersion < 1 || r.Machine.UID == "" && r.ProviderID == "" {
+	nameless := r.Machine.UID == "" && r.ProviderID == ""
+	if r.FormatVersion < 1 || nameless {
 		return model.Record{}, errors.New("it is damaged: it lacks a formatVersion, or both a Machine UID and a providerID")
 	}
 	if r.Reason == ScanReason && r.Machine.APIGroup == "" { // the first release named none where the cluster had no Machine
@@ -148,15 +149,20 @@ func MayReplace(r, earlier model.Record) bool {
 
 // Of is true if a record is this cluster's. A name alone never says so.
 func Of(r model.Record, c model.Cluster) bool {
-	if r.ClusterID != "" && c.ClusterID != "" {
-		return r.ClusterID == c.ClusterID && (r.InfraID == c.InfraID || r.InfraID == "" || c.InfraID == "")
+	switch {
+	case r.ClusterID != "" && c.ClusterID != "":
+		infraAgrees := r.InfraID == c.InfraID || r.InfraID == "" || c.InfraID == ""
+		return r.ClusterID == c.ClusterID && infraAgrees
+	case r.InfraID != "":
+		return r.InfraID == c.InfraID
 	}
-	return r.InfraID != "" && r.InfraID == c.InfraID || r.InfraID == "" && r.ClusterID == "" && r.Server == c.Server
+	return r.ClusterID == "" && r.Server == c.Server
 }
 
 // Completed fills the gaps in a record's identity from an earlier copy, whose sources may be gone by now.
 func Completed(r, earlier model.Record) model.Record {
-	r.ProviderID, r.InstanceID, r.Node = cmp.Or(r.ProviderID, earlier.ProviderID), cmp.Or(r.InstanceID, earlier.InstanceID), cmp.Or(r.Node, earlier.Node)
+	r.ProviderID, r.InstanceID = cmp.Or(r.ProviderID, earlier.ProviderID), cmp.Or(r.InstanceID, earlier.InstanceID)
+	r.Node = cmp.Or(r.Node, earlier.Node)
 	if r.Why == "" && earlier.Why != "" {
 		r.RecordedBy, r.Why = earlier.RecordedBy, earlier.Why
 	}

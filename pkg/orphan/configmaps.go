@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
@@ -30,6 +31,7 @@ func (c *configMaps) query(ctx context.Context, namespace string) ([]*corev1.Con
 	}
 	return all, nil
 }
+
 func (c *configMaps) list(ctx context.Context, namespaces []string) (records []model.Record, problems []error) {
 	all, err := c.query(ctx, "")
 	if apierrors.IsForbidden(err) && len(namespaces) > 0 {
@@ -67,10 +69,12 @@ func (c *configMaps) holding(ctx context.Context, r model.Record) ([]*corev1.Con
 
 // save goes round again when another admin, or a lost reply, got there first.
 func (c *configMaps) save(ctx context.Context, r model.Record) error {
-	err := c.put(ctx, r)
-	for attempt := 1; attempt < 4 && (apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || kube.Transient(err)); attempt++ {
-		err = c.put(ctx, r)
+	retriable := func(err error) bool {
+		overtaken := apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err)
+		mayPass := overtaken || kube.Transient(err)
+		return mayPass && ctx.Err() == nil
 	}
+	err := retry.OnError(retry.DefaultBackoff, retriable, func() error { return c.put(ctx, r) })
 	if apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("leaving ConfigMap %s/%s alone: it is damaged, newer or not this record", r.Machine.Namespace, record.Name(r))
 	}
@@ -88,6 +92,7 @@ func (c *configMaps) put(ctx context.Context, r model.Record) error {
 	}
 	return write.UpdateRecord(ctx, c.client, existing[0], record.Completed(r, earlier))
 }
+
 func (c *configMaps) forget(ctx context.Context, namespace string, picks func(stored model.Record) bool) error {
 	all, err := c.query(ctx, namespace)
 	for _, configMap := range all {

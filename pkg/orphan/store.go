@@ -80,9 +80,11 @@ func (s *Store) Forget(ctx context.Context, r model.Record) error {
 func (s *Store) ForgetPending(ctx context.Context, r model.Record) error {
 	return s.forget(ctx, r, func(stored model.Record) bool {
 		moved := r.ProviderID != "" && stored.ProviderID == r.ProviderID && stored.Machine.Name == r.Machine.Name
-		return stored.State == model.StatePending && (moved || record.Same(stored, r))
+		same := moved || record.Same(stored, r)
+		return same && stored.State == model.StatePending
 	})
 }
+
 func (s *Store) forget(ctx context.Context, r model.Record, picks func(stored model.Record) bool) error {
 	var err error
 	if s.configMaps != nil {

@@ -33,7 +33,8 @@ func TestFormatV1OpensWhole(t *testing.T) {
 			t.Errorf("%s is %v, want %v", field, read[field], want)
 		}
 	}
-	if where := record.Label + " " + record.DataKey + " " + record.Name(records[0]); where != "kubectl-machine.io/orphan record.json orphan-6f1c2a9e-3b7d-4c55-9a10-2d8e4f7b0c31" {
+	where := record.LabelOf(records[0]) + " " + record.DataKey + " " + record.Name(records[0])
+	if where != "kubectl-machine.io/orphan record.json orphan-6f1c2a9e-3b7d-4c55-9a10-2d8e4f7b0c31" {
 		t.Errorf("stored ConfigMaps would not be found under %s", where)
 	}
 }
@@ -70,7 +71,8 @@ func TestSecondSaveKeepsWhatOnlyTheFirstKnew(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if all, _ := store.List(t.Context()); all[0].InstanceID != "i-1" || all[0].Region != "us-east-2" || all[0].Lookup.Scope["server"] != "vcenter" || all[0].Reason != "again" {
+	all, _ := store.List(t.Context())
+	if all[0].InstanceID != "i-1" || all[0].Region != "us-east-2" || all[0].Lookup.Scope["server"] != "vcenter" || all[0].Reason != "again" {
 		t.Errorf("got %+v", all)
 	}
 }

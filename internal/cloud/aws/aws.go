@@ -61,7 +61,9 @@ func Open(ctx context.Context, owner cloud.Owner, recordedRegion string) (cloud.
 	markedAs := cmp.Or(owner.Only("eksCluster"), owner.InfraID)
 	return &region{
 		name: name, owner: owner, mark: cloud.NewMark(markedAs, provider.OwnershipTag(owner.APIGroup, "")),
-		describeInstances: client.DescribeInstances, describeAttribute: client.DescribeInstanceAttribute, terminateInstances: client.TerminateInstances,
+		describeInstances:  client.DescribeInstances,
+		describeAttribute:  client.DescribeInstanceAttribute,
+		terminateInstances: client.TerminateInstances,
 	}, nil
 }
 

@@ -41,7 +41,10 @@ func (r *region) instance(from types.Instance) cloud.Instance {
 }
 
 func isOver(state *types.InstanceState) bool {
-	return state != nil && (state.Name == types.InstanceStateNameTerminated || state.Name == types.InstanceStateNameShuttingDown)
+	if state == nil {
+		return false
+	}
+	return state.Name == types.InstanceStateNameTerminated || state.Name == types.InstanceStateNameShuttingDown
 }
 
 func keeperOf(tags map[string]string) string {

@@ -37,7 +37,8 @@ func (r *region) Foresee(ctx context.Context, instances []cloud.Instance, _ []mo
 }
 
 func (r *region) protected(instance cloud.Instance) error {
-	lift := shell.Command([]string{"aws", "ec2", "modify-instance-attribute"}, "--region", r.name, "--instance-id", instance.ID, "--no-disable-api-termination")
+	lift := shell.Command([]string{"aws", "ec2", "modify-instance-attribute"},
+		"--region", r.name, "--instance-id", instance.ID, "--no-disable-api-termination")
 	return ending.Refused("%s has termination protection. If it really is to go, lift that first: %s", instance.ID, lift)
 }
 

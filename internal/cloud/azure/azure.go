@@ -50,7 +50,8 @@ func Open(owner cloud.Owner) (cloud.Cloud, error) {
 		}
 	}
 	if g.subscription == "" || len(g.names) == 0 {
-		return nil, errors.New("no Machine shows the cluster's one subscription and its resource group; set AZURE_SUBSCRIPTION_ID and " + groupVariable)
+		return nil, errors.New("no Machine shows the cluster's one subscription and its resource group; " +
+			"set AZURE_SUBSCRIPTION_ID and " + groupVariable)
 	}
 	var err error
 	g.clients, err = connect(g.subscription, owner.Only("environment", "AZURE_ENVIRONMENT"))

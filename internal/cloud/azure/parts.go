@@ -125,7 +125,8 @@ func (g *groups) addresses(ctx context.Context, of vm, nics []model.Leftover) ([
 		user := strings.ToLower(ptr.Deref(ptr.Deref(properties.IPConfiguration, armnetwork.IPConfiguration{}).ID, ""))
 		ofOurNIC := slices.ContainsFunc(nics, func(nic model.Leftover) bool { return strings.HasPrefix(user, strings.ToLower(nic.ID)+"/") })
 		free := user == "" && properties.NatGateway == nil
-		if (free || ofOurNIC) && !g.mark.Foreign(plain(address.Tags)) {
+		removable := free || ofOurNIC
+		if removable && !g.mark.Foreign(plain(address.Tags)) {
 			parts = append(parts, g.leftover(kindAddress, of, address.ID, address.Name, address.Tags))
 		}
 	}

@@ -24,7 +24,8 @@ func bind(service *compute.Service, project string) calls {
 			return service.Instances.Delete(project, zone, instance).RequestId(requestID).Context(ctx).Do()
 		},
 		allowed: func(ctx context.Context, zone, instance string, permissions ...string) (*compute.TestPermissionsResponse, error) {
-			return service.Instances.TestIamPermissions(project, zone, instance, &compute.TestPermissionsRequest{Permissions: permissions}).Context(ctx).Do()
+			request := &compute.TestPermissionsRequest{Permissions: permissions}
+			return service.Instances.TestIamPermissions(project, zone, instance, request).Context(ctx).Do()
 		},
 		wait: func(ctx context.Context, zone, operation string) (*compute.Operation, error) {
 			return service.ZoneOperations.Wait(project, zone, operation).Context(ctx).Do()

@@ -30,7 +30,8 @@ import (
 var (
 	resourceName = regexp.MustCompile(`^[a-z]([-a-z0-9]*[a-z0-9])?$`)
 
-	errNoCredentials = errors.New("found no usable Google credentials; run gcloud auth application-default login, or set GOOGLE_APPLICATION_CREDENTIALS")
+	errNoCredentials = errors.New("found no usable Google credentials; " +
+		"run gcloud auth application-default login, or set GOOGLE_APPLICATION_CREDENTIALS")
 )
 
 type project struct {
@@ -154,7 +155,8 @@ func status(err error) int {
 
 func hasReason(err error, reasons ...string) bool {
 	var reply *googleapi.Error
-	return errors.As(err, &reply) && slices.ContainsFunc(reply.Errors, func(item googleapi.ErrorItem) bool { return slices.Contains(reasons, item.Reason) })
+	isWanted := func(item googleapi.ErrorItem) bool { return slices.Contains(reasons, item.Reason) }
+	return errors.As(err, &reply) && slices.ContainsFunc(reply.Errors, isWanted)
 }
 
 func (p *project) lacks(permission string) error {

@@ -35,7 +35,8 @@ func (p *project) Foresee(ctx context.Context, instances []cloud.Instance, _ []m
 }
 
 func (p *project) protection(instance cloud.Instance) string {
-	lift := shell.Command([]string{"gcloud", "compute", "instances", "update"}, instance.Name, "--project", p.name, "--zone", instance.Zone, "--no-deletion-protection")
+	lift := shell.Command([]string{"gcloud", "compute", "instances", "update"},
+		instance.Name, "--project", p.name, "--zone", instance.Zone, "--no-deletion-protection")
 	return instance.Name + " has deletion protection. If it really is to go, lift that first: " + lift
 }
 

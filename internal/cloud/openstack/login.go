@@ -48,7 +48,8 @@ func readLogin(owner cloud.Owner) (*login, error) {
 
 // readOpenRC passes the variables through the parser of clouds.yaml, since the library's own reader knows neither domain of an openrc.
 func readOpenRC() (*login, error) {
-	entry := clouds.Cloud{CACertFile: os.Getenv("OS_CACERT"), ClientCertFile: os.Getenv("OS_CERT"), ClientKeyFile: os.Getenv("OS_KEY"), AuthInfo: &clouds.AuthInfo{
+	entry := clouds.Cloud{CACertFile: os.Getenv("OS_CACERT"), ClientCertFile: os.Getenv("OS_CERT"), ClientKeyFile: os.Getenv("OS_KEY")}
+	entry.AuthInfo = &clouds.AuthInfo{
 		AuthURL: os.Getenv("OS_AUTH_URL"), Token: os.Getenv("OS_TOKEN"),
 		Username: os.Getenv("OS_USERNAME"), UserID: os.Getenv("OS_USER_ID"), Password: os.Getenv("OS_PASSWORD"),
 		UserDomainName: os.Getenv("OS_USER_DOMAIN_NAME"), UserDomainID: os.Getenv("OS_USER_DOMAIN_ID"),
@@ -59,7 +60,7 @@ func readOpenRC() (*login, error) {
 		ApplicationCredentialID:     os.Getenv("OS_APPLICATION_CREDENTIAL_ID"),
 		ApplicationCredentialName:   os.Getenv("OS_APPLICATION_CREDENTIAL_NAME"),
 		ApplicationCredentialSecret: os.Getenv("OS_APPLICATION_CREDENTIAL_SECRET"),
-	}}
+	}
 	data, err := json.Marshal(clouds.Clouds{Clouds: map[string]clouds.Cloud{"openrc": entry}})
 	if err != nil {
 		return nil, err
@@ -72,7 +73,8 @@ func readOpenRC() (*login, error) {
 }
 
 func noCredentials(cause error) error {
-	return fmt.Errorf("found no usable OpenStack credentials; set OS_CLOUD to an entry of clouds.yaml, or source an openrc (%s)", cloud.OneLine(cause))
+	return fmt.Errorf("found no usable OpenStack credentials; set OS_CLOUD to an entry of clouds.yaml, or source an openrc (%s)",
+		cloud.OneLine(cause))
 }
 
 // service is one of OpenStack's APIs.
@@ -113,7 +115,8 @@ func (l *login) authenticate(ctx context.Context) error {
 		return nil
 	}
 	l.auth.AllowReauth = l.auth.TokenID == ""
-	provider, err := config.NewProviderClient(ctx, l.auth, config.WithTLSConfig(l.tls), config.WithHTTPClient(http.Client{Timeout: cloud.RequestTimeout}))
+	client := http.Client{Timeout: cloud.RequestTimeout}
+	provider, err := config.NewProviderClient(ctx, l.auth, config.WithTLSConfig(l.tls), config.WithHTTPClient(client))
 	if err != nil {
 		return noCredentials(err)
 	}

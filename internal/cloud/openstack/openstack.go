@@ -59,7 +59,8 @@ const descriptionPrefix = "Created by " + providerTag + " cluster "
 
 // describes is true of the provider's description of this cluster's ports. Cluster API's has had no namespace since v0.11.
 func (p *project) describes(description string) bool {
-	return description == descriptionPrefix+p.clusterName() || p.owner.OnClusterAPI() && description == descriptionPrefix+p.owner.InfraID
+	withoutNamespace := p.owner.OnClusterAPI() && description == descriptionPrefix+p.owner.InfraID
+	return withoutNamespace || description == descriptionPrefix+p.clusterName()
 }
 
 // Outside has only the region to go by. Only the cluster's own servers can show that the project is the right one.
@@ -117,12 +118,14 @@ func (p *project) instance(server *server) cloud.Instance {
 		instance.Tags[key] = value
 	}
 	_, ofProvider := instance.Tags[providerTag]
-	instance.Foreign = (ofProvider || instance.Tags[installerKey] != "") && p.markOn(instance.Tags) == ""
+	ofSomeCluster := ofProvider || instance.Tags[installerKey] != ""
+	instance.Foreign = ofSomeCluster && p.markOn(instance.Tags) == ""
 	if _, ofCluster := instance.Tags[p.clusterName()]; ofProvider && ofCluster {
 		instance.Origin = "it has the tags that only the Machine controller gives"
 	}
 	if server.Locked { // Nova lets an administrator pass a lock
-		instance.Protection = fmt.Sprintf("a lock gives %s deletion protection. If it really is to go, lift that first: openstack server unlock %[1]s", server.ID)
+		instance.Protection = fmt.Sprintf("a lock gives %s deletion protection. "+
+			"If it really is to go, lift that first: openstack server unlock %[1]s", server.ID)
 	}
 	if p.owner.OnClusterAPI() && strings.HasSuffix(server.Name, "-bastion") {
 		instance.Keeper = "the cluster's OpenStackCluster, as its bastion"

@@ -122,7 +122,8 @@ func (p *project) volumes(ctx context.Context, server string, mayUse func(string
 	for _, volume := range found {
 		inUse := slices.ContainsFunc(volume.Attachments, func(a volumes.Attachment) bool { return !mayUse(a.ServerID) })
 		isExtra := strings.HasPrefix(volume.Name, server+"-") && volume.Description == "Additional block device for "+server
-		if inUse || volume.Name != server+"-root" && !isExtra {
+		isServers := isExtra || volume.Name == server+"-root"
+		if inUse || !isServers {
 			continue
 		}
 		part := model.Leftover{Kind: kindVolume, ID: volume.ID, Name: volume.Name}

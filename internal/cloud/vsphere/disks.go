@@ -131,7 +131,8 @@ func beginStep(ctx context.Context, client *vim25.Client, vm mo.VirtualMachine) 
 	if disks := foreignDisks(vm); len(disks) > 0 {
 		var change types.VirtualMachineConfigSpec
 		for _, disk := range disks { // without a file operation, the file stays
-			change.DeviceChange = append(change.DeviceChange, &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationRemove, Device: disk})
+			detach := &types.VirtualDeviceConfigSpec{Operation: types.VirtualDeviceConfigSpecOperationRemove, Device: disk}
+			change.DeviceChange = append(change.DeviceChange, detach)
 		}
 		reply, err := methods.ReconfigVM_Task(ctx, client, &types.ReconfigVM_Task{This: vm.Self, Spec: change})
 		return ptr.Deref(reply, types.ReconfigVM_TaskResponse{}).Returnval, err

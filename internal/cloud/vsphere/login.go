@@ -31,7 +31,8 @@ type login struct {
 	rest *rest.Client
 }
 
-var errDisabled = ending.Refused("a disabled method gives the VM deletion protection, as backup software sets; whatever disabled it has to enable it again")
+var errDisabled = ending.Refused("a disabled method gives the VM deletion protection, as backup software sets; " +
+	"whatever disabled it has to enable it again")
 
 func noCredentials(cause string) error {
 	return fmt.Errorf("found no usable vSphere credentials; set GOVC_URL, GOVC_USERNAME and GOVC_PASSWORD (%s)", cause)

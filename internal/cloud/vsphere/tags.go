@@ -73,7 +73,9 @@ func (v *vCenter) isForeign(ctx context.Context, instance cloud.Instance) (forei
 			if err != nil {
 				return err
 			}
-			foreign = foreign || tag.Name != v.owner.InfraID && category.Name == categoryOf(tag.Name)
+			if tag.Name != v.owner.InfraID && category.Name == categoryOf(tag.Name) {
+				foreign = true
+			}
 		}
 		return err
 	})

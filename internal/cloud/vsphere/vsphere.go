@@ -53,7 +53,8 @@ func (v *vCenter) inventory(ctx context.Context) (inventory, error) {
 		}
 		defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
 		all.vms = nil
-		return container.Retrieve(ctx, []string{vmKind}, []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate", "config.annotation"}, &all.vms)
+		properties := []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate", "config.annotation"}
+		return container.Retrieve(ctx, []string{vmKind}, properties, &all.vms)
 	})
 	if err != nil || v.owner.OnClusterAPI() {
 		return all, err

@@ -69,7 +69,8 @@ func (r *Reclaimer) approveInstances(ctx context.Context, stored model.Record, f
 	live := found.live()
 	for i, instance := range live {
 		if slices.ContainsFunc(live[:i], func(other cloud.Instance) bool { return other.ProviderID == instance.ProviderID }) {
-			return ending.Refused("several instances have the ID %s, as copies of a VM do; find out which is the cluster's, and remove it by hand", instance.ID)
+			return ending.Refused("several instances have the ID %s, as copies of a VM do; "+
+				"find out which is the cluster's, and remove it by hand", instance.ID)
 		}
 	}
 	for _, instance := range live {
@@ -155,12 +156,16 @@ func (a *account) ownership(ctx context.Context, stored model.Record, instance c
 			return "the cluster's Node " + node.Name + " runs on it", nil
 		}
 	}
-	return "", ending.Refused("%v, and nothing else shows that %s is one of them; if you know it to be, %s", err, instance.ID, a.census.byHand(stored))
+	const unproven = "%v, and nothing else shows that %s is one of them; if you know it to be, %s"
+	return "", ending.Refused(unproven, err, instance.ID, a.census.byHand(stored))
 }
 
 // isNodeOf is true of a Node that has the name of this instance, or whose Machine had. The Node may be nil.
 func isNodeOf(node *corev1.Node, instance cloud.Instance) bool {
-	return node != nil && slices.ContainsFunc(api.MachinesOf(node), func(m model.Ref) bool { return instance.Name == m.Name || instance.Name == node.Name })
+	if node == nil {
+		return false
+	}
+	return slices.ContainsFunc(api.MachinesOf(node), func(m model.Ref) bool { return instance.Name == m.Name || instance.Name == node.Name })
 }
 
 // vouchForCluster wants the infraID from the cluster, or from the user's word that the cluster is gone; never from the record alone.
@@ -176,7 +181,8 @@ func (r *Reclaimer) vouchForCluster(c *census, stored model.Record) error {
 	case home == nil && r.Options.ClusterGone != "" && r.Options.ClusterGone == stored.InfraID:
 		return nil
 	case home == nil || home.Cluster.InfraID == "":
-		return ending.Refused("its cluster cannot be asked, and an outage looks the same as a destroyed cluster; if it is destroyed, give --cluster-gone with its infraID")
+		return ending.Refused("its cluster cannot be asked, and an outage looks the same as a destroyed cluster; " +
+			"if it is destroyed, give --cluster-gone with its infraID")
 	case home.mayBeMoving(stored) != "":
 		return ending.Refused("%s", home.moving())
 	}

@@ -69,7 +69,8 @@ func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (
 		return found, errFind
 	}
 	// Parts go by name, and a Machine of that name is using them, or is about to.
-	if later == nil && !a.census.hasMachineNamed(provider.Names(stored)) || len(found.live()) > 0 {
+	nameIsFree := later == nil && !a.census.hasMachineNamed(provider.Names(stored))
+	if nameIsFree || len(found.live()) > 0 {
 		var err error
 		if found.parts, err = a.Parts(ctx, stored, found.live()); err != nil {
 			return found, err
@@ -82,7 +83,8 @@ func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (
 	case len(found.live()) > 0:
 		found.state = model.StateRunning
 	case later != nil:
-		return found, cloud.Unseen(later.ID + ` was created after this record, so it is not the record's, and no Machine claims it; see "orphans scan"`)
+		return found, cloud.Unseen(later.ID + " was created after this record, so it is not the record's, " +
+			`and no Machine claims it; see "orphans scan"`)
 	case len(found.instances) > 0 && stored.InstanceID != "":
 		found.state = model.StateTerminated
 	default:
@@ -98,11 +100,16 @@ func (r *Reclaimer) sift(c *census, stored model.Record, matches []cloud.Instanc
 	marked := func(instance cloud.Instance) bool { return bearsRecordedTags(instance, stored) }
 	for _, instance := range matches {
 		instance.Terminated = instance.Terminated || slices.Contains(r.terminated, instance.Handle)
-		isLater := (named || instance.Reusable) && cameAfter(instance, stored, 0)
+		mayBeNamesake := named || instance.Reusable
+		isLater := mayBeNamesake && cameAfter(instance, stored, 0)
+		needsMark := instance.Foreign || instance.Terminated || slices.ContainsFunc(matches, marked)
+		isAnothers := instance.Foreign || c.isClaimed(instance)
+		// A record without an ID may be older than its own instance, which was still being created.
+		tooLate := !named || cameAfter(instance, stored, settling)
 		switch {
-		case named && !marked(instance) && (instance.Foreign || instance.Terminated || slices.ContainsFunc(matches, marked)):
-		case isLater && (c.isClaimed(instance) || instance.Foreign):
-		case isLater && (!named || cameAfter(instance, stored, settling)):
+		case named && !marked(instance) && needsMark:
+		case isLater && isAnothers:
+		case isLater && tooLate:
 			if isLive(instance) {
 				later = &instance
 			}
@@ -134,9 +141,13 @@ func (r *Reclaimer) vouchForAccount(ctx context.Context, stored model.Record, fo
 	if err := a.witness(ctx, how); !errors.Is(err, errNoWitness) {
 		return err
 	}
-	foundByID := how == byID && len(found.instances) > 0 && (record.OfMachine(stored) || len(found.live()) == 0)
+	foundByID := how == byID && len(found.instances) > 0
+	idIsEnough := record.OfMachine(stored) || len(found.live()) == 0
+	if foundByID && idIsEnough {
+		return nil
+	}
 	leftUniqueParts := a.hasUniqueName() && slices.ContainsFunc(found.parts, isProven)
-	if foundByID || leftUniqueParts || r.emptied[record.Name(stored)] {
+	if leftUniqueParts || r.emptied[record.Name(stored)] {
 		return nil
 	}
 	return a.seesCluster(ctx, how)

@@ -26,6 +26,8 @@ func (c *census) caution(stored model.Record) string {
 	if byName || stored.InstanceID == "" {
 		identity = provider.InstanceOf(stored)
 	}
+	cannotAsk := home == nil || c.incomplete != ""
+	mayBeMaster := stored.HoldsEtcd || hasMastersName(cloud.NameOf(stored), stored.InfraID)
 	switch claimant := c.claimant(identity); {
 	case stored.State.Closed() || stored.State == model.StateLeftovers:
 		return "the instance is gone"
@@ -37,11 +39,11 @@ func (c *census) caution(stored model.Record) string {
 		return `nothing shows that it ever was a Machine's; "orphans verify" looks for evidence`
 	case stored.State == model.StatePending && !c.showsGone(stored):
 		return "its Machine is not known to be gone"
-	case byName && (home == nil || c.incomplete != ""):
+	case byName && cannotAsk:
 		return "it goes by a name, and the cluster cannot be asked whether a new Machine has taken that"
 	case byName && stored.State == model.StateUnconfirmed:
 		return "it goes by a name, which may have passed to another instance"
-	case home == nil && (stored.HoldsEtcd || hasMastersName(cloud.NameOf(stored), stored.InfraID)):
+	case home == nil && mayBeMaster:
 		return "it may be a member of etcd, and the cluster cannot be asked"
 	case home == nil:
 		return ""

@@ -114,7 +114,9 @@ func (c *census) hasCluster(infraID string) bool {
 func (c *census) siteOf(r model.Record) *site {
 	var home *site
 	for i, s := range c.sites {
-		if record.Of(r, s.Cluster) && (home == nil || s.Namespace == r.Machine.Namespace && !s.isKin(*home)) {
+		switch {
+		case !record.Of(r, s.Cluster):
+		case home == nil, s.Namespace == r.Machine.Namespace && !s.isKin(*home):
 			home = &c.sites[i]
 		}
 	}
@@ -123,8 +125,12 @@ func (c *census) siteOf(r model.Record) *site {
 
 // owns is true of this server's records. The address decides only where the server has not said who it is.
 func (c *census) owns(r model.Record) bool {
-	sameServer := r.Server != "" && r.Server == c.server && (r.ServerCA == c.serverCA || r.ServerCA == "" || c.serverCA == "")
+	if c.siteOf(r) != nil {
+		return true
+	}
+	caAgrees := r.ServerCA == c.serverCA || r.ServerCA == "" || c.serverCA == ""
+	sameServer := r.Server != "" && r.Server == c.server && caAgrees
 	// A management cluster also answers for workload clusters that it no longer has.
 	identified := api.Of(r.Machine.APIGroup).OwnCluster && slices.ContainsFunc(c.sites, func(s site) bool { return s.Cluster.InfraID != "" })
-	return c.siteOf(r) != nil || sameServer && !identified
+	return sameServer && !identified
 }

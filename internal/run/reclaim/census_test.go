@@ -34,7 +34,8 @@ func TestWhatClaimsAnInstance(t *testing.T) {
 		"a MachinePool":                    {machine("any", "i-2", ""), map[string]string{"cluster.x-k8s.io/owner-kind": "MachinePool"}, true},
 		"nothing, and its Node names none": {machine("any", "i-2", ""), nil, false},
 	} {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}, Spec: corev1.NodeSpec{ProviderID: "aws:///zone/i-1"}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}}
+		node.Spec.ProviderID = "aws:///zone/i-1"
 		all := census{
 			sites:  []site{newSite(&facts.Snapshot{Machines: []*facts.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
 			covers: func(group, namespace string) bool { return group == api.OpenShift.Group && namespace == home },

@@ -55,12 +55,16 @@ func claims(m *facts.Machine, instance facts.Instance, node *corev1.Node) bool {
 	if m.Instance.ID != "" {
 		return provider.Same(m.Instance, instance)
 	}
-	return isNameOf(m, instance.Lookup.Name) || node != nil && m.Node == node.Name
+	hasNode := node != nil && m.Node == node.Name
+	return hasNode || isNameOf(m, instance.Lookup.Name)
 }
 
 // isNameOf is true of any name that a Machine's provider may give its instance.
 func isNameOf(m *facts.Machine, name string) bool {
-	return name != "" && (name == m.Name || cloud.HasFold(provider.Names(provider.RecordOf(m, model.Cluster{})), name))
+	if name == "" {
+		return false
+	}
+	return name == m.Name || cloud.HasFold(provider.Names(provider.RecordOf(m, model.Cluster{})), name)
 }
 
 // hasMachineNamed is true if a Machine's instance has one of these names, or is about to.

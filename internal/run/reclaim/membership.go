@@ -60,6 +60,7 @@ func hasMastersName(name, cluster string) bool {
 // doubtMembers is empty if etcd's members are known, and each is on another instance.
 func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 	plane := s.ControlPlane
+	expectsVoters := node != nil || plane.Operator.Name != ""
 	switch unread := cmp.Or(s.Unread(facts.EvidenceEtcd, ""), s.Unread(facts.EvidenceVoters, "")); {
 	case node != nil && len(api.MachinesOf(node)) == 0:
 		return "its Node " + node.Name + " is of the control plane, and has never named a Machine"
@@ -73,7 +74,7 @@ func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 		return "the members are changing"
 	case len(strangers) > 0:
 		return fmt.Sprintf("member %s, at %s, belongs to no other Machine or Node", strangers[0], plane.Voters[strangers[0]])
-	case len(plane.Voters) == 0 && (node != nil || plane.Operator.Name != ""):
+	case len(plane.Voters) == 0 && expectsVoters:
 		return "nothing lists the members"
 	}
 	return ""
@@ -83,7 +84,8 @@ func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 func (s site) votersWithoutMachine(node *corev1.Node) []string {
 	var taken []string
 	for _, m := range s.Machines {
-		if m.ControlPlane() && (node == nil || m.Node != node.Name) {
+		hasNode := node != nil && m.Node == node.Name
+		if m.ControlPlane() && !hasNode {
 			taken = append(taken, m.Instance.Lookup.Addresses...)
 		}
 	}

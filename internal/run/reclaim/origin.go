@@ -107,9 +107,12 @@ func namerOf(s *facts.Snapshot, name string) string {
 		}
 	}
 	manager := s.ControlPlane.Manager
+	if manager.Name == "" {
+		return ""
+	}
 	parts := endsIndexed.FindStringSubmatch(name)
 	indexed := parts != nil && parts[1] == s.Cluster.InfraID && manager.Kind == "ControlPlaneMachineSet"
-	if manager.Name != "" && (indexed || isGeneratedFrom(manager.Name, name)) {
+	if indexed || isGeneratedFrom(manager.Name, name) {
 		return manager.Kind + " " + manager.Name
 	}
 	return ""
@@ -179,8 +182,10 @@ func (a *account) accountsFor(instance cloud.Instance, known []model.Record) boo
 // isOf is true of a record's own instance, and false of a namesake that came later.
 func isOf(stored model.Record, instance cloud.Instance) bool {
 	if stored.InstanceID == "" {
-		named := slices.Contains(provider.Names(stored), instance.Name) || instance.Machine != "" && instance.Machine == stored.Machine.Name
+		namesMachine := instance.Machine != "" && instance.Machine == stored.Machine.Name
+		named := namesMachine || slices.Contains(provider.Names(stored), instance.Name)
 		return provider.Together(idOf(stored), instance.Identity()) && named && !cameAfter(instance, stored, settling)
 	}
-	return provider.Same(idOf(stored), instance.Identity()) && (!instance.Reusable || !cameAfter(instance, stored, 0))
+	idWasReused := instance.Reusable && cameAfter(instance, stored, 0)
+	return provider.Same(idOf(stored), instance.Identity()) && !idWasReused
 }

@@ -47,7 +47,8 @@ func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, err
 	}
 	ours := where(all, c.owns)
 	if i := slices.IndexFunc(ours, func(stored model.Record) bool { return stored.InfraID != ours[0].InfraID }); i > 0 && !c.reached() {
-		return nil, fmt.Errorf("clusters %s and %s have both used %s, and it cannot be asked which it is now; give --all-clusters", ours[0].InfraID, ours[i].InfraID, r.Server)
+		return nil, fmt.Errorf("clusters %s and %s have both used %s, and it cannot be asked which it is now; give --all-clusters",
+			ours[0].InfraID, ours[i].InfraID, r.Server)
 	}
 	if others := len(openAmong(all)) - len(openAmong(ours)); others > 0 {
 		r.Report.Note("Leaving out %s of other clusters; see --all-clusters.", text.Count(others, "open record"))
@@ -68,7 +69,8 @@ func (r *Reclaimer) chosen(ctx context.Context, c *census) ([]model.Record, erro
 	for _, word := range r.Options.Names {
 		matching := where(records, func(stored model.Record) bool { return isNamed(stored, word) })
 		if len(matching) == 0 {
-			return nil, fmt.Errorf(`no orphan record of this cluster is for %q; "orphans list" shows them, and "orphans scan --record" records an instance that has none`, word)
+			return nil, fmt.Errorf(`no orphan record of this cluster is for %q; "orphans list" shows them, `+
+				`and "orphans scan --record" records an instance that has none`, word)
 		}
 		chosen = append(chosen, matching...)
 	}
@@ -91,14 +93,19 @@ func (r *Reclaimer) unnamed(records []model.Record) []model.Record {
 		}
 	}
 	if len(scanned) > 0 {
-		r.Report.Note("--all leaves out %s that only a scan found; name each one to take it: %s", text.Count(len(scanned), "instance"), strings.Join(scanned, " "))
+		r.Report.Note("--all leaves out %s that only a scan found; name each one to take it: %s",
+			text.Count(len(scanned), "instance"), strings.Join(scanned, " "))
 	}
 	return taken
 }
 
 func isNamed(stored model.Record, word string) bool {
 	name := word[strings.LastIndex(word, "/")+1:]
-	return name != "" && (name == stored.Machine.Name || name == stored.Machine.UID || strings.EqualFold(word, stored.InstanceID) || word == stored.Lookup.Name)
+	if name == "" {
+		return false
+	}
+	isMachine := name == stored.Machine.Name || name == stored.Machine.UID
+	return isMachine || strings.EqualFold(word, stored.InstanceID) || word == stored.Lookup.Name
 }
 
 func openAmong(records []model.Record) []model.Record {

@@ -68,7 +68,8 @@ func (w *removal) endInstances(ctx context.Context, c *census, found answer) err
 	for _, instance := range found.live() {
 		if w.stored.InstanceID == "" && len(found.instances) == 1 { // so that its Node is still found once it is gone
 			w.stored.InstanceID, w.stored.ProviderID = instance.ID, cmp.Or(w.stored.ProviderID, instance.ProviderID)
-			w.stored.RecordedAt = slices.MaxFunc([]time.Time{w.stored.RecordedAt, instance.Created}, time.Time.Compare) // or it would pass for a later namesake
+			// An instance that is newer than its record would pass for a later namesake.
+			w.stored.RecordedAt = slices.MaxFunc([]time.Time{w.stored.RecordedAt, instance.Created}, time.Time.Compare)
 		}
 		w.notes.Step("Terminating %s", cmp.Or(instance.Name, instance.ID))
 		if err := w.gate.Terminate(ctx, c.evidence(), found.account, instance); err != nil {

@@ -50,10 +50,13 @@ func (r *Reclaimer) Scan(ctx context.Context) ([]model.Record, error) {
 // completeCensus insists on having seen every Machine.
 func (r *Reclaimer) completeCensus(ctx context.Context) (*census, error) {
 	c, err := r.takeCensus(ctx)
-	if err == nil && (!c.reached() || c.incomplete != "") {
-		err = errors.New("cannot tell which instances are claimed: " + cmp.Or(c.incomplete, "the Machines cannot be read"))
+	if err != nil {
+		return c, err
 	}
-	return c, err
+	if !c.reached() || c.incomplete != "" {
+		return c, errors.New("cannot tell which instances are claimed: " + cmp.Or(c.incomplete, "the Machines cannot be read"))
+	}
+	return c, nil
 }
 
 // judge returns a sighting's record, which is an earlier one if there is any, and stores it if asked to.
@@ -69,7 +72,8 @@ func (r *Reclaimer) judge(ctx context.Context, c *census, seen sighting) (model.
 		return stored, err
 	}
 	now = now.given(stored, origin)
-	if r.Options.Record && (isKnown || now.state != model.StateUnexplained) {
+	worthStoring := isKnown || now.state != model.StateUnexplained
+	if r.Options.Record && worthStoring {
 		err = r.setState(ctx, c, &stored, now)
 	} else {
 		now.applyTo(&stored)

@@ -120,8 +120,11 @@ func (s site) provider() string {
 
 // isKin is true of the same site, and of OpenShift's two APIs, which share one cluster.
 func (s site) isKin(other site) bool {
+	if s.Snapshot == other.Snapshot {
+		return true
+	}
 	ofOpenShift := hasUniqueName(s.group, s.Namespace) && hasUniqueName(other.group, other.Namespace)
-	return s.Snapshot == other.Snapshot || ofOpenShift && s.Cluster.InfraID == other.Cluster.InfraID
+	return ofOpenShift && s.Cluster.InfraID == other.Cluster.InfraID
 }
 
 // hasUniqueName is true of OpenShift, whose infraID has a random part. Cluster API marks instances with a name that anyone may choose.

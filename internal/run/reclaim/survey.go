@@ -159,7 +159,9 @@ func (a *account) sighting(instance cloud.Instance) sighting {
 		Provider: a.provider, ProviderID: instance.ProviderID, InstanceID: instance.ID, Region: s.Cluster.Region, Zone: instance.Zone,
 		InfraID: s.Cluster.InfraID, ClusterID: s.Cluster.ClusterID, Server: s.Cluster.Server, Finalizers: []string{}, State: model.StateRunning,
 		HoldsEtcd: instance.ControlPlane,
-		Lookup:    model.Lookup{Name: instance.Name, Addresses: append([]string{}, instance.Addresses...), Tags: map[string]string{}, Scope: map[string]string{}},
+		Lookup: model.Lookup{
+			Name: instance.Name, Addresses: append([]string{}, instance.Addresses...), Tags: map[string]string{}, Scope: map[string]string{},
+		},
 	}
 	maps.Copy(found.Lookup.Scope, instance.Scope)
 	for key, value := range instance.Tags { // the user's own tags may hold anything

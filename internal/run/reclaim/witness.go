@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
@@ -41,7 +40,8 @@ func (a *account) seesCluster(ctx context.Context, how search) error {
 		return err
 	}
 	if !a.hasUniqueName() {
-		return cloud.Unseen("no Machine's instance is left to show that these credentials see this " + a.owner.InfraID + ", and not a namesake in another account")
+		return cloud.Unseen("no Machine's instance is left to show that these credentials see this " + a.owner.InfraID +
+			", and not a namesake in another account")
 	}
 	marked, err := a.marked(ctx)
 	switch {
@@ -79,7 +79,10 @@ func (a *account) findWitness(ctx context.Context, how search) error {
 	if len(ofMachines)+len(ofNodes) == 0 {
 		return errNoWitness
 	}
-	return cmp.Or[error](unseen, cloud.Unseen(fmt.Sprintf("these credentials see no instance of %s's Machines, so they may be for another account", a.owner.InfraID)))
+	if unseen != nil {
+		return unseen
+	}
+	return cloud.Unseen("these credentials see no instance of " + a.owner.InfraID + "'s Machines, so they may be for another account")
 }
 
 // machineWitnesses begins with those that are surest to exist.
