@@ -30,8 +30,8 @@ type Cloud interface {
 	List(context.Context) ([]Instance, error)
 	// Parts returns what the provider would remove besides the record's instances, and the disks that it would spare.
 	Parts(context.Context, model.Record, []Instance) ([]model.Leftover, error)
-	// Foresee changes nothing. It returns the error that removing all this would meet, or Unseen where it cannot tell.
-	Foresee(context.Context, []Instance, []model.Leftover) error
+	// DryRun changes nothing. It returns the error that removing all this would meet, or Unseen where it cannot tell.
+	DryRun(context.Context, []Instance, []model.Leftover) error
 
 	// Terminate returns nil once it has seen that nothing can bring the instance back.
 	Terminate(context.Context, Instance) error
@@ -66,8 +66,8 @@ type Instance struct {
 	Tags, Scope map[string]string
 	// Foreign is true if it bears another cluster's mark, and not the Owner's.
 	Foreign bool
-	// Keeper names what manages the instance, if that is not a Machine; Namespace and Machine name its Machine, if it says so.
-	Keeper, Namespace, Machine string
+	// ManagedBy names what manages the instance, if that is not a Machine; Namespace and Machine name its Machine, if it says so.
+	ManagedBy, Namespace, Machine string
 	// Origin words what shows that a Machine's provider has made it; empty if nothing on it does.
 	Origin string
 	// ControlPlane is true if its provider has tagged it as such. Network is empty where clusters are told apart otherwise.
@@ -75,8 +75,8 @@ type Instance struct {
 	Network      string
 	// Protection says what keeps it from being deleted, and how to lift that, where that shows at a glance.
 	Protection string
-	// Doomed holds the IDs of the disks, other than the one it boots from, that its termination would delete.
-	Doomed []string
+	// DeletedDisks holds the IDs of the disks, other than the one it boots from, that its termination would delete.
+	DeletedDisks []string
 	// Terminated is true from the moment that nothing can bring it back.
 	Terminated bool
 }

@@ -23,7 +23,7 @@ func (r *region) instance(from types.Instance) cloud.Instance {
 	}
 	instance := cloud.Instance{
 		ID: id, Handle: id, Name: tags["Name"], Tags: tags, Addresses: []string{}, Network: aws.ToString(from.VpcId),
-		Foreign: r.mark.Foreign(tags), Keeper: keeperOf(tags), ControlPlane: tags[roleTag] == "control-plane", Terminated: isOver(from.State),
+		Foreign: r.mark.Foreign(tags), ManagedBy: managerOf(tags), ControlPlane: tags[roleTag] == "control-plane", Terminated: isOver(from.State),
 	}
 	if from.Placement != nil {
 		instance.Zone = aws.ToString(from.Placement.AvailabilityZone)
@@ -47,7 +47,7 @@ func isOver(state *types.InstanceState) bool {
 	return state.Name == types.InstanceStateNameTerminated || state.Name == types.InstanceStateNameShuttingDown
 }
 
-func keeperOf(tags map[string]string) string {
+func managerOf(tags map[string]string) string {
 	group := tags["aws:autoscaling:groupName"]
 	pool := cmp.Or(tags["karpenter.sh/nodepool"], tags["karpenter.sh/provisioner-name"], tags["eks:kubernetes-node-pool-name"])
 	switch {
@@ -69,7 +69,7 @@ func addDisks(instance *cloud.Instance, from types.Instance) {
 		case isRoot && disk.Ebs.AttachTime != nil:
 			instance.Created = *disk.Ebs.AttachTime
 		case !isRoot && aws.ToBool(disk.Ebs.DeleteOnTermination):
-			instance.Doomed = append(instance.Doomed, aws.ToString(disk.Ebs.VolumeId))
+			instance.DeletedDisks = append(instance.DeletedDisks, aws.ToString(disk.Ebs.VolumeId))
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 const codeNotFound = "InvalidInstanceID.NotFound"
 
-func (r *region) Foresee(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+func (r *region) DryRun(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
 	ctx, cancel := context.WithTimeout(ctx, cloud.RequestTimeout)
 	defer cancel()
 	var unseen error
@@ -44,7 +44,7 @@ func (r *region) protected(instance cloud.Instance) error {
 
 // Terminate takes only a state for success. EC2 may deny a new instance that goes on running, and shows an ended one for an hour.
 func (r *region) Terminate(ctx context.Context, instance cloud.Instance) error {
-	return cloud.Insist(ctx, func() error {
+	return cloud.RetryNotFound(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, cloud.RequestTimeout)
 		defer cancel()
 		reply, err := r.terminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{instance.ID}})

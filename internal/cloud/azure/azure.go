@@ -170,11 +170,11 @@ func (g *groups) instance(group string, vm *armcompute.VirtualMachine) cloud.Ins
 		instance.Zone = ptr.Deref(vm.Zones[0], "")
 	}
 	if properties.VirtualMachineScaleSet != nil {
-		instance.Keeper = "a scale set"
+		instance.ManagedBy = "a scale set"
 	}
 	for _, disk := range ptr.Deref(properties.StorageProfile, armcompute.StorageProfile{}).DataDisks {
 		if disk.ManagedDisk != nil && ptr.Deref(disk.DeleteOption, "") == armcompute.DiskDeleteOptionTypesDelete {
-			instance.Doomed = append(instance.Doomed, ptr.Deref(disk.ManagedDisk.ID, ""))
+			instance.DeletedDisks = append(instance.DeletedDisks, ptr.Deref(disk.ManagedDisk.ID, ""))
 		}
 	}
 	return instance

@@ -28,8 +28,8 @@ type vm struct {
 	address
 	// id is empty if it is gone.
 	id string
-	// doomed are the disks that go with it by themselves. dataDisks are the suffixes of those that a Machine's spec names.
-	doomed, dataDisks []string
+	// deletedDisks are the disks that go with it by themselves. dataDisks are the suffixes of those that a Machine's spec names.
+	deletedDisks, dataDisks []string
 }
 
 // Parts are in the order in which they can go. Each has the name that the provider gives it, and serves this VM or nothing.
@@ -42,7 +42,7 @@ func (g *groups) Parts(ctx context.Context, record model.Record, live []cloud.In
 	for _, at := range g.addressesOf(record) {
 		of := vm{address: at, dataDisks: strings.Split(strings.Join(suffixes, ","), ",")}
 		if len(live) > 0 {
-			of.id, of.doomed = live[0].ID, live[0].Doomed
+			of.id, of.deletedDisks = live[0].ID, live[0].DeletedDisks
 		}
 		disks, errDisks := g.disks(ctx, of)
 		nics, errNICs := g.nics(ctx, of)
@@ -74,7 +74,7 @@ func (g *groups) disks(ctx context.Context, of vm) ([]model.Leftover, error) {
 	for _, page := range pages {
 		for _, disk := range page.Value {
 			suffix, named := strings.CutPrefix(ptr.Deref(disk.Name, ""), of.name+"_")
-			goesAnyway := cloud.HasFold(of.doomed, ptr.Deref(disk.ID, ""))
+			goesAnyway := cloud.HasFold(of.deletedDisks, ptr.Deref(disk.ID, ""))
 			if named && !goesAnyway && of.mayUse(disk.ManagedBy) && !g.mark.Foreign(plain(disk.Tags)) {
 				parts = append(parts, g.disk(of, disk, suffix))
 			}

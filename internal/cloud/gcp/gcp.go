@@ -123,12 +123,12 @@ func (p *project) instance(from *compute.Instance) cloud.Instance {
 	}
 	for _, item := range ptr.Deref(from.Metadata, compute.Metadata{}).Items {
 		if item.Key == "created-by" {
-			instance.Keeper = "instance group " + path.Base(ptr.Deref(item.Value, ""))
+			instance.ManagedBy = "instance group " + path.Base(ptr.Deref(item.Value, ""))
 		}
 	}
 	for _, disk := range from.Disks {
 		if disk.AutoDelete && !disk.Boot && disk.Source != "" {
-			instance.Doomed = append(instance.Doomed, path.Base(disk.Source))
+			instance.DeletedDisks = append(instance.DeletedDisks, path.Base(disk.Source))
 		}
 	}
 	return instance

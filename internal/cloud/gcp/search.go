@@ -29,7 +29,7 @@ func (p *project) List(ctx context.Context) ([]cloud.Instance, error) {
 func (p *project) search(ctx context.Context, filter string, inZone func(string) bool) ([]cloud.Instance, error) {
 	var found []cloud.Instance
 	var unseen error
-	err := cloud.Persist(ctx, status, func() error {
+	err := cloud.RetryTransient(ctx, status, func() error {
 		found, unseen = nil, nil
 		return p.list(ctx, filter, func(page *compute.InstanceAggregatedList) error {
 			unseen = cmp.Or(unseen, missingFrom(page, inZone))

@@ -18,7 +18,7 @@ import (
 
 const rightToDelete = "compute.instances.delete"
 
-func (p *project) Foresee(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+func (p *project) DryRun(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
 	if err := cloud.Protected(instances); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (p *project) protection(instance cloud.Instance) string {
 func (p *project) Terminate(ctx context.Context, instance cloud.Instance) error {
 	request := uuid.NewString() // with it, a second try returns the first one's operation
 	var operation *compute.Operation
-	err := cloud.Persist(ctx, status, func() (err error) {
+	err := cloud.RetryTransient(ctx, status, func() (err error) {
 		operation, err = p.delete(ctx, instance.Zone, instance.Handle, request)
 		return err
 	})
@@ -61,7 +61,7 @@ func (p *project) Terminate(ctx context.Context, instance cloud.Instance) error 
 
 func (p *project) finished(ctx context.Context, zone, name string) (bool, error) {
 	var operation *compute.Operation
-	err := cloud.Persist(ctx, status, func() (err error) {
+	err := cloud.RetryTransient(ctx, status, func() (err error) {
 		operation, err = p.wait(ctx, zone, name)
 		return err
 	})

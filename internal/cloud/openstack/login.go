@@ -96,7 +96,7 @@ func (l *login) ask(ctx context.Context, of service, request func(*gophercloud.S
 	if err := l.authenticate(ctx); err != nil {
 		return err
 	}
-	return cloud.Persist(ctx, status, func() error {
+	return cloud.RetryTransient(ctx, status, func() error {
 		client, err := of.open(l.provider, l.endpoint)
 		if err != nil {
 			return err

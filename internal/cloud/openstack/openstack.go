@@ -41,8 +41,8 @@ type server struct {
 	Tags     []string          `json:"tags"`
 	Metadata map[string]string `json:"metadata"`
 	Volumes  []struct {
-		ID     string `json:"id"`
-		Doomed bool   `json:"delete_on_termination"`
+		ID                  string `json:"id"`
+		DeleteOnTermination bool   `json:"delete_on_termination"`
 	} `json:"os-extended-volumes:volumes_attached"`
 }
 
@@ -128,17 +128,17 @@ func (p *project) instance(server *server) cloud.Instance {
 			"If it really is to go, lift that first: openstack server unlock %[1]s", server.ID)
 	}
 	if p.owner.OnClusterAPI() && strings.HasSuffix(server.Name, "-bastion") {
-		instance.Keeper = "the cluster's OpenStackCluster, as its bastion"
+		instance.ManagedBy = "the cluster's OpenStackCluster, as its bastion"
 	}
 	for _, volume := range server.Volumes {
-		if volume.Doomed {
-			instance.Doomed = append(instance.Doomed, volume.ID)
+		if volume.DeleteOnTermination {
+			instance.DeletedDisks = append(instance.DeletedDisks, volume.ID)
 		}
 	}
 	return instance
 }
 
-func (*project) Foresee(_ context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+func (*project) DryRun(_ context.Context, instances []cloud.Instance, _ []model.Leftover) error {
 	return cmp.Or[error](cloud.Protected(instances), cloud.Unseen("your right to delete it, which OpenStack has no way to tell"))
 }
 

@@ -70,7 +70,7 @@ func configure(client *soap.Client) error {
 
 // ask runs requests that are safe to repeat.
 func (l *login) ask(ctx context.Context, action string, requests func(*vim25.Client) error) error {
-	return l.explain(action, cloud.Persist(ctx, status, func() error {
+	return l.explain(action, cloud.RetryTransient(ctx, status, func() error {
 		if l.soap == nil {
 			client := new(vim25.Client)
 			if err := l.session.Login(ctx, client, configure); err != nil {
@@ -84,7 +84,7 @@ func (l *login) ask(ctx context.Context, action string, requests func(*vim25.Cli
 
 // askREST is for tags, which have a login of their own.
 func (l *login) askREST(ctx context.Context, requests func(*rest.Client) error) error {
-	return l.explain("read tags", cloud.Persist(ctx, status, func() error {
+	return l.explain("read tags", cloud.RetryTransient(ctx, status, func() error {
 		if l.rest == nil {
 			client := new(rest.Client)
 			if err := l.session.Login(ctx, client, configure); err != nil {

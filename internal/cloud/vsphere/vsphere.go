@@ -96,7 +96,7 @@ func (v *vCenter) instance(vm mo.VirtualMachine, tagged bool) cloud.Instance {
 		instance.Tags[v.owner.InfraID] = ""
 	}
 	if summary.Template || strings.HasPrefix(vm.Name, v.owner.InfraID+"-rhcos") {
-		instance.Keeper = "the cluster, as the template of its VMs"
+		instance.ManagedBy = "the cluster, as the template of its VMs"
 	}
 	return instance
 }

@@ -14,20 +14,20 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// account is one cluster's place in a cloud, as the user's credentials see it. It lasts as long as its census.
+// account is one cluster's place in a cloud, as the user's credentials see it. It lasts as long as its inventory.
 type account struct {
 	cloud.Cloud
-	owner    cloud.Owner
-	provider string
-	census   *census
-	// home is nil for a cluster that cannot be asked. kin is home, and the other API's site of the same cluster.
-	home *site
-	kin  []site
+	owner     cloud.Owner
+	provider  string
+	inventory *inventory
+	// home is nil for a cluster that cannot be asked. siblings are home, and the other API's site of the same cluster.
+	home     *site
+	siblings []site
 
 	// listing is nil until it is first needed.
 	listing *listing
-	// testimony holds what each way of searching has shown of the cluster's own instances.
-	testimony map[search]error
+	// probed holds what each way of searching has shown of the cluster's own instances.
+	probed map[search]error
 	// unseen holds what a scan has failed to settle.
 	unseen []string
 }
@@ -48,9 +48,9 @@ type elsewhereError struct{ reason string }
 
 func (e elsewhereError) Error() string { return e.reason }
 
-// accountOf opens the cluster that a record is about: as the census shows it, or else by name only.
-func (r *Reclaimer) accountOf(ctx context.Context, c *census, stored model.Record) (*account, error) {
-	a := r.newAccount(c, c.siteOf(stored), stored.Provider)
+// accountOf opens the cluster that a record is about: as the inventory shows it, or else by name only.
+func (r *Reclaimer) accountOf(ctx context.Context, inv *inventory, stored model.Record) (*account, error) {
+	a := r.newAccount(inv, inv.siteOf(stored), stored.Provider)
 	a.owner.APIGroup = cmp.Or(a.owner.APIGroup, stored.Machine.APIGroup)
 	a.owner.Namespace = cmp.Or(a.owner.Namespace, stored.Machine.Namespace)
 	a.owner.InfraID = cmp.Or(a.owner.InfraID, stored.InfraID)
@@ -79,19 +79,19 @@ func marksOf(stored model.Record) []facts.Instance {
 	return []facts.Instance{{Lookup: model.Lookup{Scope: map[string]string{"eksCluster": name}}}}
 }
 
-func (r *Reclaimer) newAccount(c *census, home *site, providerName string) *account {
-	a := &account{provider: providerName, census: c, home: home, testimony: map[search]error{}}
+func (r *Reclaimer) newAccount(inv *inventory, home *site, providerName string) *account {
+	a := &account{provider: providerName, inventory: inv, home: home, probed: map[search]error{}}
 	a.owner.Profile = r.Options.Profile
 	if home == nil {
 		return a
 	}
-	a.kin = where(c.sites, home.isKin)
+	a.siblings = where(inv.sites, home.isSameCluster)
 	a.owner.APIGroup, a.owner.Namespace, a.owner.InfraID = home.group, home.Namespace, home.Cluster.InfraID
 	a.owner.Live, a.owner.Region = true, home.Cluster.Region
 	for _, m := range a.machines() {
 		a.owner.Instances = append(a.owner.Instances, m.Instance)
 	}
-	for _, s := range a.kin {
+	for _, s := range a.siblings {
 		a.owner.Places = append(a.owner.Places, where(s.Places, a.isOnCloud)...)
 	}
 	for _, h := range a.hosts() {
@@ -102,20 +102,20 @@ func (r *Reclaimer) newAccount(c *census, home *site, providerName string) *acco
 	return a
 }
 
-// open returns the census's account instead, if it has this one already.
+// open returns the inventory's account instead, if it has this one already.
 func (a *account) open(ctx context.Context, recordedRegion string) (*account, error) {
 	key := accountKey{nil, a.provider, a.owner.APIGroup, a.owner.Namespace, a.owner.InfraID, cmp.Or(a.owner.Region, recordedRegion)}
 	if a.home != nil {
 		key.home = a.home.Snapshot
 	}
-	if opened := a.census.accounts[key]; opened != nil {
+	if opened := a.inventory.accounts[key]; opened != nil {
 		return opened, nil
 	}
 	var err error
 	if a.Cloud, err = clouds.Open(ctx, a.provider, a.owner, recordedRegion); err != nil {
 		return nil, err
 	}
-	a.census.accounts[key] = a
+	a.inventory.accounts[key] = a
 	return a, nil
 }
 
@@ -126,7 +126,7 @@ func (a *account) hasUniqueName() bool { return hasUniqueName(a.owner.APIGroup, 
 // machines returns the cluster's Machines on this cloud. A MachinePool's only mirror what the cloud's own group manages.
 func (a *account) machines() []*facts.Machine {
 	var all []*facts.Machine
-	for _, s := range a.kin {
+	for _, s := range a.siblings {
 		all = append(all, where(s.Machines, func(m *facts.Machine) bool { return a.isOnCloud(m.Instance) && m.Owner.Kind != "MachinePool" })...)
 	}
 	return all

@@ -19,17 +19,17 @@ import (
 
 // approve returns an error unless all that the record leads to may be removed, and can be.
 // A record only says what to look for, since anyone who can write a ConfigMap can forge one.
-func (r *Reclaimer) approve(ctx context.Context, c *census, stored model.Record) (answer, error) {
-	if err := r.vouchForCluster(c, stored); err != nil {
+func (r *Reclaimer) approve(ctx context.Context, inv *inventory, stored model.Record) (answer, error) {
+	if err := r.verifyCluster(inv, stored); err != nil {
 		return answer{}, err
 	}
-	if claimant := c.claimant(idOf(stored)); claimant != "" {
+	if claimant := inv.claimant(idOf(stored)); claimant != "" {
 		return answer{}, ending.Refused("%s claims this instance", claimant)
 	}
-	found, err := r.ask(ctx, c, stored)
+	found, err := r.ask(ctx, inv, stored)
 	switch {
 	case errors.Is(err, clouds.ErrUnsupported):
-		return found, ending.Refused("%v; %s", err, c.byHand(stored))
+		return found, ending.Refused("%v; %s", err, inv.byHand(stored))
 	case errors.As(err, &elsewhereError{}):
 		return found, ending.Refused("%v", err)
 	case err != nil:
@@ -37,16 +37,16 @@ func (r *Reclaimer) approve(ctx context.Context, c *census, stored model.Record)
 	case found.state == model.StateUnconfirmed:
 		return found, ending.Pending("%s", found.doubt)
 	}
-	c.spareNamesakes(stored, &found)
+	inv.spareNamesakes(stored, &found)
 	if err := r.approveInstances(ctx, stored, &found); err != nil {
 		return found, err
 	}
 	if home := found.account.home; home != nil {
-		if err := home.sparesVolumes(ctx, found); err != nil {
+		if err := home.requireNoVolumes(ctx, found); err != nil {
 			return found, err
 		}
 	}
-	if err := c.foresee(ctx, stored, found); cloud.IsUnseen(err) {
+	if err := inv.dryRun(ctx, stored, found); cloud.IsUnseen(err) {
 		found.unchecked = err.Error()
 	} else if err != nil {
 		return found, err
@@ -55,11 +55,11 @@ func (r *Reclaimer) approve(ctx context.Context, c *census, stored model.Record)
 }
 
 // spareNamesakes is for a search by name, which also finds what belongs to a new Machine with the old one's name.
-func (c *census) spareNamesakes(stored model.Record, found *answer) {
-	if free := where(found.instances, func(instance cloud.Instance) bool { return !c.isClaimed(instance) }); len(free) > 0 {
+func (inv *inventory) spareNamesakes(stored model.Record, found *answer) {
+	if free := where(found.instances, func(instance cloud.Instance) bool { return !inv.isClaimed(instance) }); len(free) > 0 {
 		found.instances = free
 	}
-	if c.hasMachineNamed(provider.Names(stored)) {
+	if inv.hasMachineNamed(provider.Names(stored)) {
 		found.parts = where(found.parts, func(part model.Leftover) bool { return part.Kept || part.Attached })
 	}
 }
@@ -76,7 +76,7 @@ func (r *Reclaimer) approveInstances(ctx context.Context, stored model.Record, f
 	for _, instance := range live {
 		proof, err := r.approveInstance(ctx, stored, found.account, instance)
 		if home := found.account.home; err == nil && home != nil {
-			found.findings, err = home.idle(ctx, stored, instance)
+			found.findings, err = home.requireIdle(ctx, stored, instance)
 		}
 		if err != nil {
 			return err
@@ -86,15 +86,15 @@ func (r *Reclaimer) approveInstances(ctx context.Context, stored model.Record, f
 	return nil
 }
 
-// foresee asks for every right before the first is used, so that nothing is left half removed for lack of one.
-func (c *census) foresee(ctx context.Context, stored model.Record, found answer) error {
+// dryRun asks for every right before the first is used, so that nothing is left half removed for lack of one.
+func (inv *inventory) dryRun(ctx context.Context, stored model.Record, found answer) error {
 	var unseen error
 	if parts := where(found.parts, isProven); len(found.live())+len(parts) > 0 {
-		if unseen = found.account.Foresee(ctx, found.live(), parts); unseen != nil && !cloud.IsUnseen(unseen) {
+		if unseen = found.account.DryRun(ctx, found.live(), parts); unseen != nil && !cloud.IsUnseen(unseen) {
 			return unseen
 		}
 	}
-	for _, node := range c.strandedNodes(stored, found) {
+	for _, node := range inv.strandedNodes(stored, found) {
 		client, err := found.account.home.workloadClient()
 		if err != nil {
 			return err
@@ -109,8 +109,8 @@ func (c *census) foresee(ctx context.Context, stored model.Record, found answer)
 	return unseen
 }
 
-func (c *census) byHand(stored model.Record) string {
-	stored.Withheld = c.caution(stored)
+func (inv *inventory) byHand(stored model.Record) string {
+	stored.Withheld = inv.withholdReason(stored)
 	advice := provider.Advise(stored)
 	if stored.Withheld != "" {
 		return "nor should you delete it yet, since " + stored.Withheld
@@ -120,10 +120,10 @@ func (c *census) byHand(stored model.Record) string {
 
 // approveInstance returns the proof that an instance is the cluster's, and was a Machine's.
 func (r *Reclaimer) approveInstance(ctx context.Context, stored model.Record, a *account, instance cloud.Instance) (string, error) {
-	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
+	if other := otherOwner(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
 		return "", ending.Refused("%s belongs to %s", instance.ID, other)
 	}
-	if claimant := a.census.claimantOf(instance); claimant != "" {
+	if claimant := a.inventory.claimantOf(instance); claimant != "" {
 		return "", ending.Refused("%s claims %s", claimant, instance.ID)
 	}
 	if a.home != nil {
@@ -157,7 +157,7 @@ func (a *account) ownership(ctx context.Context, stored model.Record, instance c
 		}
 	}
 	const unproven = "%v, and nothing else shows that %s is one of them; if you know it to be, %s"
-	return "", ending.Refused(unproven, err, instance.ID, a.census.byHand(stored))
+	return "", ending.Refused(unproven, err, instance.ID, a.inventory.byHand(stored))
 }
 
 // isNodeOf is true of a Node that has the name of this instance, or whose Machine had. The Node may be nil.
@@ -168,15 +168,15 @@ func isNodeOf(node *corev1.Node, instance cloud.Instance) bool {
 	return slices.ContainsFunc(api.MachinesOf(node), func(m model.Ref) bool { return instance.Name == m.Name || instance.Name == node.Name })
 }
 
-// vouchForCluster wants the infraID from the cluster, or from the user's word that the cluster is gone; never from the record alone.
-func (r *Reclaimer) vouchForCluster(c *census, stored model.Record) error {
-	home := c.siteOf(stored)
+// verifyCluster wants the infraID from the cluster, or from the user's word that the cluster is gone; never from the record alone.
+func (r *Reclaimer) verifyCluster(inv *inventory, stored model.Record) error {
+	home := inv.siteOf(stored)
 	switch {
-	case c.incomplete != "":
-		return ending.Refused("cannot tell whether a Machine claims it: %s", c.incomplete)
-	case home == nil && c.hasCluster(stored.InfraID):
+	case inv.incomplete != "":
+		return ending.Refused("cannot tell whether a Machine claims it: %s", inv.incomplete)
+	case home == nil && inv.hasCluster(stored.InfraID):
 		return ending.Refused("the record names this cluster's infraID but another clusterID")
-	case home == nil && c.reached() && !c.covers(stored.Machine.APIGroup, stored.Machine.Namespace) && c.owns(stored):
+	case home == nil && inv.reached() && !inv.covers(stored.Machine.APIGroup, stored.Machine.Namespace) && inv.owns(stored):
 		return ending.Refused("cannot tell whether a Machine claims it: those in namespace %s were not listed", stored.Machine.Namespace)
 	case home == nil && r.Options.ClusterGone != "" && r.Options.ClusterGone == stored.InfraID:
 		return nil

@@ -43,8 +43,8 @@ func isProven(part model.Leftover) bool   { return part.Proof != "" }
 func (found answer) live() []cloud.Instance { return where(found.instances, isLive) }
 
 // ask finds a record's instances and what they leave. Whatever the cloud cannot show leaves the state unconfirmed.
-func (r *Reclaimer) ask(ctx context.Context, c *census, stored model.Record) (answer, error) {
-	a, err := r.accountOf(ctx, c, stored)
+func (r *Reclaimer) ask(ctx context.Context, inv *inventory, stored model.Record) (answer, error) {
+	a, err := r.accountOf(ctx, inv, stored)
 	if err != nil {
 		return answer{}, err
 	}
@@ -64,19 +64,19 @@ func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (
 	if errFind != nil && !cloud.IsUnseen(errFind) {
 		return found, errFind
 	}
-	later := r.sift(a.census, stored, matches, &found)
+	later := r.dropNamesakes(a.inventory, stored, matches, &found)
 	if errFind != nil && len(found.live()) == 0 {
 		return found, errFind
 	}
 	// Parts go by name, and a Machine of that name is using them, or is about to.
-	nameIsFree := later == nil && !a.census.hasMachineNamed(provider.Names(stored))
+	nameIsFree := later == nil && !a.inventory.hasMachineNamed(provider.Names(stored))
 	if nameIsFree || len(found.live()) > 0 {
 		var err error
 		if found.parts, err = a.Parts(ctx, stored, found.live()); err != nil {
 			return found, err
 		}
 	}
-	if err := r.vouchForAccount(ctx, stored, found); err != nil {
+	if err := r.verifyAccount(ctx, stored, found); err != nil {
 		return found, err
 	}
 	switch {
@@ -89,13 +89,13 @@ func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (
 		found.state = model.StateTerminated
 	default:
 		found.state = model.StateGone
-		return found, r.doubtAbsence(a.census, stored, found)
+		return found, r.doubtAbsence(a.inventory, stored, found)
 	}
 	return found, nil
 }
 
-// sift leaves out the namesakes: names are reused, and clusters share them. It returns one that came later and has no Machine.
-func (r *Reclaimer) sift(c *census, stored model.Record, matches []cloud.Instance, found *answer) (later *cloud.Instance) {
+// dropNamesakes is needed since names are reused, and clusters share them. It returns one that came later and has no Machine.
+func (r *Reclaimer) dropNamesakes(inv *inventory, stored model.Record, matches []cloud.Instance, found *answer) (later *cloud.Instance) {
 	named := searchFor(stored) == byName
 	marked := func(instance cloud.Instance) bool { return bearsRecordedTags(instance, stored) }
 	for _, instance := range matches {
@@ -103,7 +103,7 @@ func (r *Reclaimer) sift(c *census, stored model.Record, matches []cloud.Instanc
 		mayBeNamesake := named || instance.Reusable
 		isLater := mayBeNamesake && cameAfter(instance, stored, 0)
 		needsMark := instance.Foreign || instance.Terminated || slices.ContainsFunc(matches, marked)
-		isAnothers := instance.Foreign || c.isClaimed(instance)
+		isAnothers := instance.Foreign || inv.isClaimed(instance)
 		// A record without an ID may be older than its own instance, which was still being created.
 		tooLate := !named || cameAfter(instance, stored, settling)
 		switch {
@@ -135,10 +135,10 @@ func bearsRecordedTags(instance cloud.Instance, stored model.Record) bool {
 	return len(stored.Lookup.Tags) > 0
 }
 
-// vouchForAccount comes before any verdict. Once a cluster has no instance left to show, what the record itself leads to has to do.
-func (r *Reclaimer) vouchForAccount(ctx context.Context, stored model.Record, found answer) error {
+// verifyAccount comes before any verdict. Once a cluster has no instance left to show, what the record itself leads to has to do.
+func (r *Reclaimer) verifyAccount(ctx context.Context, stored model.Record, found answer) error {
 	a, how := found.account, searchFor(stored)
-	if err := a.witness(ctx, how); !errors.Is(err, errNoWitness) {
+	if err := a.probe(ctx, how); !errors.Is(err, errNoProbe) {
 		return err
 	}
 	foundByID := how == byID && len(found.instances) > 0
@@ -154,25 +154,25 @@ func (r *Reclaimer) vouchForAccount(ctx context.Context, stored model.Record, fo
 }
 
 // doubtAbsence returns cloud.Unseen where an instance that was not found may exist all the same.
-func (r *Reclaimer) doubtAbsence(c *census, stored model.Record, found answer) error {
+func (r *Reclaimer) doubtAbsence(inv *inventory, stored model.Record, found answer) error {
 	if r.emptied[record.Name(stored)] {
 		return nil
 	}
-	if alive := where(c.strandedNodes(stored, found), nodes.Ready); len(alive) > 0 {
+	if alive := where(inv.strandedNodes(stored, found), nodes.Ready); len(alive) > 0 {
 		return cloud.Unseen("not found, yet its Node " + alive[0].Name + " is Ready, so these credentials may not see it")
 	}
 	// An instance that has joined is past its creation. EC2 would still show it, had it just been terminated.
 	pastCreation := stored.InstanceID != "" && stored.Node != "" && stored.Provider != provider.AWS
 	seenBefore := stored.State.Closed() || stored.State == model.StateLeftovers
-	if left := settling - c.now().Sub(stored.RecordedAt); left > 0 && !pastCreation && !seenBefore {
+	if left := settling - inv.now().Sub(stored.RecordedAt); left > 0 && !pastCreation && !seenBefore {
 		return cloud.Unseen(fmt.Sprintf("not found, but a new instance can take a while to show; ask again in %s", text.Duration(left)))
 	}
 	return nil
 }
 
 // strandedNodes returns the Nodes of a record's instances, by the providerID and not by the record's word.
-func (c *census) strandedNodes(stored model.Record, found answer) []*corev1.Node {
-	home := c.siteOf(stored)
+func (inv *inventory) strandedNodes(stored model.Record, found answer) []*corev1.Node {
+	home := inv.siteOf(stored)
 	if home == nil {
 		return nil
 	}
@@ -182,7 +182,7 @@ func (c *census) strandedNodes(stored model.Record, found answer) []*corev1.Node
 	}
 	var stranded []*corev1.Node
 	for _, identity := range identities {
-		if node := home.nodeOf(identity); node != nil && c.claimant(identity) == "" && !slices.Contains(stranded, node) {
+		if node := home.nodeOf(identity); node != nil && inv.claimant(identity) == "" && !slices.Contains(stranded, node) {
 			stranded = append(stranded, node)
 		}
 	}
@@ -190,9 +190,9 @@ func (c *census) strandedNodes(stored model.Record, found answer) []*corev1.Node
 }
 
 // leftovers are the cloud's, and then the Nodes.
-func (c *census) leftovers(stored model.Record, found answer) []model.Leftover {
+func (inv *inventory) leftovers(stored model.Record, found answer) []model.Leftover {
 	all := slices.Clone(found.parts)
-	for _, node := range c.strandedNodes(stored, found) {
+	for _, node := range inv.strandedNodes(stored, found) {
 		all = append(all, model.Leftover{Kind: "Node", ID: node.Name, Name: node.Name, Proof: "its providerID names the instance"})
 	}
 	return all

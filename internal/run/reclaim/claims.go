@@ -15,8 +15,8 @@ import (
 )
 
 // claimant names a Machine that an instance belongs to, or may belong to; empty if there is none.
-func (c *census) claimant(instance facts.Instance) string {
-	for _, s := range c.sites {
+func (inv *inventory) claimant(instance facts.Instance) string {
+	for _, s := range inv.sites {
 		node := s.nodeOf(instance)
 		for _, m := range s.Machines {
 			if claims(m, instance, node) {
@@ -26,11 +26,11 @@ func (c *census) claimant(instance facts.Instance) string {
 		if node == nil {
 			continue
 		}
-		if keeper := nodes.Keeper(node); keeper != "" {
-			return keeper + ", which manages Node " + node.Name + ","
+		if manager := nodes.Keeper(node); manager != "" {
+			return manager + ", which manages Node " + node.Name + ","
 		}
 		for _, named := range api.MachinesOf(node) {
-			if !c.shownGone(named) {
+			if !inv.shownGone(named) {
 				return fmt.Sprintf("Machine %s, which Node %s names and which is not known to be gone,", named.Path(), node.Name)
 			}
 		}
@@ -39,16 +39,16 @@ func (c *census) claimant(instance facts.Instance) string {
 }
 
 // claimantOf also goes by the name of the Machine that an instance says it is for.
-func (c *census) claimantOf(instance cloud.Instance) string {
+func (inv *inventory) claimantOf(instance cloud.Instance) string {
 	identity := instance.Identity()
-	if claimant := c.claimant(identity); claimant != "" || instance.Machine == "" {
+	if claimant := inv.claimant(identity); claimant != "" || instance.Machine == "" {
 		return claimant
 	}
 	identity.Lookup.Name = instance.Machine
-	return c.claimant(identity)
+	return inv.claimant(identity)
 }
 
-func (c *census) isClaimed(instance cloud.Instance) bool { return c.claimantOf(instance) != "" }
+func (inv *inventory) isClaimed(instance cloud.Instance) bool { return inv.claimantOf(instance) != "" }
 
 // claims goes by the instance's identity. A Machine that knows none yet claims by its name or its Node, whatever its age.
 func claims(m *facts.Machine, instance facts.Instance, node *corev1.Node) bool {
@@ -68,8 +68,8 @@ func isNameOf(m *facts.Machine, name string) bool {
 }
 
 // hasMachineNamed is true if a Machine's instance has one of these names, or is about to.
-func (c *census) hasMachineNamed(names []string) bool {
-	for _, s := range c.sites {
+func (inv *inventory) hasMachineNamed(names []string) bool {
+	for _, s := range inv.sites {
 		for _, m := range s.Machines {
 			if slices.ContainsFunc(names, func(name string) bool { return isNameOf(m, name) }) {
 				return true
@@ -80,26 +80,26 @@ func (c *census) hasMachineNamed(names []string) bool {
 }
 
 // shownGone is true if the Machine that a Node names was looked for, and its name is free or has passed to another instance.
-func (c *census) shownGone(named model.Ref) bool {
-	for _, s := range c.sites {
+func (inv *inventory) shownGone(named model.Ref) bool {
+	for _, s := range inv.sites {
 		for _, m := range s.Machines {
 			if m.APIGroup == named.APIGroup && m.Path() == named.Path() && m.Instance.ID == "" {
 				return false
 			}
 		}
 	}
-	return c.covers(named.APIGroup, named.Namespace)
+	return inv.covers(named.APIGroup, named.Namespace)
 }
 
-// keeper names who else an instance with this cluster's tag belongs to; empty if nobody does.
+// otherOwner names who else an instance with this cluster's tag belongs to; empty if nobody does.
 // OpenShift's tag is unique. Cluster API's holds only a name, which namespaces can share.
-func keeper(instance cloud.Instance, apiGroup, namespace string) string {
+func otherOwner(instance cloud.Instance, apiGroup, namespace string) string {
 	installed := instance.Namespace == installerNamespace && namespace == openShiftNamespace
 	elsewhere := instance.Namespace != "" && instance.Namespace != namespace && !installed
 	if !api.Of(apiGroup).OwnCluster && elsewhere {
 		return "a cluster of the same name in namespace " + instance.Namespace
 	}
-	return instance.Keeper
+	return instance.ManagedBy
 }
 
 // idOf is a record's instance without its name, which may have passed to another.

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
-// idle refuses an instance whose Node still does work, or holds data. The findings are those of the drain that it advises.
-func (s site) idle(ctx context.Context, stored model.Record, instance cloud.Instance) ([]model.Finding, error) {
+// requireIdle refuses an instance whose Node still does work, or holds data. The findings are those of the drain that it advises.
+func (s site) requireIdle(ctx context.Context, stored model.Record, instance cloud.Instance) ([]model.Finding, error) {
 	if reason := s.Unread(facts.EvidenceNodes, ""); reason != "" {
 		return nil, ending.Refused("cannot tell whether its Node runs a workload: %s", reason)
 	}

@@ -25,12 +25,12 @@ func (s site) mayVote(stored model.Record, instance cloud.Instance) string {
 	if plane.External && !stored.HoldsEtcd && !slices.ContainsFunc(s.Machines, (*facts.Machine).HoldsEtcd) {
 		return ""
 	}
-	strangers := s.votersWithoutMachine(node)
+	unmatched := s.votersWithoutMachine(node)
 	addresses := slices.Concat(instance.Addresses, stored.Lookup.Addresses)
 	if node != nil {
 		addresses = append(addresses, nodes.Addresses(node)...)
 	}
-	for _, id := range strangers {
+	for _, id := range unmatched {
 		if slices.Contains(addresses, plane.Voters[id]) {
 			return fmt.Sprintf("etcd counts it as member %s, at %s", id, plane.Voters[id])
 		}
@@ -38,7 +38,7 @@ func (s site) mayVote(stored model.Record, instance cloud.Instance) string {
 	if !stored.HoldsEtcd && !s.looksLikeMaster(node, instance) {
 		return ""
 	}
-	if doubt := s.doubtMembers(node, strangers); doubt != "" {
+	if doubt := s.doubtMembers(node, unmatched); doubt != "" {
 		return "it may be a member of etcd: " + doubt
 	}
 	return ""
@@ -58,7 +58,7 @@ func hasMastersName(name, cluster string) bool {
 }
 
 // doubtMembers is empty if etcd's members are known, and each is on another instance.
-func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
+func (s site) doubtMembers(node *corev1.Node, unmatched []string) string {
 	plane := s.ControlPlane
 	expectsVoters := node != nil || plane.Operator.Name != ""
 	switch unread := cmp.Or(s.Unread(facts.EvidenceEtcd, ""), s.Unread(facts.EvidenceVoters, "")); {
@@ -72,8 +72,8 @@ func (s site) doubtMembers(node *corev1.Node, strangers []string) string {
 		return "the control plane does not report that each member has one of its Machines"
 	case plane.Changing:
 		return "the members are changing"
-	case len(strangers) > 0:
-		return fmt.Sprintf("member %s, at %s, belongs to no other Machine or Node", strangers[0], plane.Voters[strangers[0]])
+	case len(unmatched) > 0:
+		return fmt.Sprintf("member %s, at %s, belongs to no other Machine or Node", unmatched[0], plane.Voters[unmatched[0]])
 	case len(plane.Voters) == 0 && expectsVoters:
 		return "nothing lists the members"
 	}

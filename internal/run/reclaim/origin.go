@@ -48,7 +48,7 @@ func (a *account) originOf(ctx context.Context, stored model.Record, known []mod
 	if cloud.IsUnseen(err) {
 		return origin{doubt: "a cluster of the same name cannot be ruled out while " + err.Error()}, nil
 	}
-	if sign := a.rival(instance, marked, known); sign != "" {
+	if sign := a.signOfNamesake(instance, marked, known); sign != "" {
 		return origin{doubt: "it may belong to another cluster called " + a.owner.InfraID + ": " + sign}, nil
 	}
 	return origin{evidence: evidence}, nil
@@ -79,7 +79,7 @@ func (a *account) evidenceByName(stored model.Record, instance cloud.Instance) s
 	case instance.Origin != "":
 		return instance.Origin
 	}
-	for _, s := range a.kin {
+	for _, s := range a.siblings {
 		if owner := namerOf(s.Snapshot, instance.Name); owner != "" {
 			return "its name is one that " + owner + " gives"
 		}
@@ -129,10 +129,10 @@ func isGeneratedFrom(owner, name string) bool {
 func (a *account) awaiting(instance cloud.Instance, marked []cloud.Instance) *facts.Machine {
 	const skew = time.Minute
 	dated := !instance.Created.IsZero()
-	if dated && a.census.now().Sub(instance.Created) > provisioning {
+	if dated && a.inventory.now().Sub(instance.Created) > provisioning {
 		return nil
 	}
-	for _, s := range a.kin {
+	for _, s := range a.siblings {
 		for _, m := range s.Machines {
 			found := func(other cloud.Instance) bool { return isNameOf(m, other.Name) }
 			predates := dated && instance.Created.Before(m.Created.Add(-skew))
@@ -144,8 +144,8 @@ func (a *account) awaiting(instance cloud.Instance, marked []cloud.Instance) *fa
 	return nil
 }
 
-// rival words a sign that another cluster of this name has instances where this one is; empty if there is none.
-func (a *account) rival(instance cloud.Instance, marked []cloud.Instance, known []model.Record) string {
+// signOfNamesake words a sign that another cluster of this name has instances where this one is; empty if there is none.
+func (a *account) signOfNamesake(instance cloud.Instance, marked []cloud.Instance, known []model.Record) string {
 	networks := map[string]bool{}
 	for _, other := range marked {
 		if a.owner.Runs(other.ID) {
@@ -156,10 +156,10 @@ func (a *account) rival(instance cloud.Instance, marked []cloud.Instance, known 
 		return "it is in another network than the Machines' instances"
 	}
 	for _, other := range marked {
-		if other.Network != instance.Network || keeper(other, a.owner.APIGroup, a.owner.Namespace) != "" || a.accountsFor(other, known) {
+		if other.Network != instance.Network || otherOwner(other, a.owner.APIGroup, a.owner.Namespace) != "" || a.accountsFor(other, known) {
 			continue
 		}
-		if claimant := a.census.claimant(other.Identity()); claimant != "" && a.home.nodeOf(other.Identity()) == nil {
+		if claimant := a.inventory.claimant(other.Identity()); claimant != "" && a.home.nodeOf(other.Identity()) == nil {
 			return fmt.Sprintf("%s has an instance with the same mark", claimant)
 		}
 		if other.ControlPlane {

@@ -57,12 +57,12 @@ func (r *Reclaimer) offline() bool { return r.Cluster != nil && r.Cluster.REST()
 
 // List returns the chosen records.
 func (r *Reclaimer) List(ctx context.Context) ([]model.Record, error) {
-	c, err := r.takeCensus(ctx)
+	inv, err := r.takeInventory(ctx)
 	if err != nil {
 		return nil, err
 	}
-	records, err := r.chosen(ctx, c)
-	return c.withhold(records), err
+	records, err := r.chosen(ctx, inv)
+	return inv.withhold(records), err
 }
 
 // Forget deletes records. Confirm is asked about those that are still open.
@@ -70,12 +70,12 @@ func (r *Reclaimer) Forget(ctx context.Context, report *model.Report) error {
 	if len(r.Options.Names) == 0 {
 		return errors.New("name the Machine or the instance whose record to forget")
 	}
-	c, err := r.takeCensus(ctx)
+	inv, err := r.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
-	report.Cluster = c.identity()
-	records, err := r.chosen(ctx, c)
+	report.Cluster = inv.identity()
+	records, err := r.chosen(ctx, inv)
 	if err != nil {
 		return err
 	}
@@ -90,14 +90,14 @@ func (r *Reclaimer) Forget(ctx context.Context, report *model.Report) error {
 	}
 	for _, stored := range records {
 		result := model.Result{Machine: stored.Machine, InstanceID: stored.InstanceID, Outcome: model.Forgotten, StartedAt: time.Now().UTC()}
-		if !c.reached() {
+		if !inv.reached() {
 			result.Message = "only on this computer, since the cluster cannot be reached"
 		}
-		if failure := r.store(c).Forget(ctx, stored); failure != nil {
+		if failure := r.store(inv).Forget(ctx, stored); failure != nil {
 			result.Outcome, result.Message = model.Failed, failure.Error()
 			err = cmp.Or(ctx.Err(), ending.ErrFailed)
 		} else {
-			r.tell(ctx, gate, c, stored, "OrphanForgotten", "forgotten")
+			r.recordEvent(ctx, gate, inv, stored, "OrphanForgotten", "forgotten")
 		}
 		result.FinishedAt = time.Now().UTC()
 		report.Results = append(report.Results, result)

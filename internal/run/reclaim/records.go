@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/orphan"
 )
 
-func (r *Reclaimer) store(c *census) *orphan.Store {
-	if !c.reached() {
+func (r *Reclaimer) store(inv *inventory) *orphan.Store {
+	if !inv.reached() {
 		return r.Records.Local()
 	}
 	return r.Records
@@ -28,16 +28,16 @@ func (r *Reclaimer) unread(message string, cause error) {
 }
 
 // records returns this cluster's records, or every cluster's if asked.
-func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, error) {
-	gone, store := r.Options.ClusterGone, r.store(c)
-	if gone != "" && !c.hasCluster(gone) {
+func (r *Reclaimer) records(ctx context.Context, inv *inventory) ([]model.Record, error) {
+	gone, store := r.Options.ClusterGone, r.store(inv)
+	if gone != "" && !inv.hasCluster(gone) {
 		store = store.Local()
 	}
-	all, problems := store.List(ctx, c.namespaces()...)
+	all, problems := store.List(ctx, inv.namespaces()...)
 	for _, problem := range problems {
 		r.unread(problem.Error(), problem)
 	}
-	all = r.review(ctx, c, all)
+	all = r.review(ctx, inv, all)
 	r.known = all
 	switch {
 	case gone != "":
@@ -45,8 +45,8 @@ func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, err
 	case r.Options.AllClusters:
 		return all, nil
 	}
-	ours := where(all, c.owns)
-	if i := slices.IndexFunc(ours, func(stored model.Record) bool { return stored.InfraID != ours[0].InfraID }); i > 0 && !c.reached() {
+	ours := where(all, inv.owns)
+	if i := slices.IndexFunc(ours, func(stored model.Record) bool { return stored.InfraID != ours[0].InfraID }); i > 0 && !inv.reached() {
 		return nil, fmt.Errorf("clusters %s and %s have both used %s, and it cannot be asked which it is now; give --all-clusters",
 			ours[0].InfraID, ours[i].InfraID, r.Server)
 	}
@@ -57,8 +57,8 @@ func (r *Reclaimer) records(ctx context.Context, c *census) ([]model.Record, err
 }
 
 // chosen narrows the records to the names given, all of which must be found.
-func (r *Reclaimer) chosen(ctx context.Context, c *census) ([]model.Record, error) {
-	records, err := r.records(ctx, c)
+func (r *Reclaimer) chosen(ctx context.Context, inv *inventory) ([]model.Record, error) {
+	records, err := r.records(ctx, inv)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +112,8 @@ func openAmong(records []model.Record) []model.Record {
 	return where(records, func(stored model.Record) bool { return !stored.State.Closed() })
 }
 
-// standing is the part of a record that changes.
-type standing struct {
+// status is the part of a record that changes.
+type status struct {
 	state     model.RecordState
 	leftovers []model.Leftover
 	// origin is empty where it was not judged.
@@ -121,7 +121,7 @@ type standing struct {
 }
 
 // given adds what shows whether an instance was a Machine's, for a record that was not made of one.
-func (s standing) given(stored model.Record, judged origin) standing {
+func (s status) given(stored model.Record, judged origin) status {
 	if stored.Reason != record.ScanReason && stored.Machine.Name != "" {
 		return s
 	}
@@ -132,30 +132,30 @@ func (s standing) given(stored model.Record, judged origin) standing {
 	return s
 }
 
-func (s standing) applyTo(stored *model.Record) {
+func (s status) applyTo(stored *model.Record) {
 	if s.origin != (origin{}) {
 		stored.Evidence, stored.Doubt = s.origin.evidence, s.origin.doubt
 	}
 	stored.State, stored.Leftovers = s.state, s.leftovers
 }
 
-func (s standing) isThatOf(stored model.Record) bool {
+func (s status) isThatOf(stored model.Record) bool {
 	sameOrigin := s.origin == origin{} || s.origin == origin{stored.Evidence, stored.Doubt}
 	sameLeftovers := slices.EqualFunc(stored.Leftovers, s.leftovers, func(a, b model.Leftover) bool { return a.ID == b.ID })
 	return stored.State == s.state && sameOrigin && sameLeftovers
 }
 
 // setState leaves the ConfigMaps out of it for another cluster's record.
-func (r *Reclaimer) setState(ctx context.Context, c *census, stored *model.Record, now standing) error {
+func (r *Reclaimer) setState(ctx context.Context, inv *inventory, stored *model.Record, now status) error {
 	if now.isThatOf(*stored) {
 		return nil
 	}
 	now.applyTo(stored)
 	// The change has to win over the other copy, whatever this computer's clock says.
 	stored.UpdatedAt = slices.MaxFunc([]time.Time{time.Now().UTC(), stored.UpdatedAt.Add(time.Millisecond)}, time.Time.Compare)
-	stored.UpdatedBy, stored.UpdatedWhy = r.user(ctx, c), r.Options.Reason
-	store := r.store(c)
-	if !c.owns(*stored) {
+	stored.UpdatedBy, stored.UpdatedWhy = r.user(ctx, inv), r.Options.Reason
+	store := r.store(inv)
+	if !inv.owns(*stored) {
 		store = store.Local()
 	}
 	warning, err := store.Save(ctx, *stored)

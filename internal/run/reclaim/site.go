@@ -118,8 +118,8 @@ func (s site) provider() string {
 	return name
 }
 
-// isKin is true of the same site, and of OpenShift's two APIs, which share one cluster.
-func (s site) isKin(other site) bool {
+// isSameCluster is true of the same site, and of OpenShift's two APIs, which share one cluster.
+func (s site) isSameCluster(other site) bool {
 	if s.Snapshot == other.Snapshot {
 		return true
 	}

@@ -22,12 +22,12 @@ func (r *Reclaimer) Terminate(ctx context.Context, report *model.Report) error {
 	if r.offline() {
 		return errOffline
 	}
-	c, err := r.takeCensus(ctx)
+	inv, err := r.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
-	report.Cluster = c.identity()
-	records, err := r.chosen(ctx, c)
+	report.Cluster = inv.identity()
+	records, err := r.chosen(ctx, inv)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (r *Reclaimer) Terminate(ctx context.Context, report *model.Report) error {
 	if len(records) == 0 {
 		r.Report.Note("Found no open record. Nothing to do.")
 	}
-	plan, verdicts := r.plan(ctx, c, records)
+	plan, verdicts := r.plan(ctx, inv, records)
 	errs := make([]error, len(records))
 	if len(plan.Instances) > 0 {
 		report.Plan = &plan
@@ -84,23 +84,23 @@ func (v verdict) forecast() string {
 }
 
 // plan lists each instance that is to be terminated, or that has left something. Each record has a verdict.
-func (r *Reclaimer) plan(ctx context.Context, c *census, records []model.Record) (plan model.Plan, verdicts []verdict) {
-	plan.Cluster, plan.Intent = c.identity(), r.intent()
+func (r *Reclaimer) plan(ctx context.Context, inv *inventory, records []model.Record) (plan model.Plan, verdicts []verdict) {
+	plan.Cluster, plan.Intent = inv.identity(), r.intent()
 	for _, stored := range records {
-		found, err := r.approve(ctx, c, stored)
+		found, err := r.approve(ctx, inv, stored)
 		verdicts = append(verdicts, verdict{found, err})
 		if err != nil {
 			continue
 		}
-		stored.Leftovers = c.leftovers(stored, found)
+		stored.Leftovers = inv.leftovers(stored, found)
 		if len(found.live()) == 0 && slices.ContainsFunc(stored.Leftovers, isProven) {
 			plan.Instances = append(plan.Instances, stored)
 		}
 		for _, instance := range found.live() {
 			stored.InstanceID, stored.Zone, stored.Lookup.Name = instance.ID, instance.Zone, cmp.Or(instance.Name, stored.Lookup.Name)
 			stored.Proof = found.proofs[instance.Handle]
-			if len(instance.Doomed) > 0 {
-				stored.Proof += ". These disks go with it: " + strings.Join(instance.Doomed, ", ")
+			if len(instance.DeletedDisks) > 0 {
+				stored.Proof += ". These disks go with it: " + strings.Join(instance.DeletedDisks, ", ")
 			}
 			plan.Instances = append(plan.Instances, stored)
 			stored.Leftovers = nil

@@ -14,20 +14,20 @@ import (
 
 // Verify asks the cloud about each open record, and stores the answer. It returns every record that it looked at.
 func (r *Reclaimer) Verify(ctx context.Context) ([]model.Record, error) {
-	c, err := r.takeCensus(ctx)
+	inv, err := r.takeInventory(ctx)
 	if err != nil {
 		return nil, err
 	}
-	records, err := r.chosen(ctx, c)
-	r.closeLogged(ctx, c)
+	records, err := r.chosen(ctx, inv)
+	r.closeLogged(ctx, inv)
 	var said []string
 	for i, stored := range records {
 		if slices.ContainsFunc(r.logged, func(proven model.Record) bool { return record.Same(proven, stored) }) {
 			continue
 		}
-		found, failure := r.ask(ctx, c, stored)
+		found, failure := r.ask(ctx, inv, stored)
 		if failure == nil {
-			failure = r.settle(ctx, c, &records[i], found)
+			failure = r.settle(ctx, inv, &records[i], found)
 		}
 		title := record.Title(stored)
 		switch {
@@ -47,23 +47,23 @@ func (r *Reclaimer) Verify(ctx context.Context) ([]model.Record, error) {
 			r.Report.Note("%s: %s.", title, found.doubt)
 		}
 	}
-	return c.withhold(records), err
+	return inv.withhold(records), err
 }
 
 // settle stores an answer. The record stays open for as long as anything of its instance is left.
-func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record, found answer) error {
+func (r *Reclaimer) settle(ctx context.Context, inv *inventory, stored *model.Record, found answer) error {
 	for _, part := range found.parts {
 		if found.state.Closed() && !isProven(part) && !part.Kept {
 			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
 		}
 	}
-	now := standing{state: found.state}
-	switch left := where(c.leftovers(*stored, found), isProven); {
+	now := status{state: found.state}
+	switch left := where(inv.leftovers(*stored, found), isProven); {
 	case found.state.Closed() && len(left) > 0:
-		now = standing{state: model.StateLeftovers, leftovers: left}
+		now = status{state: model.StateLeftovers, leftovers: left}
 	case found.state.Closed():
-	case stored.State == model.StatePending && !c.showsGone(*stored):
-		stored.Withheld, stored.State = c.caution(*stored), found.state // not stored, since its Machine may still be there
+	case stored.State == model.StatePending && !inv.showsGone(*stored):
+		stored.Withheld, stored.State = inv.withholdReason(*stored), found.state // not stored, since its Machine may still be there
 		return nil
 	case found.state == model.StateUnconfirmed && !stored.State.Orphaned():
 		return nil // no news makes no orphan, and reopens none
@@ -76,12 +76,12 @@ func (r *Reclaimer) settle(ctx context.Context, c *census, stored *model.Record,
 	case slices.ContainsFunc(found.live(), func(instance cloud.Instance) bool { return instance.Foreign }):
 		stored.Withheld = "it bears another cluster's mark"
 	}
-	return r.setState(ctx, c, stored, now)
+	return r.setState(ctx, inv, stored, now)
 }
 
 // reconsider judges the instance of a record that has no evidence of a Machine, as a scan would.
 func (r *Reclaimer) reconsider(ctx context.Context, stored model.Record, a *account, instance cloud.Instance) (origin, error) {
-	if other := keeper(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
+	if other := otherOwner(instance, a.owner.APIGroup, a.owner.Namespace); other != "" {
 		return origin{doubt: "it belongs to " + other}, nil
 	}
 	if a.home != nil && a.home.Paused {

@@ -11,16 +11,16 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
-// sparesVolumes refuses if any disk that would be deleted backs one of the cluster's PersistentVolumes.
-func (s site) sparesVolumes(ctx context.Context, found answer) error {
-	var doomed []string
+// requireNoVolumes refuses if any disk that would be deleted backs one of the cluster's PersistentVolumes.
+func (s site) requireNoVolumes(ctx context.Context, found answer) error {
+	var deleted []string
 	for _, instance := range found.live() {
-		doomed = append(doomed, instance.Doomed...)
+		deleted = append(deleted, instance.DeletedDisks...)
 	}
 	for _, part := range where(found.parts, isProven) {
-		doomed = append(doomed, part.ID)
+		deleted = append(deleted, part.ID)
 	}
-	if len(doomed) == 0 {
+	if len(deleted) == 0 {
 		return nil
 	}
 	volumes, err := s.volumes(ctx)
@@ -29,7 +29,7 @@ func (s site) sparesVolumes(ctx context.Context, found answer) error {
 	}
 	for _, object := range volumes {
 		handle := strings.ToLower(diskOf(object.(*corev1.PersistentVolume).Spec))
-		for _, disk := range doomed {
+		for _, disk := range deleted {
 			if id := strings.ToLower(disk); handle == id || strings.HasSuffix(handle, "/"+id) {
 				return ending.Refused("that would delete %s, which holds PersistentVolume %s; detach it first", disk, object.GetName())
 			}

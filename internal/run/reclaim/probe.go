@@ -13,8 +13,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// mostWitnesses is how many Machines, and then how many Nodes, may have lost their instances before the credentials are doubted.
-const mostWitnesses = 5
+// maxProbes is how many Machines, and then how many Nodes, may have lost their instances before the credentials are doubted.
+const maxProbes = 5
 
 // search is a way to look an instance up. Credentials may find by ID what their lists lack, as those of OpenStack's administrators do.
 type search int
@@ -31,12 +31,12 @@ func searchFor(stored model.Record) search {
 	return byID
 }
 
-var errNoWitness = errors.New("no Machine has an instance to look for")
+var errNoProbe = errors.New("no Machine has an instance to look for")
 
 // seesCluster returns cloud.Unseen unless the credentials are shown to see this very cluster, and not a namesake or nothing.
 func (a *account) seesCluster(ctx context.Context, how search) error {
-	err := a.witness(ctx, how)
-	if !errors.Is(err, errNoWitness) {
+	err := a.probe(ctx, how)
+	if !errors.Is(err, errNoProbe) {
 		return err
 	}
 	if !a.hasUniqueName() {
@@ -53,18 +53,18 @@ func (a *account) seesCluster(ctx context.Context, how search) error {
 	return cloud.Unseen("these credentials see nothing else of " + a.owner.InfraID + ", so they may be for another account")
 }
 
-// witness looks for an instance that is known to be the cluster's, once for each way of searching.
-func (a *account) witness(ctx context.Context, how search) error {
-	err, heard := a.testimony[how]
-	if !heard {
-		err = a.findWitness(ctx, how)
-		a.testimony[how] = err
+// probe looks for an instance that is known to be the cluster's, once for each way of searching.
+func (a *account) probe(ctx context.Context, how search) error {
+	err, done := a.probed[how]
+	if !done {
+		err = a.runProbes(ctx, how)
+		a.probed[how] = err
 	}
 	return err
 }
 
-func (a *account) findWitness(ctx context.Context, how search) error {
-	ofMachines, ofNodes := a.machineWitnesses(), a.nodeWitnesses()
+func (a *account) runProbes(ctx context.Context, how search) error {
+	ofMachines, ofNodes := a.machineProbes(), a.nodeProbes()
 	var unseen error
 	for _, candidate := range slices.Concat(ofMachines, ofNodes) {
 		seen, err := a.shows(ctx, candidate, how)
@@ -77,7 +77,7 @@ func (a *account) findWitness(ctx context.Context, how search) error {
 		unseen = cmp.Or(unseen, err)
 	}
 	if len(ofMachines)+len(ofNodes) == 0 {
-		return errNoWitness
+		return errNoProbe
 	}
 	if unseen != nil {
 		return unseen
@@ -85,8 +85,8 @@ func (a *account) findWitness(ctx context.Context, how search) error {
 	return cloud.Unseen("these credentials see no instance of " + a.owner.InfraID + "'s Machines, so they may be for another account")
 }
 
-// machineWitnesses begins with those that are surest to exist.
-func (a *account) machineWitnesses() []model.Record {
+// machineProbes begins with those that are surest to exist.
+func (a *account) machineProbes() []model.Record {
 	var sure, unsure []model.Record
 	for _, m := range a.machines() {
 		candidate := provider.RecordOf(m, a.home.Cluster)
@@ -101,8 +101,8 @@ func (a *account) machineWitnesses() []model.Record {
 	return spread(sure, unsure)
 }
 
-// nodeWitnesses is for a cluster whose masters have no Machines, or that has just lost its last one.
-func (a *account) nodeWitnesses() []model.Record {
+// nodeProbes is for a cluster whose masters have no Machines, or that has just lost its last one.
+func (a *account) nodeProbes() []model.Record {
 	var ready []model.Record
 	for _, h := range a.hosts() {
 		if candidate := a.recordOf(h.instance); nodes.Ready(h.node) && a.Outside(candidate) == "" {
@@ -115,10 +115,10 @@ func (a *account) nodeWitnesses() []model.Record {
 // spread picks from all over the list, since neighbours share a set, and so a zone and its outages.
 func spread(sure, unsure []model.Record) []model.Record {
 	var picked []model.Record
-	for i := 0; i < len(sure); i += 1 + (len(sure)-1)/mostWitnesses {
+	for i := 0; i < len(sure); i += 1 + (len(sure)-1)/maxProbes {
 		picked = append(picked, sure[i])
 	}
-	return append(picked, unsure[:min(len(unsure), mostWitnesses)]...)
+	return append(picked, unsure[:min(len(unsure), maxProbes)]...)
 }
 
 // recordOf is what it takes to look an instance up.

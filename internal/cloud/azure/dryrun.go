@@ -23,7 +23,7 @@ type lock struct{ ID string }
 // permission is what one of the user's roles allows.
 type permission struct{ Actions, NotActions []string }
 
-func (g *groups) Foresee(ctx context.Context, instances []cloud.Instance, parts []model.Leftover) error {
+func (g *groups) DryRun(ctx context.Context, instances []cloud.Instance, parts []model.Leftover) error {
 	var ids []string
 	for _, instance := range instances {
 		ids = append(ids, instance.ID)

@@ -14,8 +14,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// mostMissing bounds how many Machines' instances are looked up one by one, for not being in the list.
-const mostMissing = 20
+// maxMissing bounds how many Machines' instances are looked up one by one, for not being in the list.
+const maxMissing = 20
 
 // blindSpots says where a leak could be without the scan having found it. listed are all the accounts that were scanned.
 func (a *account) blindSpots(ctx context.Context, listed []*account, known []model.Record) []string {
@@ -69,7 +69,7 @@ func (a *account) machineLeftOut(ctx context.Context, listed []*account) string 
 	missing := where(a.machines(), func(m *facts.Machine) bool {
 		return m.Instance.ID != "" && !marked[strings.ToLower(m.Instance.ID)] && a.Outside(provider.RecordOf(m, a.home.Cluster)) == ""
 	})
-	for _, m := range missing[:min(len(missing), mostMissing)] {
+	for _, m := range missing[:min(len(missing), maxMissing)] {
 		switch found, err := a.Find(ctx, provider.RecordOf(m, a.home.Cluster)); {
 		case slices.ContainsFunc(found, isLive):
 			return "the instance of Machine " + m.Name + " is not listed under the cluster's mark, so the scan is blind to any leak like it"
@@ -79,7 +79,7 @@ func (a *account) machineLeftOut(ctx context.Context, listed []*account) string 
 			return "these credentials do not see the instance of Machine " + m.Name + ", whose Node is Ready"
 		}
 	}
-	if len(missing) > mostMissing {
+	if len(missing) > maxMissing {
 		return "the list lacks the instances of " + text.Count(len(missing), "Machine")
 	}
 	return ""

@@ -12,23 +12,23 @@ import (
 )
 
 // withhold marks each record for which no command that deletes its instance may be printed.
-func (c *census) withhold(records []model.Record) []model.Record {
+func (inv *inventory) withhold(records []model.Record) []model.Record {
 	for i, stored := range records {
-		records[i].Withheld = cmp.Or(stored.Withheld, c.caution(stored))
+		records[i].Withheld = cmp.Or(stored.Withheld, inv.withholdReason(stored))
 	}
 	return records
 }
 
-// caution says why deleting a record's instance by hand could hit something that is in use; empty if nothing says so.
-func (c *census) caution(stored model.Record) string {
-	home, byName := c.siteOf(stored), provider.ReusesIDs(stored.Provider)
+// withholdReason says why deleting a record's instance by hand could hit something that is in use; empty if nothing says so.
+func (inv *inventory) withholdReason(stored model.Record) string {
+	home, byName := inv.siteOf(stored), provider.ReusesIDs(stored.Provider)
 	identity := idOf(stored)
 	if byName || stored.InstanceID == "" {
 		identity = provider.InstanceOf(stored)
 	}
-	cannotAsk := home == nil || c.incomplete != ""
+	cannotAsk := home == nil || inv.incomplete != ""
 	mayBeMaster := stored.HoldsEtcd || hasMastersName(cloud.NameOf(stored), stored.InfraID)
-	switch claimant := c.claimant(identity); {
+	switch claimant := inv.claimant(identity); {
 	case stored.State.Closed() || stored.State == model.StateLeftovers:
 		return "the instance is gone"
 	case stored.State == model.StateUnexplained:
@@ -37,7 +37,7 @@ func (c *census) caution(stored model.Record) string {
 		return claimant + " claims it"
 	case !record.OfMachine(stored):
 		return `nothing shows that it ever was a Machine's; "orphans verify" looks for evidence`
-	case stored.State == model.StatePending && !c.showsGone(stored):
+	case stored.State == model.StatePending && !inv.showsGone(stored):
 		return "its Machine is not known to be gone"
 	case byName && cannotAsk:
 		return "it goes by a name, and the cluster cannot be asked whether a new Machine has taken that"
@@ -54,6 +54,6 @@ func (c *census) caution(stored model.Record) string {
 }
 
 // showsGone is true of a pending record whose Machine is seen to be gone.
-func (c *census) showsGone(stored model.Record) bool {
-	return slices.ContainsFunc(c.sites, func(s site) bool { return pending.Unsettled(stored, s.Snapshot) })
+func (inv *inventory) showsGone(stored model.Record) bool {
+	return slices.ContainsFunc(inv.sites, func(s site) bool { return pending.Unsettled(stored, s.Snapshot) })
 }

@@ -15,7 +15,8 @@ import (
 func TestWhatClaimsAnInstance(t *testing.T) {
 	const home = "openshift-machine-api"
 	machine := func(name, id, node string) *facts.Machine {
-		return &facts.Machine{Ref: model.Ref{APIGroup: api.OpenShift.Group, Namespace: home, Name: name}, Instance: facts.Instance{ID: id}, Node: node}
+		ref := model.Ref{APIGroup: api.OpenShift.Group, Namespace: home, Name: name}
+		return &facts.Machine{Ref: ref, Instance: facts.Instance{ID: id}, Node: node}
 	}
 	names := func(path string) map[string]string { return map[string]string{api.OpenShift.NodeAnnotation: path} }
 	for name, c := range map[string]struct {
@@ -36,7 +37,7 @@ func TestWhatClaimsAnInstance(t *testing.T) {
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: c.annotations}}
 		node.Spec.ProviderID = "aws:///zone/i-1"
-		all := census{
+		all := inventory{
 			sites:  []site{newSite(&facts.Snapshot{Machines: []*facts.Machine{c.machine}, Nodes: map[string]*corev1.Node{"node": node}})},
 			covers: func(group, namespace string) bool { return group == api.OpenShift.Group && namespace == home },
 		}
@@ -57,7 +58,7 @@ func TestOnlyClusterAPITagsAreToldApartByNamespace(t *testing.T) {
 		{api.ClusterAPI.Group, "team-a", "team-b", true},
 		{api.ClusterAPI.Group, "team-a", installerNamespace, true},
 	} {
-		if got := keeper(cloud.Instance{Namespace: c.tagged}, c.group, c.namespace); (got != "") != c.kept {
+		if got := otherOwner(cloud.Instance{Namespace: c.tagged}, c.group, c.namespace); (got != "") != c.kept {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -32,7 +32,7 @@ func stepsFor(vm mo.VirtualMachine) []step {
 	return append(steps, step{destroyMethod, "VirtualMachine.Inventory.Delete"})
 }
 
-func (v *vCenter) Foresee(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+func (v *vCenter) DryRun(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
 	var unseen error
 	for _, instance := range instances {
 		var lacking []string

@@ -20,28 +20,28 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// sighting is an instance that a scan has found, or the trace of one that is gone.
-type sighting struct {
+// scanResult is an instance that a scan has found, or the trace of one that is gone.
+type scanResult struct {
 	account  *account
 	instance cloud.Instance
 	record   model.Record
 }
 
-// survey looks for each cluster's instances in that cluster's own scope, and tells of whatever it could not see.
-func (r *Reclaimer) survey(ctx context.Context, c *census) ([]sighting, error) {
-	var all []sighting
+// scanClusters looks for each cluster's instances in that cluster's own scope, and tells of whatever it could not see.
+func (r *Reclaimer) scanClusters(ctx context.Context, inv *inventory) ([]scanResult, error) {
+	var all []scanResult
 	var listed []*account
 	var failures []string
-	anyHadMachines := slices.ContainsFunc(c.sites, r.mayHaveLeaked)
-	for i, s := range c.sites {
+	anyHadMachines := slices.ContainsFunc(inv.sites, r.mayHaveLeaked)
+	for i, s := range inv.sites {
 		if anyHadMachines && !r.mayHaveLeaked(s) {
 			continue
 		}
-		a, err := r.openToScan(ctx, c, &c.sites[i])
+		a, err := r.openToScan(ctx, inv, &inv.sites[i])
 		if err == nil {
-			var found []sighting
-			found, err = r.sight(ctx, a)
-			all = append(all, where(found, func(one sighting) bool { return !slices.ContainsFunc(all, one.isSame) })...)
+			var found []scanResult
+			found, err = r.scanAccount(ctx, a)
+			all = append(all, where(found, func(one scanResult) bool { return !slices.ContainsFunc(all, one.isSame) })...)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -74,22 +74,22 @@ func (r *Reclaimer) mayHaveLeaked(s site) bool {
 	return !s.neverHadMachines() || slices.ContainsFunc(r.known, isItsOrphan)
 }
 
-func (s sighting) isSame(other sighting) bool {
+func (s scanResult) isSame(other scanResult) bool {
 	return s.instance.ProviderID == other.instance.ProviderID
 }
 
-func (r *Reclaimer) openToScan(ctx context.Context, c *census, s *site) (*account, error) {
+func (r *Reclaimer) openToScan(ctx context.Context, inv *inventory, s *site) (*account, error) {
 	if s.Cluster.InfraID == "" {
 		return nil, errors.New("cannot scan without the cluster's infraID: " + cmp.Or(s.Unread(facts.EvidenceIdentity, ""), "it has none"))
 	}
 	if s.Paused {
 		return nil, errors.New(s.moving())
 	}
-	return r.newAccount(c, s, s.provider()).open(ctx, "")
+	return r.newAccount(inv, s, s.provider()).open(ctx, "")
 }
 
-// sight returns what the Nodes lead to even with cloud.ErrNoMark.
-func (r *Reclaimer) sight(ctx context.Context, a *account) ([]sighting, error) {
+// scanAccount returns what the Nodes lead to even with cloud.ErrNoMark.
+func (r *Reclaimer) scanAccount(ctx context.Context, a *account) ([]scanResult, error) {
 	marked, errList := a.marked(ctx)
 	if cloud.IsUnseen(errList) {
 		errList = nil // one of its blind spots
@@ -97,40 +97,40 @@ func (r *Reclaimer) sight(ctx context.Context, a *account) ([]sighting, error) {
 	if errList != nil && !errors.Is(errList, cloud.ErrNoMark) {
 		return nil, errList
 	}
-	if !slices.ContainsFunc(marked, a.isWitness) {
+	if !slices.ContainsFunc(marked, a.isOwnInstance) {
 		if err := a.seesCluster(ctx, byID); err != nil {
 			return nil, cmp.Or(errList, err)
 		}
 	}
-	var found []sighting
+	var found []scanResult
 	for _, instance := range marked {
-		if keeper(instance, a.owner.APIGroup, a.owner.Namespace) == "" {
-			found = append(found, a.sighting(instance))
+		if otherOwner(instance, a.owner.APIGroup, a.owner.Namespace) == "" {
+			found = append(found, a.scanResult(instance))
 		}
 	}
-	traced, err := r.trace(ctx, a, marked)
+	traced, err := r.traceNodes(ctx, a, marked)
 	return append(found, traced...), cmp.Or(err, errList)
 }
 
-func (a *account) isWitness(instance cloud.Instance) bool {
+func (a *account) isOwnInstance(instance cloud.Instance) bool {
 	return slices.ContainsFunc(a.owner.Instances, func(own facts.Instance) bool { return provider.Same(own, instance.Identity()) })
 }
 
-// trace follows each Node that has lost its Machine, and whose instance is not among the marked: it is gone, or lacks the mark.
-func (r *Reclaimer) trace(ctx context.Context, a *account, marked []cloud.Instance) ([]sighting, error) {
-	var found []sighting
+// traceNodes follows each Node that has lost its Machine, and whose instance is not among the marked: it is gone, or lacks the mark.
+func (r *Reclaimer) traceNodes(ctx context.Context, a *account, marked []cloud.Instance) ([]scanResult, error) {
+	var found []scanResult
 	for _, h := range a.hosts() {
 		named := api.MachinesOf(h.node)
-		if len(named) == 0 || a.census.claimant(h.instance) != "" || contains(marked, h.instance) {
+		if len(named) == 0 || a.inventory.claimant(h.instance) != "" || contains(marked, h.instance) {
 			continue
 		}
 		had := h.instance
-		trace := a.sighting(cloud.Instance{ID: had.ID, ProviderID: had.ProviderID, Name: named[0].Name, Zone: had.Zone, Scope: had.Lookup.Scope})
-		question := trace.record
+		stranded := a.scanResult(cloud.Instance{ID: had.ID, ProviderID: had.ProviderID, Name: named[0].Name, Zone: had.Zone, Scope: had.Lookup.Scope})
+		question := stranded.record
 		if a.provider == provider.AWS { // which may not show an instance that has only just joined
 			question.RecordedAt = h.node.CreationTimestamp.Time
 		}
-		answer, err := r.ask(ctx, a.census, question)
+		answer, err := r.ask(ctx, a.inventory, question)
 		switch {
 		case errors.As(err, &elsewhereError{}):
 			a.unseen = append(a.unseen, "the instance of Node "+h.node.Name+" was not looked for: "+err.Error())
@@ -139,10 +139,10 @@ func (r *Reclaimer) trace(ctx context.Context, a *account, marked []cloud.Instan
 		case answer.state == model.StateUnconfirmed:
 			a.unseen = append(a.unseen, "the instance of Node "+h.node.Name+" is unconfirmed: "+answer.doubt)
 		case answer.state == model.StateRunning:
-			found = append(found, a.sighting(answer.live()[0]))
+			found = append(found, a.scanResult(answer.live()[0]))
 		default:
-			trace.record.State, trace.record.Leftovers = model.StateLeftovers, where(a.census.leftovers(question, answer), isProven)
-			found = append(found, trace)
+			stranded.record.State, stranded.record.Leftovers = model.StateLeftovers, where(a.inventory.leftovers(question, answer), isProven)
+			found = append(found, stranded)
 		}
 	}
 	return found, nil
@@ -152,7 +152,7 @@ func contains(instances []cloud.Instance, wanted facts.Instance) bool {
 	return slices.ContainsFunc(instances, func(instance cloud.Instance) bool { return provider.Same(wanted, instance.Identity()) })
 }
 
-func (a *account) sighting(instance cloud.Instance) sighting {
+func (a *account) scanResult(instance cloud.Instance) scanResult {
 	s := a.home
 	found := model.Record{
 		Machine:  model.Ref{APIGroup: s.group, Namespace: s.Namespace},
@@ -172,5 +172,5 @@ func (a *account) sighting(instance cloud.Instance) sighting {
 	if node := s.nodeOf(instance.Identity()); node != nil {
 		found.Node, found.HoldsEtcd = node.Name, nodes.HoldsEtcd(node)
 	}
-	return sighting{a, instance, found}
+	return scanResult{a, instance, found}
 }

@@ -26,8 +26,8 @@ const (
 
 var backoff = wait.Backoff{Steps: Attempts, Duration: time.Second, Factor: 2}
 
-// Insist repeats a termination while it ends in ErrNotFound, and then leaves it pending.
-func Insist(ctx context.Context, terminate func() error) error {
+// RetryNotFound repeats a termination while it ends in ErrNotFound, and then leaves it pending.
+func RetryNotFound(ctx context.Context, terminate func() error) error {
 	err := retry.OnError(backoff, func(err error) bool { return ctx.Err() == nil && errors.Is(err, ErrNotFound) }, terminate)
 	if errors.Is(err, ErrNotFound) {
 		return ending.Pending("%v; run the command again in a few minutes", err)
@@ -35,9 +35,9 @@ func Insist(ctx context.Context, terminate func() error) error {
 	return err
 }
 
-// Persist repeats a request, which must be safe to send twice, while it is throttled or gets no answer.
+// RetryTransient repeats a request, which must be safe to send twice, while it is throttled or gets no answer.
 // status returns an error's HTTP status, or zero if it has none.
-func Persist(ctx context.Context, status func(error) int, request func() error) error {
+func RetryTransient(ctx context.Context, status func(error) int, request func() error) error {
 	return retry.OnError(backoff, func(err error) bool {
 		code := status(err)
 		unanswered := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
