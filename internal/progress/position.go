@@ -30,6 +30,8 @@ const (
 	AwaitingEtcd
 	AwaitingSuccessor
 	OnlyMarkerLeft
+
+	pointCount
 )
 
 // Position is where an operation stands, for when it is cut short.
@@ -56,7 +58,7 @@ func Doubt(requests []string) string {
 	return "it is not known whether the request to " + strings.Join(requests, " and to ") + " was applied"
 }
 
-var pointWords = map[Point]string{
+var pointWords = [pointCount]string{
 	Untouched:          "nothing was done to it",
 	Grown:              "this Machine is untouched, and {set} has {replicas}, one of them for its successor",
 	Detached:           "this Machine runs on outside MachineSet {set}, which makes its successor",
