@@ -50,7 +50,7 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 		}
 	}
 	b.steering = steer.NewBatch(gate, workload, b.markers.Reader)
-	planned := judge.New(p.Plan, p.look.Snapshot, p.options.ignores)
+	planned := judge.New(p.Plan, p.reading.Snapshot, p.options.ignores)
 	consent := judge.NewConsent(gate, planned, &p.Plan)
 	author := recorder.Author{Client: client, ServerCA: o.ServerCA, Why: p.options.Reason}
 	for _, t := range p.targets {
@@ -100,7 +100,8 @@ func (b *batch) runStep(ctx context.Context, step []*job) {
 	defer running.Wait()
 	for _, j := range step {
 		b.note(ctx.Err())
-		if ctx.Err() != nil || b.worst() != nil && b.plan.Intent.Operation != model.Abort {
+		halted := b.worst() != nil && b.plan.Intent.Operation != model.Abort
+		if ctx.Err() != nil || halted {
 			return
 		}
 		finish, err := j.start(ctx)
@@ -137,7 +138,7 @@ func (b *batch) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	b.steering.Avoid(ctx, b.plan.look.Snapshot, b.machines())
+	b.steering.Avoid(ctx, b.plan.reading.Snapshot, b.machines())
 	return nil
 }
 

@@ -46,6 +46,7 @@ type Options struct {
 }
 
 func (o Options) validate() error {
+	shapesDeletion := o.MoveFirst || o.SkipDrain || o.Force
 	switch {
 	case o.empty():
 		return errors.New("name a Machine, or select some with -l, --machineset, --zone, --phase, --node or -f")
@@ -55,9 +56,9 @@ func (o Options) validate() error {
 		return errors.New("replace has to wait for the successor, so it cannot go with --wait=false")
 	case o.ScaleDown && o.Replace:
 		return errors.New("a Machine cannot be both replaced and scaled down")
-	case o.Abort && (!o.Replace || o.MoveFirst || o.SkipDrain || o.Force):
+	case o.Abort && !o.Replace, o.Abort && shapesDeletion:
 		return errors.New("--abort only backs out of a replace, so it cannot go with --move-first, --skip-drain or --force-finalizers")
-	case o.ForceAfter < 0 || o.Timeout != nil && *o.Timeout < 0:
+	case o.ForceAfter < 0, o.Timeout != nil && *o.Timeout < 0:
 		return errors.New("--timeout and --force-after cannot be negative")
 	case !slices.Contains([]model.Severity{"", model.Unknown, model.Warning, model.Error}, o.FailOn):
 		return fmt.Errorf("--fail-on is %q; choose from unknown, warning, error", o.FailOn)
@@ -111,12 +112,12 @@ func (o *Operator) Delete(ctx context.Context, options Options) (model.Report, e
 	if err != nil || chosen.empty() {
 		return newReport(), err
 	}
-	look, cutShort, err := o.lookAtRest(ctx, chosen, client, options)
+	reading, cutShort, err := o.readAtRest(ctx, chosen, client, options)
 	if err != nil {
 		return newReport(), err
 	}
-	look.Since = started // a site's first reading reuses the list that the targets were chosen from
-	p := newPlan(look, options, chosen)
+	reading.Since = started // a site's first reading reuses the list that the targets were chosen from
+	p := newPlan(reading, options, chosen)
 	if cutShort != nil {
 		p.targets[0].end(cutShort, p.targets[0].reporter(nil))
 		return p.report(), cutShort.Kind
@@ -156,9 +157,11 @@ func (o *Operator) clientFor(options Options) (*kube.Client, error) {
 	return kube.New(o.Cluster.REST())
 }
 
-// lookAtRest reads the evidence for a plan. It waits for any run that is resizing a target's set, which would look ambiguous half-way.
+// readAtRest reads the evidence for a plan. It waits for any run that is resizing a target's set, which would look ambiguous half-way.
 // cutShort says how that wait ended, if it did so before the other run.
-func (o *Operator) lookAtRest(ctx context.Context, chosen choice, client *kube.Client, options Options) (look observe.Look, cutShort *ending.Error, err error) {
+func (o *Operator) readAtRest(
+	ctx context.Context, chosen choice, client *kube.Client, options Options,
+) (reading observe.Reading, cutShort *ending.Error, err error) {
 	timeout := timeoutFor(options, nil)
 	waiting, cancel := within(ctx, timeout)
 	defer cancel()
@@ -167,22 +170,22 @@ func (o *Operator) lookAtRest(ctx context.Context, chosen choice, client *kube.C
 	for {
 		view, err := chosen.site.Read(ctx, intent)
 		if err != nil {
-			return look, nil, err
+			return reading, nil, err
 		}
-		look = observe.Look{Snapshot: view.Snapshot(), View: view}
-		machine, set := claimedSet(look.Snapshot, slices.Concat(chosen.targets, chosen.spared))
+		reading = observe.Reading{Snapshot: view.Snapshot(), View: view}
+		machine, set := claimedSet(reading.Snapshot, slices.Concat(chosen.targets, chosen.spared))
 		if set == nil || options.DryRun || options.operation() == model.Delete {
-			return look, nil, nil
+			return reading, nil, nil
 		}
 		scalable, _ := kube.CountOf(set)
 		report := progress.New(o.Emit, machine)
 		lapsed, err := write.AwaitUnclaimed(waiting, client, report, write.Set(scalable, machine))
 		report.Emit(model.Event{Kind: model.EventEnd})
 		if err != nil {
-			return look, endingOf(err, timeout, report.Position), nil
+			return reading, endingOf(err, timeout, report.Position), nil
 		}
 		if lapsed {
-			return look, nil, nil
+			return reading, nil, nil
 		}
 	}
 }

@@ -27,7 +27,8 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 	if err != nil {
 		return report, err
 	}
-	snapshots, err := observe.ReadSites(ctx, sites, func(site *cluster.Site) model.Intent { return model.Intent{Diagnose: true, Targets: targets[site]} })
+	diagnosis := func(site *cluster.Site) model.Intent { return model.Intent{Diagnose: true, Targets: targets[site]} }
+	snapshots, err := observe.ReadSites(ctx, sites, diagnosis)
 	if err != nil {
 		return report, err
 	}

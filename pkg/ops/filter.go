@@ -32,7 +32,8 @@ type Selection struct {
 
 func (s Selection) filter() string {
 	var parts []string
-	for _, part := range [][2]string{{"-l", s.Selector}, {"--phase", s.Phase}, {"--node", s.Node}, {"--machineset", s.MachineSet}, {"--zone", s.Zone}} {
+	flags := [][2]string{{"-l", s.Selector}, {"--phase", s.Phase}, {"--node", s.Node}, {"--machineset", s.MachineSet}, {"--zone", s.Zone}}
+	for _, part := range flags {
 		if strings.TrimSpace(part[1]) != "" {
 			parts = append(parts, part[0]+" "+part[1])
 		}
@@ -68,24 +69,24 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 	if selection.MachineSet == "" && selection.Zone == "" && !selection.Outdated && !missesNode {
 		return found, nil
 	}
-	outlines, err := inv.outlines(ctx)
+	overviews, err := inv.overviews(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := selection.checkAgainst(outlines); err != nil {
+	if err := selection.checkAgainst(overviews); err != nil {
 		return nil, err
 	}
-	inv.hint = cmp.Or(selection.nodeHint(outlines), selection.zoneHint(outlines))
-	return slices.DeleteFunc(found, func(m located) bool { return !selection.matchesIn(outlines[m.site], m.Ref) }), nil
+	inv.hint = cmp.Or(selection.nodeHint(overviews), selection.zoneHint(overviews))
+	return slices.DeleteFunc(found, func(m located) bool { return !selection.matchesIn(overviews[m.site], m.Ref) }), nil
 }
 
-// outlines holds what the Machines alone do not show: their sets, their zones and the Nodes.
-type outlines map[*cluster.Site]*facts.Snapshot
+// overviews holds what the Machines alone do not show: their sets, their zones and the Nodes.
+type overviews map[*cluster.Site]*facts.Snapshot
 
-func (inv *inventory) outlines(ctx context.Context) (outlines, error) {
+func (inv *inventory) overviews(ctx context.Context) (overviews, error) {
 	sites := slices.DeleteFunc(slices.Clone(inv.fleet.Sites), func(site *cluster.Site) bool { return site.Aside })
 	snapshots, err := observe.ReadSites(ctx, sites, func(*cluster.Site) model.Intent { return model.Intent{} })
-	all := outlines{}
+	all := overviews{}
 	for i, s := range snapshots {
 		all[sites[i]] = s
 	}
@@ -93,8 +94,8 @@ func (inv *inventory) outlines(ctx context.Context) (outlines, error) {
 }
 
 // matches is true of a Machine that passes every filter, and so of any if the selection is by name.
-func (s Selection) matches(outline *facts.Snapshot, m *facts.Machine) bool {
-	return s.matchesAlone(m) && s.matchesIn(outline, m.Ref)
+func (s Selection) matches(overview *facts.Snapshot, m *facts.Machine) bool {
+	return s.matchesAlone(m) && s.matchesIn(overview, m.Ref)
 }
 
 // matchesAlone applies the filters that take no other object.
@@ -111,14 +112,18 @@ func (s Selection) selects(given labels.Set) bool {
 	return err == nil && selector.Matches(given)
 }
 
-func (s Selection) matchesIn(outline *facts.Snapshot, ref model.Ref) bool {
-	m := outline.Machine(ref)
+func (s Selection) matchesIn(overview *facts.Snapshot, ref model.Ref) bool {
+	m := overview.Machine(ref)
 	if m == nil {
 		return false
 	}
-	set := outline.Set(m.Owner)
-	inSet := m.Owner.Kind == "MachineSet" && m.Owner.Name == s.MachineSet || set != nil && set.Deployment == s.MachineSet
-	return (s.MachineSet == "" || inSet) && (s.Zone == "" || zoneOf(outline, m) == s.Zone) && (!s.Outdated || len(m.Outdated) > 0)
+	set := overview.Set(m.Owner)
+	inSet := m.Owner.Kind == "MachineSet" && m.Owner.Name == s.MachineSet
+	inDeployment := set != nil && set.Deployment == s.MachineSet
+	ownerMatches := s.MachineSet == "" || inSet || inDeployment
+	zoneMatches := s.Zone == "" || zoneOf(overview, m) == s.Zone
+	driftMatches := !s.Outdated || len(m.Outdated) > 0
+	return ownerMatches && zoneMatches && driftMatches
 }
 
 func zoneOf(s *facts.Snapshot, m *facts.Machine) string {
@@ -129,16 +134,16 @@ func zoneOf(s *facts.Snapshot, m *facts.Machine) string {
 }
 
 // checkAgainst fails for a set that does not exist, and where unread evidence would pass for a selection that matches nothing.
-func (s Selection) checkAgainst(all outlines) error {
+func (s Selection) checkAgainst(all overviews) error {
 	var known []string
-	for _, outline := range all {
-		if err := s.checkEvidence(outline); err != nil {
+	for _, overview := range all {
+		if err := s.checkEvidence(overview); err != nil {
 			return err
 		}
-		for _, set := range outline.Sets {
+		for _, set := range overview.Sets {
 			known = append(known, set.Name, cmp.Or(set.Deployment, set.Name))
 		}
-		for _, m := range outline.Machines {
+		for _, m := range overview.Machines {
 			if m.Owner.Kind == "MachineSet" {
 				known = append(known, m.Owner.Name)
 			}
@@ -151,18 +156,18 @@ func (s Selection) checkAgainst(all outlines) error {
 }
 
 // checkEvidence fails if a Machine could be left out only because something was not read.
-func (s Selection) checkEvidence(outline *facts.Snapshot) error {
-	unreadSets := outline.Unread(facts.EvidenceSets, "")
-	if unread := cmp.Or(unreadSets, outline.Unread(facts.EvidenceReferences, "")); unread != "" && s.Outdated {
+func (s Selection) checkEvidence(overview *facts.Snapshot) error {
+	unreadSets := overview.Unread(facts.EvidenceSets, "")
+	if unread := cmp.Or(unreadSets, overview.Unread(facts.EvidenceReferences, "")); unread != "" && s.Outdated {
 		return errors.New("cannot tell which Machines are outdated: " + unread)
 	}
 	isItsOwner := func(m *facts.Machine) bool { return m.Owner.Name == s.MachineSet }
-	if s.MachineSet != "" && unreadSets != "" && !slices.ContainsFunc(outline.Machines, isItsOwner) {
+	if s.MachineSet != "" && unreadSets != "" && !slices.ContainsFunc(overview.Machines, isItsOwner) {
 		return fmt.Errorf("cannot tell which Machines belong to %s: %s", s.MachineSet, unreadSets)
 	}
 	needsItsNode := func(m *facts.Machine) bool { return m.Instance.Zone == "" && m.Node != "" }
-	unreadNodes := outline.Unread(facts.EvidenceNodes, "")
-	if s.Zone != "" && unreadNodes != "" && slices.ContainsFunc(outline.Machines, needsItsNode) {
+	unreadNodes := overview.Unread(facts.EvidenceNodes, "")
+	if s.Zone != "" && unreadNodes != "" && slices.ContainsFunc(overview.Machines, needsItsNode) {
 		return fmt.Errorf("cannot tell which Machines are in zone %s: %s", s.Zone, unreadNodes)
 	}
 	return nil

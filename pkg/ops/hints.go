@@ -11,21 +11,21 @@ import (
 )
 
 // nodeHint is empty unless --node names no Machine's Node.
-func (s Selection) nodeHint(all outlines) string {
+func (s Selection) nodeHint(all overviews) string {
 	if s.Node == "" {
 		return ""
 	}
 	var known []string
 	stray, unread := false, false
-	for _, outline := range all {
-		for _, m := range outline.Machines {
+	for _, overview := range all {
+		for _, m := range overview.Machines {
 			if m.Name == s.Node && m.Node != s.Node {
 				return fmt.Sprintf("%s is a Machine, not a Node; give its name without --node.", s.Node)
 			}
 			known = append(known, m.Node)
 		}
-		stray = stray || outline.Nodes[s.Node] != nil
-		unread = unread || outline.Unread(facts.EvidenceNodes, "") != ""
+		stray = stray || overview.Nodes[s.Node] != nil
+		unread = unread || overview.Unread(facts.EvidenceNodes, "") != ""
 	}
 	switch {
 	case slices.Contains(known, s.Node):
@@ -39,11 +39,11 @@ func (s Selection) nodeHint(all outlines) string {
 }
 
 // zoneHint is empty unless --zone names a zone without Machines.
-func (s Selection) zoneHint(all outlines) string {
+func (s Selection) zoneHint(all overviews) string {
 	var zones []string
-	for _, outline := range all {
-		for _, m := range outline.Machines {
-			zones = append(zones, cmp.Or(zoneOf(outline, m), "unknown"))
+	for _, overview := range all {
+		for _, m := range overview.Machines {
+			zones = append(zones, cmp.Or(zoneOf(overview, m), "unknown"))
 		}
 	}
 	if s.Zone == "" || len(zones) == 0 || slices.Contains(zones, s.Zone) {

@@ -47,7 +47,8 @@ func FindCheck(id string) (model.Check, error) {
 }
 
 func (i Ignore) names(check string, ref model.Ref) bool {
-	return i.Check == check && (i.Object == "" || i.Object == ref.Path() || i.Object == ref.Name)
+	coversObject := i.Object == "" || i.Object == ref.Path() || i.Object == ref.Name
+	return i.Check == check && coversObject
 }
 
 // ignores wants each pod of an error about pods to be named, since giving up one says nothing of the others.

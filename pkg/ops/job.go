@@ -26,14 +26,14 @@ type job struct {
 	removal   *removal.Removal
 	operation removal.Operation
 	timeout   time.Duration
-	notice    *notice
+	event     *auditEvent
 
 	ended bool
 	err   error
 }
 
 func newJob(p *plan, t *target, env *removal.Env) *job {
-	j := &job{target: t, env: env, timeout: timeoutFor(p.options, t.shown()), notice: newNotice(p, t)}
+	j := &job{target: t, env: env, timeout: timeoutFor(p.options, t.shown()), event: newAuditEvent(p, t)}
 	j.removal = removal.New(env, p.orderFor(t), t.machine)
 	j.operation = p.operationFor(j)
 	return j
@@ -64,7 +64,7 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 	ctx, cancel := within(parent, j.timeout)
 	j.target.result.StartedAt = time.Now().UTC()
 	err = j.operation.Begin(ctx)
-	j.leaveNotice(ctx)
+	j.leaveEvent(ctx)
 	if err != nil {
 		cancel()
 		return nil, j.fail(parent, err)
@@ -72,7 +72,7 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 	return func() error {
 		defer cancel()
 		outcome, err := j.operation.Finish(ctx, parent)
-		j.leaveNotice(ctx)
+		j.leaveEvent(ctx)
 		if err != nil {
 			return j.fail(parent, err)
 		}
@@ -84,11 +84,11 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 	}, nil
 }
 
-// leaveNotice does so once, as soon as the job has changed anything, however it ends.
-func (j *job) leaveNotice(ctx context.Context) {
-	if j.notice != nil && j.env.Changed() {
-		j.notice.leave(ctx, j.env.Writer)
-		j.notice = nil
+// leaveEvent does so once, as soon as the job has changed anything, however it ends.
+func (j *job) leaveEvent(ctx context.Context) {
+	if j.event != nil && j.env.Changed() {
+		j.event.leave(ctx, j.env.Writer)
+		j.event = nil
 	}
 }
 

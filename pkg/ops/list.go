@@ -63,8 +63,9 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 // acting returns every Machine, other than the mirror of one that is there too.
 func (inv *inventory) acting() map[*cluster.Site][]model.Ref {
 	all := map[*cluster.Site][]model.Ref{}
+	acts := func(twin located) bool { return !twin.site.Aside && !twin.isMirror() }
 	for _, m := range inv.machines {
-		if m.Fault(facts.FaultMirror) == nil || !slices.ContainsFunc(inv.twins(m), func(twin located) bool { return !twin.site.Aside && twin.Fault(facts.FaultMirror) == nil }) {
+		if !m.isMirror() || !slices.ContainsFunc(inv.twins(m), acts) {
 			all[m.site] = append(all[m.site], m.Ref)
 		}
 	}

@@ -36,7 +36,7 @@ func (p *plan) operationFor(j *job) removal.Operation {
 	case t.pair != nil:
 		return master.NewReplacement(j.env, j.removal, *t.pair)
 	case t.set == nil:
-		return deletion.New(j.env, j.removal, p.look, p.isCurrentFor(t))
+		return deletion.New(j.env, j.removal, p.reading, p.isCurrentFor(t))
 	case p.Intent.Operation == model.Replace:
 		return scale.NewReplacement(inSet, j.timeout, p.options.Outdated)
 	}

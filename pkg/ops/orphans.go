@@ -51,7 +51,12 @@ func (o *Operator) ForgetOrphans(ctx context.Context, options OrphanOptions) (mo
 	return o.acting(ctx, options, (*reclaim.Reclaimer).Forget)
 }
 
-func (o *Operator) listing(ctx context.Context, options OrphanOptions, list func(*reclaim.Reclaimer, context.Context) ([]model.Record, error)) ([]model.Record, error) {
+type (
+	orphanQuery  func(*reclaim.Reclaimer, context.Context) ([]model.Record, error)
+	orphanAction func(*reclaim.Reclaimer, context.Context, *model.Report) error
+)
+
+func (o *Operator) listing(ctx context.Context, options OrphanOptions, list orphanQuery) ([]model.Record, error) {
 	reclaimer, err := o.reclaimer(options)
 	if err != nil {
 		return nil, err
@@ -59,7 +64,7 @@ func (o *Operator) listing(ctx context.Context, options OrphanOptions, list func
 	return list(reclaimer, o.noticingDelays(ctx))
 }
 
-func (o *Operator) acting(ctx context.Context, options OrphanOptions, act func(*reclaim.Reclaimer, context.Context, *model.Report) error) (model.Report, error) {
+func (o *Operator) acting(ctx context.Context, options OrphanOptions, act orphanAction) (model.Report, error) {
 	report := newReport()
 	reclaimer, err := o.reclaimer(options)
 	if err == nil {

@@ -29,7 +29,7 @@ import (
 type plan struct {
 	model.Plan
 	options Options
-	look    observe.Look
+	reading observe.Reading
 	// targets holds the spared Machines too, which come first.
 	targets []*target
 	// leftOut holds the Deployments at risk that cannot move first.
@@ -54,9 +54,9 @@ type target struct {
 	findings []model.Finding
 }
 
-func newPlan(look observe.Look, options Options, chosen choice) *plan {
-	s := look.Snapshot
-	p := &plan{options: options, look: look}
+func newPlan(reading observe.Reading, options Options, chosen choice) *plan {
+	s := reading.Snapshot
+	p := &plan{options: options, reading: reading}
 	p.Plan = model.Plan{Cluster: s.Cluster, Namespace: s.Namespace, Intent: scheduled(s, options, chosen), Spared: chosen.spared}
 	p.judge()
 	for _, ref := range chosen.spared {
@@ -84,7 +84,7 @@ func (p *plan) maySelectSuccessor(t *target) bool {
 	if m.ControlPlane() || p.Intent.Operation != model.Delete {
 		return m.ControlPlane()
 	}
-	set := p.look.Set(m.Owner)
+	set := p.reading.Set(m.Owner)
 	if set == nil {
 		return m.Owner.Name != ""
 	}
@@ -110,7 +110,7 @@ func scheduled(s *facts.Snapshot, options Options, chosen choice) model.Intent {
 }
 
 func (p *plan) judge() {
-	s := p.look.Snapshot
+	s := p.reading.Snapshot
 	if len(p.Intent.Targets) > 0 {
 		p.Findings = preflight.Run(s, p.Intent)
 	}
@@ -138,9 +138,11 @@ func newTarget(s *facts.Snapshot, options Options, ref model.Ref) *target {
 	if options.operation() == model.Delete {
 		return t
 	}
-	if pair := succession.Of(s, ref); options.scaling() == model.Replace && (pair.Successor != nil || succession.Takes(s, t.machine)) {
-		t.pair = &pair
-		return t
+	if options.scaling() == model.Replace {
+		if pair := succession.Of(s, ref); pair.Successor != nil || succession.Takes(s, t.machine) {
+			t.pair = &pair
+			return t
+		}
 	}
 	if t.machine.Stands() && !t.machine.ControlPlane() {
 		t.set = s.Set(t.machine.Owner)
@@ -161,11 +163,11 @@ func (t *target) hasCopy() bool { return t.pair != nil && t.pair.Successor != ni
 
 // shown is never nil.
 func (t *target) shown() *facts.Machine {
-	departed := judge.Departed(t.ref)
+	gone := judge.Placeholder(t.ref)
 	if t.pair != nil {
-		departed.Role = facts.Master
+		gone.Role = facts.Master
 	}
-	return cmp.Or(t.machine, departed)
+	return cmp.Or(t.machine, gone)
 }
 
 // inOrder puts workers before the control plane, the broken before the healthy, and the controller's host last.
@@ -176,7 +178,7 @@ func inOrder(s *facts.Snapshot, targets []model.Ref) []model.Ref {
 			return 0
 		case machineset.AwaitsVerdict(s, m):
 			return -1
-		case m.ControlPlane() && (m.Deletion != nil || succession.Of(s, ref).Successor != nil || m.HoldsEtcd() && !quorum.Healthy(s, quorum.MemberOf(s, m))):
+		case m.ControlPlane() && leavingOrDown(s, m):
 			return 4
 		case m.Node != "" && m.Node == s.Controller.Node:
 			return 6
@@ -190,6 +192,14 @@ func inOrder(s *facts.Snapshot, targets []model.Ref) []model.Ref {
 		return 3
 	}
 	return slices.SortedStableFunc(slices.Values(targets), func(a, b model.Ref) int { return rank(a) - rank(b) })
+}
+
+// leavingOrDown is true of a control-plane Machine that is on its way out already, or whose etcd member is unhealthy.
+func leavingOrDown(s *facts.Snapshot, m *facts.Machine) bool {
+	if m.Deletion != nil || succession.Of(s, m.Ref).Successor != nil {
+		return true
+	}
+	return m.HoldsEtcd() && !quorum.Healthy(s, quorum.MemberOf(s, m))
 }
 
 // writes is false of a plan that only watches, which needs no confirmation.

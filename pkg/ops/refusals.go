@@ -75,7 +75,7 @@ func (p *plan) unsupportedAbort(t *target) string {
 }
 
 func (p *plan) unsupportedOfControlPlane(m *facts.Machine) string {
-	s := p.look.Snapshot
+	s := p.reading.Snapshot
 	unread, replaced := s.Unread(facts.EvidenceControlPlane, ""), quorum.Replaced(s, m)
 	managed := replaced && quorum.Managed(s)
 	switch {
@@ -93,7 +93,7 @@ func (p *plan) unsupportedInSet(set *facts.Set) string {
 	switch {
 	case set == nil:
 		const standalone = "it belongs to no MachineSet, so there is no set to grow or shrink; a plain delete removes it for good"
-		return cmp.Or(p.look.Unread(facts.EvidenceSets, ""), standalone)
+		return cmp.Or(p.reading.Unread(facts.EvidenceSets, ""), standalone)
 	case p.Intent.Operation == model.Replace && set.Trouble != "" && set.CountsDeleting:
 		return "MachineSet " + set.Name + " would make no successor: " + text.Clip(set.Trouble)
 	}
@@ -105,7 +105,7 @@ func (p *plan) deletedOtherwise(t *target) string {
 	m := t.machine
 	scaledAway := len(machineset.Annotated(m)) > 0 && !machineset.ChosenBy(m, model.Replace)
 	switch {
-	case t.marker != nil || p.look.Set(m.Owner) == nil:
+	case t.marker != nil || p.reading.Set(m.Owner) == nil:
 		return ""
 	case p.options.scaling() == model.Replace && machineset.ChosenBy(m, model.ScaleDown):
 		return "a scale-down is already removing it, so no successor will come; to watch it, use delete"
@@ -118,7 +118,7 @@ func (p *plan) deletedOtherwise(t *target) string {
 
 // passesOver is true of a Machine that is already deleting and has its successor, unless watching it is all that was asked for.
 func (p *plan) passesOver(t *target) bool {
-	s, m := p.look.Snapshot, t.machine
+	s, m := p.reading.Snapshot, t.machine
 	if p.options.scaling() != model.Replace || t.withdrawn || m == nil || judge.Changes(p.Intent, m) {
 		return false
 	}
@@ -126,9 +126,13 @@ func (p *plan) passesOver(t *target) bool {
 	if set == nil || set.CountsDeleting { // such a set makes no other successor until it is gone
 		return false
 	}
-	succeeded := machineset.Working(s, set) >= machineset.SizeAtRest(set) || t.marker != nil && t.marker.Removed()
+	givenUp := t.marker != nil && t.marker.Removed()
+	if !givenUp && machineset.Working(s, set) < machineset.SizeAtRest(set) {
+		return false
+	}
 	moreToDo := slices.ContainsFunc(p.targets, func(other *target) bool { return other.machine.Stands() })
-	return succeeded && (moreToDo || t.marker == nil && p.options.filter() != "")
+	onlySelected := t.marker == nil && p.options.filter() != ""
+	return moreToDo || onlySelected
 }
 
 const tooLateToAbort = "its set has given it up already, which cannot be taken back; to watch it go, leave out --abort"

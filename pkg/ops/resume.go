@@ -27,9 +27,9 @@ func (c choice) empty() bool { return len(c.targets)+len(c.spared) == 0 }
 
 // interruption is what an earlier run has left for these names, or for this same selection.
 type interruption struct {
-	site    *cluster.Site
-	outline *facts.Snapshot
-	markers []record.Marker
+	site     *cluster.Site
+	overview *facts.Snapshot
+	markers  []record.Marker
 }
 
 // choose resolves the targets, among them those of an interrupted run that are gone by now.
@@ -44,7 +44,7 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 	}
 	c, selection := choice{site: earlier.site}, options.Selection
 	for _, marker := range earlier.markers {
-		c.resume(earlier.outline, marker, options)
+		c.resume(earlier.overview, marker, options)
 		selection.Names = withoutName(selection.Names, marker.Machine.Name)
 	}
 	for _, m := range inv.machines {
@@ -96,7 +96,10 @@ func (earlier interruption) admits(m *facts.Machine, options Options) bool {
 	if len(earlier.markers) == 0 || options.filter() == "" {
 		return true
 	}
-	return options.operation() != model.Abort && (options.Outdated || scale.LeftOut(m, earlier.markers))
+	if options.operation() == model.Abort {
+		return false
+	}
+	return options.Outdated || scale.LeftOut(m, earlier.markers)
 }
 
 func (inv *inventory) interrupted(ctx context.Context, options Options) (interruption, error) {
@@ -104,16 +107,18 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (interru
 		return interruption{}, nil
 	}
 	for _, site := range inv.fleet.Sites {
-		if machines := site.Machines(); site.Aside || len(machines) > 0 && machines[0].API.ManualScaling != "" {
+		machines := site.Machines()
+		scaledByHand := len(machines) > 0 && machines[0].API.ManualScaling != ""
+		if site.Aside || scaledByHand {
 			continue
 		}
 		view, err := site.Read(ctx, model.Intent{})
 		if err != nil {
 			return interruption{}, err
 		}
-		outline := view.Snapshot()
-		if markers := options.markersIn(outline); len(markers) > 0 {
-			return interruption{site, outline, markers}, nil
+		overview := view.Snapshot()
+		if markers := options.markersIn(overview); len(markers) > 0 {
+			return interruption{site, overview, markers}, nil
 		}
 	}
 	return interruption{}, nil
@@ -124,7 +129,8 @@ func (o Options) markersIn(s *facts.Snapshot) []record.Marker {
 	for _, set := range s.Sets {
 		for _, marker := range record.Markers(set) {
 			seen := slices.ContainsFunc(markers, func(other record.Marker) bool { return other.Machine == marker.Machine })
-			if (marker.Step != "" || marker.OutlivedGrowth()) && o.began(marker) && !seen {
+			resumable := marker.Step != "" || marker.OutlivedGrowth()
+			if resumable && o.began(marker) && !seen {
 				markers = append(markers, marker)
 			}
 		}
@@ -135,7 +141,8 @@ func (o Options) markersIn(s *facts.Snapshot) []record.Marker {
 // began is true of a marker that a run with these names, or this selection, has left.
 func (o Options) began(marker record.Marker) bool {
 	named := len(withoutName(o.Names, marker.Machine.Name)) < len(o.Names)
-	return named || o.filter() != "" && marker.Selection == o.filter() && marker.Operation == o.scaling()
+	selected := o.filter() != "" && marker.Selection == o.filter() && marker.Operation == o.scaling()
+	return named || selected
 }
 
 func withoutName(words []string, name string) []string {

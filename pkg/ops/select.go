@@ -19,6 +19,9 @@ type located struct {
 	site *cluster.Site
 }
 
+func (m located) isMirror() bool { return m.Fault(facts.FaultMirror) != nil }
+
+// inventory holds the Machines of all sites, which a selection picks from.
 type inventory struct {
 	operator *Operator
 	fleet    *cluster.Fleet
@@ -68,7 +71,8 @@ func (inv *inventory) resolve(ctx context.Context, selection Selection) ([]locat
 		}
 		before := len(found)
 		for _, m := range inv.machines {
-			if m.Name == name && !m.site.Aside && (group == "" || group == m.APIGroup) {
+			inGroup := group == "" || group == m.APIGroup
+			if m.Name == name && !m.site.Aside && inGroup {
 				found = append(found, m)
 			}
 		}
@@ -87,7 +91,7 @@ func (inv *inventory) resolve(ctx context.Context, selection Selection) ([]locat
 		}
 		if !slices.Contains(chosen, acting) {
 			chosen = append(chosen, acting)
-			if len(inv.twins(m)) > 0 && acting.Fault(facts.FaultMirror) == nil {
+			if len(inv.twins(m)) > 0 && !acting.isMirror() {
 				inv.operator.report().Note("%s exists in two APIs; using %s in namespace %s.", m.Name, acting.APIGroup, acting.Namespace)
 			}
 		}
@@ -104,7 +108,8 @@ func (inv *inventory) bySite(ctx context.Context, selection Selection) ([]*clust
 	}
 	var sites []*cluster.Site
 	for _, site := range inv.fleet.Sites {
-		if selection.empty() && !site.Aside || len(targets[site]) > 0 {
+		byDefault := selection.empty() && !site.Aside
+		if byDefault || len(targets[site]) > 0 {
 			sites = append(sites, site)
 		}
 	}
@@ -133,7 +138,9 @@ func (inv *inventory) notFound(ctx context.Context, name string) string {
 	message := fmt.Sprintf("no Machine %q in namespace %s", name, text.List(inv.namespaces()))
 	var known []string
 	for _, m := range inv.machines {
-		if host, _, _ := strings.Cut(m.Node, "."); name != "" && (name == m.Node || name == host || name == m.Instance.ProviderID) {
+		host, _, _ := strings.Cut(m.Node, ".")
+		namesItsNode := name == m.Node || name == host || name == m.Instance.ProviderID
+		if name != "" && namesItsNode {
 			return fmt.Sprintf("%s: that is a Node; did you mean its Machine, %s?", message, m.Name)
 		}
 		known = append(known, m.Name)
@@ -149,16 +156,24 @@ func (inv *inventory) notFound(ctx context.Context, name string) string {
 
 // twins returns a Machine's namesakes in other APIs, where one of the two is a mirror.
 func (inv *inventory) twins(m located) []located {
-	return slices.DeleteFunc(slices.Clone(inv.machines), func(other located) bool {
-		return other.Name != m.Name || other.APIGroup == m.APIGroup || m.Fault(facts.FaultMirror) == nil && other.Fault(facts.FaultMirror) == nil
-	})
+	var twins []located
+	for _, other := range inv.machines {
+		if other.Name != m.Name || other.APIGroup == m.APIGroup {
+			continue
+		}
+		if m.isMirror() || other.isMirror() {
+			twins = append(twins, other)
+		}
+	}
+	return twins
 }
 
 // authoritative swaps a mirror for the Machine that does the work.
 func (inv *inventory) authoritative(m located, found []located, byName bool) (located, error) {
 	candidates := append(inv.twins(m), m)
 	for _, other := range found {
-		if other.Name == m.Name && (byName || other.APIGroup != m.APIGroup) && !slices.Contains(candidates, other) {
+		competes := byName || other.APIGroup != m.APIGroup
+		if other.Name == m.Name && competes && !slices.Contains(candidates, other) {
 			candidates = append(candidates, other)
 		}
 	}
@@ -169,7 +184,7 @@ func (inv *inventory) authoritative(m located, found []located, byName bool) (lo
 	for _, c := range candidates {
 		places = append(places, c.APIGroup+" in namespace "+c.Namespace)
 	}
-	if acting := slices.DeleteFunc(candidates, func(c located) bool { return c.Fault(facts.FaultMirror) != nil }); len(acting) == 1 {
+	if acting := slices.DeleteFunc(candidates, located.isMirror); len(acting) == 1 {
 		return acting[0], nil
 	}
 	return m, fmt.Errorf("%s exists as %s, and neither is clearly authoritative; choose with --api and -n", m.Name, strings.Join(places, " and as "))

@@ -29,24 +29,24 @@ func (o *Operator) Successor(ctx context.Context, selection Selection) (json.Raw
 	case o.Cluster.REST() == nil:
 		return nil, errors.New("a successor can be made only from a live cluster")
 	}
-	look, err := observe.Reader{Site: chosen[0].site, Report: o.report()}.Outline(ctx)
+	reading, err := observe.Reader{Site: chosen[0].site, Report: o.report()}.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m := look.Machine(chosen[0].Ref)
+	m := reading.Machine(chosen[0].Ref)
 	if !succession.IsMaster(m) {
 		return nil, fmt.Errorf("%s is not a master of OpenShift's Machine API, and --print-successor is for those", chosen[0].Name)
 	}
-	if reason := succession.WhyNoCopy(look.Snapshot, m); reason != "" {
+	if reason := succession.WhyNoCopy(reading.Snapshot, m); reason != "" {
 		o.report().Warn("This cannot be created beside %s as it stands: %s.", m.Name, reason)
-	} else if quorum.Replaced(look.Snapshot, m) {
+	} else if quorum.Replaced(reading.Snapshot, m) {
 		o.report().Warn("A ControlPlaneMachineSet makes this cluster's masters, and would remove one that it did not ask for.")
 	}
 	client, err := kube.New(o.Cluster.REST())
 	if err != nil {
 		return nil, err
 	}
-	successor, err := manifest.Successor(ctx, client, look.Cluster, m)
+	successor, err := manifest.Successor(ctx, client, reading.Cluster, m)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func survey(snapshots []*facts.Snapshot) *model.Survey {
 func surveyMachines(s *facts.Snapshot, total *model.Survey) {
 	for _, m := range s.Machines {
 		if m.Fault(facts.FaultMirror) == nil {
-			count(total.Machines, m.Deletion == nil && (m.Phase == "Running" || m.Phase == "" && m.Node != "" || m.Nodeless && m.Phase == "Provisioned"))
+			count(total.Machines, m.Deletion == nil && isRunning(m))
 		}
 	}
 	if cmp.Or(s.Unread(facts.EvidenceSets, ""), s.Unread(facts.EvidenceMachines, ""), s.Unread(facts.EvidenceNodes, "")) != "" {
@@ -49,6 +49,18 @@ func surveyMachines(s *facts.Snapshot, total *model.Survey) {
 			count(total.Sets, machineset.Working(s, set) >= wanted)
 		}
 	}
+}
+
+func isRunning(m *facts.Machine) bool {
+	switch m.Phase {
+	case "Running":
+		return true
+	case "":
+		return m.Node != ""
+	case "Provisioned":
+		return m.Nodeless
+	}
+	return false
 }
 
 func surveyCluster(s *facts.Snapshot, total *model.Survey) {

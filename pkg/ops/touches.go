@@ -14,7 +14,7 @@ import (
 
 // addTouches names the targets' sets and Nodes, and the Nodes that an earlier run has marked and that this one gives back.
 func (p *plan) addTouches() {
-	s := p.look.Snapshot
+	s := p.reading.Snapshot
 	touched := slices.Concat(nodes.Abandoned(s), p.calledOffNodes())
 	for _, t := range p.targets {
 		if t.set != nil {
@@ -36,7 +36,7 @@ func (p *plan) addTouches() {
 // calledOffNodes returns the marked Nodes that a plan gives back: under --abort, all that stay of the runs which it calls off,
 // and otherwise those of the Machines that were to go and now stay.
 func (p *plan) calledOffNodes() []*corev1.Node {
-	s := p.look.Snapshot
+	s := p.reading.Snapshot
 	runs, staying := map[string]bool{}, slices.Clone(p.Spared)
 	for _, t := range p.targets {
 		mark := record.SteeringOf(s.Nodes[t.shown().Node])

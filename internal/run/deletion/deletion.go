@@ -15,19 +15,19 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Deletion sends one DELETE and watches. It also replaces a control-plane Machine, whose owner makes the successor.
-type Deletion struct {
+// deletion sends one DELETE and watches. It also replaces a control-plane Machine, whose owner makes the successor.
+type deletion struct {
 	env     *removal.Env
 	removal *removal.Removal
 	// planned is the plan's own evidence, where that can stand in for the last check; else nil.
-	planned *observe.Look
+	planned *observe.Reading
 	// etcd is nil unless the Machine is part of the control plane.
 	etcd *etcdWatch
 }
 
 // New takes the plan's evidence. If that is current, it stands in for the last check.
-func New(env *removal.Env, target *removal.Removal, planned observe.Look, current bool) *Deletion {
-	d := &Deletion{env: env, removal: target}
+func New(env *removal.Env, target *removal.Removal, planned observe.Reading, current bool) removal.Operation {
+	d := &deletion{env: env, removal: target}
 	if current {
 		d.planned = &planned
 	}
@@ -38,11 +38,11 @@ func New(env *removal.Env, target *removal.Removal, planned observe.Look, curren
 	return d
 }
 
-func (d *Deletion) Begin(ctx context.Context) error {
+func (d *deletion) Begin(ctx context.Context) error {
 	return d.removal.Around(ctx, func() error { return d.send(ctx) })
 }
 
-func (d *Deletion) send(ctx context.Context) error {
+func (d *deletion) send(ctx context.Context) error {
 	if d.etcd != nil {
 		d.etcd.began = d.env.Client.Now().Add(-2 * time.Second) // timestamps are in whole seconds
 	}
@@ -54,20 +54,20 @@ func (d *Deletion) send(ctx context.Context) error {
 	return write.Retry(ctx, attempt)
 }
 
-func (d *Deletion) attempt(ctx context.Context) error {
-	look, err := d.lastCheck(ctx)
+func (d *deletion) attempt(ctx context.Context) error {
+	reading, err := d.lastCheck(ctx)
 	if err != nil {
 		return err
 	}
-	m := d.removal.See(look)
+	m := d.removal.See(reading)
 	if d.etcd != nil {
-		d.etcd.notePresent(look.Snapshot)
+		d.etcd.notePresent(reading.Snapshot)
 	}
 	if m == nil {
 		d.env.Report.Remark("someone else deleted it first")
 		return nil
 	}
-	if err := d.removal.Prepare(ctx, look, m); err != nil {
+	if err := d.removal.Prepare(ctx, reading, m); err != nil {
 		return err
 	}
 	if m.Deletion != nil {
@@ -81,7 +81,7 @@ func (d *Deletion) attempt(ctx context.Context) error {
 		}
 		return nil
 	}
-	err = d.env.Writer.Send(ctx, d.env.Judge.Basis(look), write.DeleteMachine(m))
+	err = d.env.Writer.Send(ctx, d.env.Judge.Basis(reading), write.DeleteMachine(m))
 	if errors.Is(err, write.ErrGone) {
 		d.env.Report.Remark("someone else deleted it first; any Machine that now has its name was left alone")
 		return nil
@@ -92,23 +92,23 @@ func (d *Deletion) attempt(ctx context.Context) error {
 	return err
 }
 
-func (d *Deletion) lastCheck(ctx context.Context) (observe.Look, error) {
+func (d *deletion) lastCheck(ctx context.Context) (observe.Reading, error) {
 	if planned := d.planned; planned != nil {
 		d.planned = nil
 		return *planned, nil
 	}
 	remaining := d.removal.Remaining
-	look, err := d.env.Judge.Look(ctx, d.env.Reader, remaining)
+	reading, err := d.env.Judge.Read(ctx, d.env.Reader, remaining)
 	switch {
-	case err != nil || !judge.Changes(remaining, look.Machine(remaining.Targets[0])):
-		return look, err
-	case d.removal.Unmatched(look):
-		return look, ending.Skipped("%s", d.removal.Selection.Mismatch())
+	case err != nil || !judge.Changes(remaining, reading.Machine(remaining.Targets[0])):
+		return reading, err
+	case d.removal.Unmatched(reading):
+		return reading, ending.Skipped("%s", d.removal.Selection.Mismatch())
 	}
-	return look, d.env.Judge.LastCheck(look.Snapshot, remaining)
+	return reading, d.env.Judge.LastCheck(reading.Snapshot, remaining)
 }
 
-func (d *Deletion) Finish(ctx, _ context.Context) (model.Outcome, error) {
+func (d *deletion) Finish(ctx, _ context.Context) (model.Outcome, error) {
 	awaitsEtcd := d.etcd != nil && d.etcd.needed()
 	done := model.Deleted
 	if awaitsEtcd && d.removal.Intent.Operation == model.Replace {
@@ -125,4 +125,4 @@ func (d *Deletion) Finish(ctx, _ context.Context) (model.Outcome, error) {
 	return outcome, err
 }
 
-func (d *Deletion) Tidy(ctx context.Context) { d.removal.Undo(ctx) }
+func (d *deletion) Tidy(ctx context.Context) { d.removal.Undo(ctx) }

@@ -44,7 +44,8 @@ func newEtcdWatch(env *removal.Env, planned *facts.Snapshot, machine *facts.Mach
 
 // needed is true if a successor will come, and either was asked for or has to be there before the next deletion.
 func (w *etcdWatch) needed() bool {
-	return quorum.Managed(w.planned) && !w.intent.Together && (w.intent.Operation == model.Replace || len(w.next) > 0)
+	wanted := w.intent.Operation == model.Replace || len(w.next) > 0
+	return quorum.Managed(w.planned) && !w.intent.Together && wanted
 }
 
 func (w *etcdWatch) notePresent(s *facts.Snapshot) {
@@ -94,7 +95,10 @@ func (w *etcdWatch) awaitWhole(ctx context.Context) error {
 			}
 			return false
 		}
-		return quorum.Whole(s, size) || healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
+		if quorum.Whole(s, size) {
+			return true
+		}
+		return healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
 	})
 	if err == nil {
 		report.Done("etcd has %d healthy members", healthy)
@@ -109,7 +113,8 @@ func (w *etcdWatch) awaitServer(ctx context.Context) error {
 	return w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
 		w.showSuccessors(s)
 		return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
-			return m.Owner == w.machine.Owner && m.Deletion == nil && !m.Created.Before(w.began) && w.planned.Machine(m.Ref) == nil && nodes.Ready(s.Nodes[m.Node])
+			isNew := !m.Created.Before(w.began) && w.planned.Machine(m.Ref) == nil
+			return m.Owner == w.machine.Owner && m.Deletion == nil && isNew && nodes.Ready(s.Nodes[m.Node])
 		})
 	})
 }

@@ -29,5 +29,6 @@ func (a *announcer) isNews(p facts.Progress, now time.Time) bool {
 	}
 	// A new pod count takes the old reason off the screen.
 	erased := p.Cause.Severity == model.Info && p.Pods != a.last.Pods
-	return (p.Why != a.last.Why || erased) && now.Sub(a.at) >= repeatAfter
+	changed := p.Why != a.last.Why || erased
+	return changed && now.Sub(a.at) >= repeatAfter
 }

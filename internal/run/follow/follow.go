@@ -36,7 +36,7 @@ type Follower struct {
 	Seen func(*facts.Snapshot)
 
 	lastSeen  *facts.Snapshot
-	witness   *witness
+	tracker   *tracker
 	steps     *steps
 	announcer announcer
 	// settled is true once the instance's end has been judged.
@@ -44,14 +44,14 @@ type Follower struct {
 }
 
 // Began is true once Follow has been called, which accounts for the instance however it ends.
-func (f *Follower) Began() bool { return f.witness != nil }
+func (f *Follower) Began() bool { return f.tracker != nil }
 
 // Cause is what held the deletion when it was last seen; nil before it has begun and once it has ended.
 func (f *Follower) Cause() *model.Finding {
-	if f.witness == nil || f.witness.gone || f.witness.progress.Cause.Check == "" {
+	if f.tracker == nil || f.tracker.gone || f.tracker.progress.Cause.Check == "" {
 		return nil
 	}
-	return new(f.advised(f.witness.progress.Cause))
+	return new(f.advised(f.tracker.progress.Cause))
 }
 
 // advised words a cause's remedies as this run's plan does, so that a forced run does not offer forcing.
@@ -71,21 +71,21 @@ func (f *Follower) advised(cause model.Finding) model.Finding {
 func (f *Follower) Follow(ctx context.Context, m *facts.Machine, view *cluster.View) error {
 	watch := f.Reader.Watch(ctx, view)
 	defer watch.Stop()
-	f.witness = &witness{machine: m, infra: m.Infra}
+	f.tracker = &tracker{machine: m, infra: m.Infra}
 	f.steps = newSteps(f.Report, view.Snapshot(), m, f.Intent)
 	f.announcer = announcer{report: f.Report}
 	for {
 		s := view.Snapshot()
 		f.lastSeen = s
-		f.witness.see(s)
+		f.tracker.see(s)
 		if err := f.account(ctx, s, view); err != nil {
 			return err
 		}
-		if f.witness.gone {
+		if f.tracker.gone {
 			f.steps.end(f.Recorder.Orphan == nil)
 			return nil
 		}
-		if f.witness.machine.Deletion != nil {
+		if f.tracker.machine.Deletion != nil {
 			if err := f.attend(ctx, s, view, watch); err != nil {
 				return err
 			}
@@ -101,24 +101,24 @@ func (f *Follower) account(ctx context.Context, s *facts.Snapshot, view *cluster
 	if f.settled {
 		return nil
 	}
-	if f.witness.gone {
+	if f.tracker.gone {
 		if err := f.moved(ctx, s); err != nil {
 			return err
 		}
 	}
 	switch {
-	case f.witness.pastInstance():
+	case f.tracker.pastInstance():
 		return f.settleInstance(ctx, view)
 	case f.Recorder.Orphan == nil:
-		return f.Recorder.Track(ctx, f.witness.machine, f.witness.trouble())
+		return f.Recorder.Track(ctx, f.tracker.machine, f.tracker.trouble())
 	}
 	return nil
 }
 
 // attend shows where the deletion stands, and ends or forces one that does not move.
 func (f *Follower) attend(ctx context.Context, s *facts.Snapshot, view *cluster.View, watch *observe.Watch) error {
-	p := f.witness.progress
-	f.steps.advance(s, f.witness.machine, p, f.Recorder.Orphan == nil)
+	p := f.tracker.progress
+	f.steps.advance(s, f.tracker.machine, p, f.Recorder.Orphan == nil)
 	if f.Seen != nil {
 		f.Seen(s)
 	}
@@ -166,6 +166,6 @@ func describeLoss(loss error) string {
 
 // stillHalted reads afresh, since not all of a view's evidence is watched from the start.
 func (f *Follower) stillHalted(ctx context.Context) bool {
-	look, err := f.Reader.Look(ctx, f.Intent)
-	return err == nil && preflight.Progress(look.Snapshot, look.Machine(f.witness.machine.Ref)).Halted
+	reading, err := f.Reader.Read(ctx, f.Intent)
+	return err == nil && preflight.Progress(reading.Snapshot, reading.Machine(f.tracker.machine.Ref)).Halted
 }

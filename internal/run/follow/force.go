@@ -90,16 +90,16 @@ func (f *Forcer) force(ctx context.Context) error {
 }
 
 func (f *Forcer) attempt(ctx context.Context) error {
-	look, err := f.Judge.Look(ctx, f.Reader, f.Intent)
+	reading, err := f.Judge.Read(ctx, f.Reader, f.Intent)
 	if err != nil {
 		return err
 	}
-	m := look.Machine(f.Intent.Targets[0])
-	p := preflight.Progress(look.Snapshot, m)
-	if m == nil || m.Deletion == nil || !f.due(look.Snapshot, p) {
+	m := reading.Machine(f.Intent.Targets[0])
+	p := preflight.Progress(reading.Snapshot, m)
+	if m == nil || m.Deletion == nil || !f.due(reading.Snapshot, p) {
 		return nil
 	}
-	for _, finding := range preflight.Run(look.Snapshot, f.Intent) {
+	for _, finding := range preflight.Run(reading.Snapshot, f.Intent) {
 		if finding.Check == checkid.ForceUnsafe && !f.Judge.Accepts(finding) {
 			refusal := ending.RefusedBy([]model.Finding{finding})
 			refusal.Findings = []model.Finding{finding, p.Cause}
@@ -113,45 +113,45 @@ func (f *Forcer) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, other := range look.Machines {
+	for _, other := range reading.Machines {
 		if other != m && f.Recorder.Orphan != nil && provider.Same(other.Instance, m.Instance) {
 			f.Recorder.Orphan.Withheld = "Machine " + other.Path() + " claims it"
 		}
 	}
-	return f.removeFinalizers(ctx, look, m, p)
+	return f.removeFinalizers(ctx, reading, m, p)
 }
 
 // removeFinalizers frees the InfraMachine first. If that is all the controller waits for, it finishes the rest itself.
-func (f *Forcer) removeFinalizers(ctx context.Context, look observe.Look, m *facts.Machine, p facts.Progress) error {
+func (f *Forcer) removeFinalizers(ctx context.Context, reading observe.Reading, m *facts.Machine, p facts.Progress) error {
 	if m.Infra != nil {
-		if err := f.freeInfra(ctx, look, m); err != nil && !errors.Is(err, write.ErrGone) {
+		if err := f.freeInfra(ctx, reading, m); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
 		if p.Stage == facts.StageInstance && !p.Halted {
-			f.state, f.ActedAt = finalizersRemoved, look.Time
+			f.state, f.ActedAt = finalizersRemoved, reading.Time
 			return nil
 		}
 	}
-	err := f.strip(ctx, look, kube.MachineObject(m))
+	err := f.strip(ctx, reading, kube.MachineObject(m))
 	if err == nil {
-		f.state, f.ActedAt = finalizersRemoved, look.Time
+		f.state, f.ActedAt = finalizersRemoved, reading.Time
 	}
 	return err
 }
 
-func (f *Forcer) freeInfra(ctx context.Context, look observe.Look, m *facts.Machine) error {
+func (f *Forcer) freeInfra(ctx context.Context, reading observe.Reading, m *facts.Machine) error {
 	if m.Infra.DeletedAt.IsZero() {
 		// Deleting it first keeps its provider from putting the finalizer back.
-		if err := f.Writer.Send(ctx, f.Judge.Basis(look), write.DeleteInfra(m)); err != nil {
+		if err := f.Writer.Send(ctx, f.Judge.Basis(reading), write.DeleteInfra(m)); err != nil {
 			return err
 		}
 		f.state = underWay // our own deletion must not count as progress
 	}
-	return f.strip(ctx, look, kube.InfraObject(m.Infra))
+	return f.strip(ctx, reading, kube.InfraObject(m.Infra))
 }
 
-func (f *Forcer) strip(ctx context.Context, look observe.Look, object kube.Object) error {
-	err := f.Writer.Send(ctx, f.Judge.Basis(look), write.RemoveFinalizers(f.Intent.Targets[0], object))
+func (f *Forcer) strip(ctx context.Context, reading observe.Reading, object kube.Object) error {
+	err := f.Writer.Send(ctx, f.Judge.Basis(reading), write.RemoveFinalizers(f.Intent.Targets[0], object))
 	if err == nil {
 		f.forced = true
 		f.Report.Done("Removed the finalizers of %s %s", object.Kind, object.Name)

@@ -13,7 +13,7 @@ const deleteForMove = "clusterctl.cluster.x-k8s.io/delete-for-move"
 
 // moved is an error for a Machine that is gone because it was moved or restored, so that its instance runs on under another object.
 func (f *Follower) moved(ctx context.Context, s *facts.Snapshot) error {
-	m := f.witness.machine
+	m := f.tracker.machine
 	if pending.Heir(s, m.Ref, m.Instance.ProviderID) != nil {
 		f.Recorder.TakeBack(ctx, m)
 		return errors.New("it was not deleted: a move or a restore has made it anew, on the same instance; run the command again")

@@ -3,7 +3,10 @@ package follow
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -29,7 +32,7 @@ type verdict struct {
 
 // settleInstance does not take a vanished Machine for a terminated instance: someone may have stripped a finalizer.
 func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error {
-	m := f.witness.machine
+	m := f.tracker.machine
 	f.settled = true
 	if f.Recorder.Orphan != nil || !m.MayHaveInstance() {
 		return nil
@@ -49,7 +52,7 @@ func (f *Follower) settleInstance(ctx context.Context, view *cluster.View) error
 }
 
 func (f *Follower) verdict(ctx context.Context, view *cluster.View) verdict {
-	switch f.witness.machine.API.Proof {
+	switch f.tracker.machine.API.Proof {
 	case api.ControllerLog:
 		return f.controllerVerdict(ctx, view)
 	case api.InfraMachineCondition:
@@ -60,28 +63,30 @@ func (f *Follower) verdict(ctx context.Context, view *cluster.View) verdict {
 
 // controllerVerdict goes by the Machine API controller's log.
 func (f *Follower) controllerVerdict(ctx context.Context, view *cluster.View) verdict {
-	m := f.witness.machine
+	m := f.tracker.machine
 	if astray := provider.Astray(m, f.Recorder.Cluster); astray != "" {
 		return verdict{doubt: astray + ", so the controller may have missed it"}
 	}
 	deadline := time.Now().Add(proofTimeout)
 	ctx, cancel := context.WithTimeout(ctx, 2*proofTimeout)
 	defer cancel()
-	for wait := rereadEvery; ; wait *= 2 {
+	var s *facts.Snapshot
+	reread := func(ctx context.Context) (done bool, err error) {
 		view.ReadLog(ctx)
-		s := view.Snapshot()
-		if loggedTermination(s, m) {
-			return verdict{proven: true}
-		}
-		if time.Now().After(deadline) {
-			return f.unloggedVerdict(s)
-		}
-		kube.Sleep(ctx, wait)
+		s = view.Snapshot()
+		return loggedTermination(s, m) || time.Now().After(deadline), nil
 	}
+	const immediate, sliding = true, true // so that the log is read at least once, and each pause follows its read
+	backoff := wait.Backoff{Duration: rereadEvery, Factor: 2, Steps: math.MaxInt}
+	_ = backoff.DelayFunc().Until(ctx, immediate, sliding, reread) // however it ends, the last snapshot decides
+	if loggedTermination(s, m) {
+		return verdict{proven: true}
+	}
+	return f.unloggedVerdict(s)
 }
 
 func (f *Follower) unloggedVerdict(s *facts.Snapshot) verdict {
-	m := f.witness.machine
+	m := f.tracker.machine
 	unread := s.Unread(facts.EvidenceLog, "")
 	switch {
 	case isOwnNode(m, s.Nodes[m.Node]):
@@ -91,7 +96,7 @@ func (f *Follower) unloggedVerdict(s *facts.Snapshot) verdict {
 	case unread == "":
 		return verdict{doubt: "the controller's log does not say so"}
 	}
-	return verdict{doubt: f.witness.vanishedTooSoon(), lack: unread}
+	return verdict{doubt: f.tracker.vanishedTooSoon(), lack: unread}
 }
 
 func loggedTermination(s *facts.Snapshot, m *facts.Machine) bool {
@@ -104,10 +109,10 @@ func loggedTermination(s *facts.Snapshot, m *facts.Machine) bool {
 
 // providerVerdict goes by a Cluster API provider's own word. An InfraMachine that merely goes looks the same whoever took its finalizer.
 func (f *Follower) providerVerdict(ctx context.Context, view *cluster.View) verdict {
-	w := f.witness
+	w := f.tracker
 	ctx, cancel := context.WithTimeout(ctx, 3*proofTimeout)
 	defer cancel()
-	f.awaitDeparture(ctx, view)
+	f.awaitInfraGone(ctx, view)
 	if w.infra != nil && w.infra.Terminated {
 		return verdict{proven: true}
 	}
@@ -117,32 +122,32 @@ func (f *Follower) providerVerdict(ctx context.Context, view *cluster.View) verd
 	return verdict{doubt: f.doubtAfresh(ctx), lack: "its " + w.infra.Kind + " was not seen to report it"}
 }
 
-// awaitDeparture shows the witness the InfraMachine's last state, whose watch may lag behind the Machine's.
-func (f *Follower) awaitDeparture(ctx context.Context, view *cluster.View) {
-	w := f.witness
+// awaitInfraGone gives the tracker the InfraMachine's last state, whose watch may lag behind the Machine's.
+func (f *Follower) awaitInfraGone(ctx context.Context, view *cluster.View) {
+	w := f.tracker
 	if w.infra == nil || w.infra.Terminated {
 		return
 	}
-	deadline := time.Now().Add(proofTimeout)
-	last := view.Departed(w.infra)
-	for last == nil && !w.infraGone && time.Now().Before(deadline) {
-		kube.Sleep(ctx, rereadEvery)
+	var last *facts.Infra
+	// If the time runs out, the state that was seen before stands.
+	_ = wait.PollUntilContextTimeout(ctx, rereadEvery, proofTimeout, true, func(context.Context) (done bool, err error) {
 		last = view.Departed(w.infra)
-	}
+		return last != nil || w.infraGone, nil
+	})
 	w.infra = cmp.Or(last, w.infra)
 }
 
 // doubtAfresh reads the Machine and its InfraMachine again, since their watches are not in step.
 func (f *Follower) doubtAfresh(ctx context.Context) string {
-	infra := f.witness.infra
+	infra := f.tracker.infra
 	if now, err := kube.Current(ctx, f.Client, f.Report, kube.InfraObject(infra)); err == nil && now != nil {
 		return infra.Kind + " " + infra.Name + " is still there"
 	}
-	look, err := f.Reader.Outline(ctx)
+	reading, err := f.Reader.Overview(ctx)
 	if err != nil {
 		return ""
 	}
-	if m := look.Machine(f.witness.machine.Ref); m != nil && len(m.Hooks) > 0 {
+	if m := reading.Machine(f.tracker.machine.Ref); m != nil && len(m.Hooks) > 0 {
 		return "its " + infra.Kind + " went while a hook still held the deletion"
 	}
 	return ""

@@ -9,11 +9,11 @@ import (
 // Rescue says, for someone who has interrupted the watch, whether the instance can still be saved, and how if it can.
 // It is empty if no deletion was seen under way.
 func (f *Follower) Rescue() (verdict string, how *model.Finding) {
-	if f.Cause() == nil || !f.witness.machine.MayHaveInstance() {
+	if f.Cause() == nil || !f.tracker.machine.MayHaveInstance() {
 		return "", nil
 	}
-	m := f.witness.machine
-	if f.witness.progress.Stage >= facts.StageInstance {
+	m := f.tracker.machine
+	if f.tracker.progress.Stage >= facts.StageInstance {
 		return "it is too late to save the instance, whose termination has been asked for", nil
 	}
 	keep := f.keepInstance(m)

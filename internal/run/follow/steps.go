@@ -45,7 +45,9 @@ func instanceOf(m *facts.Machine) string { return "instance " + cmp.Or(m.Instanc
 
 // advance shows the stage under way. orderly is false once an instance is left behind, when a later stage says nothing about the earlier ones.
 func (st *steps) advance(s *facts.Snapshot, m *facts.Machine, p facts.Progress, orderly bool) {
-	st.drains = st.drains && (m.Drain.Skipped == "" || st.stage > facts.StageDrain)
+	if m.Drain.Skipped != "" && st.stage <= facts.StageDrain {
+		st.drains = false
+	}
 	if p.Stage > st.stage {
 		if orderly {
 			st.pass(p.Stage)
@@ -96,25 +98,34 @@ func (st *steps) cordon() {
 
 // pass reports the stages from the current one up to, but not including, until.
 func (st *steps) pass(until facts.Stage) {
+	awaitsHooks := st.drains || !st.first.API.SkipDrainSkipsHooks
+	removesNode := st.drains || !st.first.API.MayLeaveNode
 	for stage := st.stage; stage < until; stage++ {
 		hooked := slices.ContainsFunc(st.first.Hooks, func(h facts.Hook) bool { return h.Stage == stage && !h.Ours })
 		switch {
-		case stage == facts.StagePreDrainHook && hooked && (st.drains || !st.first.API.SkipDrainSkipsHooks):
+		case stage == facts.StagePreDrainHook && hooked && awaitsHooks:
 			st.report.Done("Pre-drain hooks lifted")
-		case stage == facts.StageDrain && st.drains && st.first.Drain.Timeout > 0:
-			st.report.Done("Drain ended")
-		case stage == facts.StageDrain && st.drains:
-			st.cordon()
-			st.report.Done("Node drained (%s)", text.Count(st.pods, "pod"))
 		case stage == facts.StageDrain:
-			st.report.Done("Drain skipped")
+			st.passDrain()
 		case stage == facts.StagePreTerminateHook && hooked:
 			st.report.Done("Pre-terminate hooks lifted")
 		case stage == facts.StageInstance && st.terminated:
 			st.report.Done("Terminated %s", instanceOf(st.first))
-		case stage == facts.StageNode && st.first.Node != "" && (st.drains || !st.first.API.MayLeaveNode):
+		case stage == facts.StageNode && st.first.Node != "" && removesNode:
 			st.report.Done("Node removed")
 		}
+	}
+}
+
+func (st *steps) passDrain() {
+	switch {
+	case !st.drains:
+		st.report.Done("Drain skipped")
+	case st.first.Drain.Timeout > 0:
+		st.report.Done("Drain ended")
+	default:
+		st.cordon()
+		st.report.Done("Node drained (%s)", text.Count(st.pods, "pod"))
 	}
 }
 

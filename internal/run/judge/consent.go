@@ -37,7 +37,7 @@ func (c *Consent) Around(ctx context.Context, report *progress.Reporter, attempt
 	var awaited model.Ref
 	for {
 		var news *NewsError
-		var recovering *RecoveringError
+		var recovering *recoveringError
 		switch err := attempt(); {
 		case errors.As(err, &news):
 			if err := c.ask(ctx, news); err != nil {
@@ -68,14 +68,14 @@ func (c *Consent) ask(ctx context.Context, news *NewsError) error {
 	case err != nil:
 		return err
 	}
-	c.judge.Accept(news)
+	c.judge.accept(news.Snapshot, news.Intent, news.Findings)
 	return nil
 }
 
 // amendment is the plan of the one Machine whose turn it is.
 func (c *Consent) amendment(news *NewsError) model.Plan {
 	s, ref := news.Snapshot, news.Intent.Targets[0]
-	m := cmp.Or(s.Machine(ref), Departed(ref))
+	m := cmp.Or(s.Machine(ref), Placeholder(ref))
 	intent := c.plan.Intent
 	intent.Targets, intent.Steps, intent.Withdrawn = []model.Ref{ref}, nil, nil
 	plan := model.Plan{Cluster: s.Cluster, Namespace: s.Namespace, Intent: intent, Findings: news.Findings, Touches: news.Restarts}

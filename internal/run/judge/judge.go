@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// mostLooks gives evidence that has become unreadable a moment to come back.
-const mostLooks = 3
+// maxReads gives evidence that has become unreadable a moment to come back.
+const maxReads = 3
 
 // Judge knows what the user has been shown, and has let pass. Any goroutine may use it.
 type Judge struct {
@@ -47,22 +47,22 @@ func (j *Judge) NewGaps(s *facts.Snapshot) []facts.Gap {
 	return gaps
 }
 
-// Basis is a look as the basis of a write that needs all that the plan had, and these kinds in any case.
-func (j *Judge) Basis(look observe.Look, needs ...facts.Evidence) write.Basis {
-	evidence := look.Basis(needs...)
-	evidence.Gaps = append(evidence.Gaps, j.NewGaps(look.Snapshot)...)
+// Basis is a reading as the basis of a write that needs all that the plan had, and these kinds in any case.
+func (j *Judge) Basis(reading observe.Reading, needs ...facts.Evidence) write.Basis {
+	evidence := reading.Basis(needs...)
+	evidence.Gaps = append(evidence.Gaps, j.NewGaps(reading.Snapshot)...)
 	return evidence
 }
 
-// Look reads afresh, and again after a moment if evidence has become unreadable.
-func (j *Judge) Look(ctx context.Context, reader observe.Reader, intent model.Intent) (observe.Look, error) {
+// Read reads afresh, and again after a moment if evidence has become unreadable.
+func (j *Judge) Read(ctx context.Context, reader observe.Reader, intent model.Intent) (observe.Reading, error) {
 	for n := 1; ; n++ {
-		look, err := reader.Look(ctx, intent)
-		if err != nil || n == mostLooks || len(j.NewGaps(look.Snapshot)) == 0 {
-			return look, err
+		reading, err := reader.Read(ctx, intent)
+		if err != nil || n == maxReads || len(j.NewGaps(reading.Snapshot)) == 0 {
+			return reading, err
 		}
 		if !kube.Sleep(ctx, time.Second) {
-			return look, ctx.Err()
+			return reading, ctx.Err()
 		}
 	}
 }
@@ -72,7 +72,8 @@ func Changes(intent model.Intent, m *facts.Machine) bool {
 	if m == nil {
 		return false
 	}
-	return m.Deletion == nil || intent.Force || intent.SkipDrain && m.Drain.Skipped == ""
+	startsSkipping := intent.SkipDrain && m.Drain.Skipped == ""
+	return m.Deletion == nil || intent.Force || startsSkipping
 }
 
 // Stops is true if an error bears on what is to be written for a Machine. A master that is deleting may still get a successor.

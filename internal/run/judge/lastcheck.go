@@ -28,13 +28,10 @@ type NewsError struct {
 
 func (*NewsError) Error() string { return "something has arisen since the plan was made" }
 
-// RecoveringError stops an attempt for a moment: what has arisen may pass once a workload has its pods again.
-type RecoveringError struct{ Workload model.Ref }
+// recoveringError stops an attempt for a moment: what has arisen may pass once a workload has its pods again.
+type recoveringError struct{ Workload model.Ref }
 
-func (e *RecoveringError) Error() string { return e.Workload.Path() + " has yet to recover" }
-
-// Accept takes in news that the user has let pass.
-func (j *Judge) Accept(news *NewsError) { j.accept(news.Snapshot, news.Intent, news.Findings) }
+func (e *recoveringError) Error() string { return e.Workload.Path() + " has yet to recover" }
 
 // LastCheck judges what is left of the schedule as the plan was judged, and is nil if that costs no more than was let pass.
 // The first of the intent's targets is the one to be changed now.
@@ -51,7 +48,7 @@ func (j *Judge) LastCheck(s *facts.Snapshot, intent model.Intent) error {
 	stoppers := slices.DeleteFunc(slices.Clone(news), func(f model.Finding) bool { return !intent.Grave(f) || f.Ignored })
 	if news[0].Severity != model.Error {
 		if workload := j.recovering(s, target); workload != nil {
-			return &RecoveringError{cmp.Or(workload.Owner, workload.Ref)}
+			return &recoveringError{cmp.Or(workload.Owner, workload.Ref)}
 		}
 	}
 	if len(stoppers) > 0 {
@@ -67,11 +64,15 @@ func (j *Judge) news(s *facts.Snapshot, intent model.Intent) []model.Finding {
 	for _, f := range preflight.Run(s, intent) {
 		machine := bearer(f, intent.Targets[0])
 		due := f.Severity == model.Error || machine == intent.Targets[0]
-		costless := f.Severity == model.Info || f.Passing && !intent.Grave(f)
+		passes := f.Passing && !intent.Grave(f)
+		costless := f.Severity == model.Info || passes
 		if !due || costless || !Stops(intent, f, s.Machine(machine)) || j.covers(s, f) {
 			continue
 		}
-		f.Ignored = intent.Grave(f) && j.ignores(f) && (!intent.Unattended || j.mayPassUnseen(s, f))
+		f.Ignored = intent.Grave(f) && j.ignores(f)
+		if f.Ignored && intent.Unattended {
+			f.Ignored = j.mayPassUnseen(s, f)
+		}
 		news = append(news, f)
 	}
 	return news

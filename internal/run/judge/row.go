@@ -8,8 +8,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Departed stands in for a Machine of which only a marker is left, since a plan may still change things for it.
-func Departed(machine model.Ref) *facts.Machine {
+// Placeholder stands in for a Machine of which only a marker is left, since a plan may still change things for it.
+func Placeholder(machine model.Ref) *facts.Machine {
 	return &facts.Machine{Ref: machine, Phase: "Deleted"}
 }
 

@@ -42,12 +42,12 @@ func (b backOut) Finish(context.Context, context.Context) (model.Outcome, error)
 func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error {
 	successor := pair.Successor
 	err := env.Writer.Under(ctx, write.ControlPlane(successor), func() error {
-		look, err := env.Judge.Look(ctx, env.Reader, model.Intent{Targets: []model.Ref{successor.Ref}})
+		reading, err := env.Judge.Read(ctx, env.Reader, model.Intent{Targets: []model.Ref{successor.Ref}})
 		if err != nil {
 			return err
 		}
-		successor = cmp.Or(look.Machine(successor.Ref), successor)
-		return deleteSuccessor(ctx, env, look, succession.Of(look.Snapshot, pair.Machine))
+		successor = cmp.Or(reading.Machine(successor.Ref), successor)
+		return deleteSuccessor(ctx, env, reading, succession.Of(reading.Snapshot, pair.Machine))
 	})
 	if err != nil {
 		return err
@@ -56,20 +56,21 @@ func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error
 	return removal.SeeOff(ctx, env, successor)
 }
 
-func deleteSuccessor(ctx context.Context, env *removal.Env, look observe.Look, pair succession.Pair) error {
+func deleteSuccessor(ctx context.Context, env *removal.Env, reading observe.Reading, pair succession.Pair) error {
 	switch {
 	case !pair.OldStands():
 		return ending.Refused(TooLateToAbort)
 	case !pair.Successor.Stands():
 		return nil
 	}
-	evidence := env.Judge.Basis(look, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
-	staying := quorum.After(look.Snapshot, []*facts.Machine{pair.Successor}, nil).Survivors
-	if pair.SuccessorVotes() && quorum.Healthy(look.Snapshot, pair.Successor.Node) && staying < quorum.Wanted(look.Snapshot) {
+	evidence := env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
+	staying := quorum.After(reading.Snapshot, []*facts.Machine{pair.Successor}, nil).Survivors
+	if pair.SuccessorVotes() && quorum.Healthy(reading.Snapshot, pair.Successor.Node) && staying < quorum.Wanted(reading.Snapshot) {
 		if err := env.Writer.Send(ctx, evidence, unmark(pair.Successor, pair.Machine)); err != nil {
 			return err
 		}
-		return ending.CalledOff("the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members", pair.Successor.Name, staying)
+		const message = "the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members"
+		return ending.CalledOff(message, pair.Successor.Name, staying)
 	}
 	if err := env.Recorder.Ahead(ctx, pair.Successor); err != nil {
 		return err

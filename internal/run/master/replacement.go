@@ -21,7 +21,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// errNotYet sends a succession back to its wait.
+// errNotYet sends a replacement back to its wait.
 var errNotYet = errors.New("the successor cannot take over yet")
 
 // replacement replaces a master by a copy of its Machine, where no ControlPlaneMachineSet would.
@@ -60,52 +60,52 @@ func (r *replacement) underClaim(ctx context.Context, attempt func(context.Conte
 }
 
 func (r *replacement) createSuccessor(ctx context.Context) error {
-	look, pair, err := r.read(ctx)
+	reading, pair, err := r.read(ctx)
 	switch {
-	case err != nil || pair.Successor != nil || pair.Old == nil && r.watch.known.Successor != nil:
+	case err != nil, pair.Successor != nil, pair.Old == nil && r.watch.known.Successor != nil:
 		return err
 	case pair.Old == nil:
 		return errors.New(`something else removed it before it could be copied; "doctor" says what the control plane lacks`)
-	case !succession.Takes(look.Snapshot, pair.Old):
+	case !succession.Takes(reading.Snapshot, pair.Old):
 		return ending.Refused("something else now provides its successor; run the command again")
 	}
-	if r.removal.Unmatched(look) {
+	if r.removal.Unmatched(reading) {
 		return ending.Skipped("%s", r.removal.Selection.Mismatch())
 	}
-	if err := r.lastCheck(look); err != nil {
+	if err := r.lastCheck(reading); err != nil {
 		return err
 	}
 	if err := r.env.Recorder.Ahead(ctx, pair.Old); err != nil {
 		return err
 	}
-	successor, err := manifest.Successor(ctx, r.env.Client, look.Cluster, pair.Old)
+	successor, err := manifest.Successor(ctx, r.env.Client, reading.Cluster, pair.Old)
 	if err != nil {
 		return err
 	}
-	successor.Annotations = map[string]string{record.SuccessionKey: succession.Mark(look.Snapshot, pair.Old, r.env.Writer.Requester(ctx))}
+	successor.Annotations = map[string]string{record.SuccessionKey: succession.Mark(reading.Snapshot, pair.Old, r.env.Writer.Requester(ctx))}
 	r.env.Report.Position = progress.Position{Point: progress.SuccessorRequested, Machine: successor.Name}
-	if err := r.env.Writer.CreateSuccessor(ctx, r.evidence(look), pair.Old, successor); err != nil {
+	if err := r.env.Writer.CreateSuccessor(ctx, r.evidence(reading), pair.Old, successor); err != nil {
 		return err
 	}
 	r.env.Report.Done("Created successor %s", successor.Name)
 	return nil
 }
 
-func (r *replacement) read(ctx context.Context) (observe.Look, succession.Pair, error) {
-	look, err := r.env.Judge.Look(ctx, r.env.Reader, r.removal.Remaining)
+func (r *replacement) read(ctx context.Context) (observe.Reading, succession.Pair, error) {
+	reading, err := r.env.Judge.Read(ctx, r.env.Reader, r.removal.Remaining)
 	if err != nil {
-		return look, succession.Pair{}, err
+		return reading, succession.Pair{}, err
 	}
-	r.removal.See(look)
-	return look, succession.Of(look.Snapshot, r.old), nil
+	r.removal.See(reading)
+	return reading, succession.Of(reading.Snapshot, r.old), nil
 }
 
-func (r *replacement) evidence(look observe.Look) write.Basis {
-	return r.env.Judge.Basis(look, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
+func (r *replacement) evidence(reading observe.Reading) write.Basis {
+	return r.env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
 }
 
-func (r *replacement) lastCheck(look observe.Look) error {
-	return r.env.Judge.LastCheck(look.Snapshot, r.removal.Remaining)
+func (r *replacement) lastCheck(reading observe.Reading) error {
+	return r.env.Judge.LastCheck(reading.Snapshot, r.removal.Remaining)
 }
 
 func (r *replacement) Finish(ctx, _ context.Context) (model.Outcome, error) {
@@ -133,8 +133,15 @@ func (r *replacement) Finish(ctx, _ context.Context) (model.Outcome, error) {
 }
 
 func (r *replacement) mayRetire(pair succession.Pair) bool {
-	unhealthy := r.deletesFirst && pair.OldIsDown() || !pair.OldStands() && !pair.OldIsHealthy()
-	return pair.Old == nil || pair.Viable() && (unhealthy || pair.Relieved())
+	switch {
+	case pair.Old == nil:
+		return true
+	case !pair.Viable():
+		return false
+	}
+	downAsPlanned := r.deletesFirst && pair.OldIsDown()
+	deletingAndUnhealthy := !pair.OldStands() && !pair.OldIsHealthy()
+	return downAsPlanned || deletingAndUnhealthy || pair.Relieved()
 }
 
 func (r *replacement) retireWhenDue(ctx context.Context) error {
@@ -164,24 +171,25 @@ func (r *replacement) retireWhenDue(ctx context.Context) error {
 
 // retire is the point of no return.
 func (r *replacement) retire(ctx context.Context) error {
-	look, pair, err := r.read(ctx)
+	reading, pair, err := r.read(ctx)
 	switch {
 	case err != nil || pair.Old == nil:
 		return err
 	case !r.mayRetire(pair):
 		return errNotYet
-	case r.removal.Unmatched(look):
-		return ending.Pending("%s, so it is untouched; its successor stays, and to remove that, name this Machine with --abort", r.removal.Selection.Mismatch())
+	case r.removal.Unmatched(reading):
+		const message = "%s, so it is untouched; its successor stays, and to remove that, name this Machine with --abort"
+		return ending.Pending(message, r.removal.Selection.Mismatch())
 	}
 	if judge.Changes(r.removal.Remaining, pair.Old) {
-		if err := r.lastCheck(look); err != nil {
+		if err := r.lastCheck(reading); err != nil {
 			return err
 		}
 	}
-	if err := r.removal.Prepare(ctx, look, pair.Old); err != nil || !pair.OldStands() {
+	if err := r.removal.Prepare(ctx, reading, pair.Old); err != nil || !pair.OldStands() {
 		return err
 	}
-	if err := r.env.Writer.Send(ctx, r.evidence(look), write.DeleteMachine(pair.Old)); err != nil && !errors.Is(err, write.ErrGone) {
+	if err := r.env.Writer.Send(ctx, r.evidence(reading), write.DeleteMachine(pair.Old)); err != nil && !errors.Is(err, write.ErrGone) {
 		return err
 	}
 	r.env.Report.Done("Deletion accepted")
@@ -215,14 +223,14 @@ func (r *replacement) conclude(ctx context.Context, successor *facts.Machine) er
 	report.Remark("its successor is %s", successor.Name)
 	report.Position = progress.Position{Point: progress.OnlyMarkerLeft}
 	return write.Retry(ctx, func() error {
-		look, err := r.env.Reader.Outline(ctx)
-		if err != nil || look.Machine(successor.Ref) == nil {
+		reading, err := r.env.Reader.Overview(ctx)
+		if err != nil || reading.Machine(successor.Ref) == nil {
 			return err
 		}
-		if look.ControlPlane.GuardOff {
-			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.SetGuard(look.CLI, true))
+		if reading.ControlPlane.GuardOff {
+			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.SetGuard(reading.CLI, true))
 		}
-		return r.env.Writer.Send(ctx, look.Basis(), unmark(look.Machine(successor.Ref), r.old))
+		return r.env.Writer.Send(ctx, reading.Basis(), unmark(reading.Machine(successor.Ref), r.old))
 	})
 }
 

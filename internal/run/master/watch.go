@@ -34,7 +34,8 @@ func (w *successorWatch) await(ctx context.Context, step string, wanted func(suc
 			w.removal.Holdup = &p.Cause
 		}
 		seen := len(w.env.Judge.NewGaps(s)) == 0 && s.Unread(facts.EvidenceVoters, "") == ""
-		if seen && wanted(pair) || !pair.Viable() {
+		reached := seen && wanted(pair)
+		if reached || !pair.Viable() {
 			return true
 		}
 		if shown.Check == "" {
@@ -46,10 +47,13 @@ func (w *successorWatch) await(ctx context.Context, step string, wanted func(suc
 		}
 		return false
 	})
-	if err == nil && (pair.Viable() || pair.OldStands()) {
+	if err != nil {
+		return pair, err
+	}
+	if pair.Viable() || pair.OldStands() {
 		w.removal.Holdup = nil
 	}
-	return pair, err
+	return pair, nil
 }
 
 // see shows the milestones that a snapshot has passed.

@@ -25,18 +25,18 @@ type Reader struct {
 	Report *progress.Reporter
 }
 
-// Look is one reading of a site.
-type Look struct {
+// Reading is a site as it was read once.
+type Reading struct {
 	*facts.Snapshot
 	View *cluster.View
 	// Since is when the reading began, by this computer's clock.
 	Since time.Time
 }
 
-// Basis is the look as the basis of a write that needs the Machines and these kinds.
-func (l Look) Basis(needs ...facts.Evidence) write.Basis {
-	evidence := write.Basis{Since: l.Since}
-	for _, gap := range l.Gaps {
+// Basis is the reading as the basis of a write that needs the Machines and these kinds.
+func (r Reading) Basis(needs ...facts.Evidence) write.Basis {
+	evidence := write.Basis{Since: r.Since}
+	for _, gap := range r.Gaps {
 		if gap.Evidence == facts.EvidenceMachines || slices.Contains(needs, gap.Evidence) {
 			evidence.Gaps = append(evidence.Gaps, gap)
 		}
@@ -44,37 +44,37 @@ func (l Look) Basis(needs ...facts.Evidence) write.Basis {
 	return evidence
 }
 
-// Look reads afresh, and rides out an outage of the API server.
-func (r Reader) Look(ctx context.Context, intent model.Intent) (Look, error) {
-	var look Look
+// Read reads afresh, and rides out an outage of the API server.
+func (r Reader) Read(ctx context.Context, intent model.Intent) (Reading, error) {
+	var reading Reading
 	err := kube.Persist(ctx, r.Report, func() (err error) {
-		look.Since = time.Now()
-		look.View, err = r.Site.Read(ctx, intent)
+		reading.Since = time.Now()
+		reading.View, err = r.Site.Read(ctx, intent)
 		return err
 	})
 	if err != nil {
-		return Look{}, err
+		return Reading{}, err
 	}
-	look.Snapshot = look.View.Snapshot()
-	return look, nil
+	reading.Snapshot = reading.View.Snapshot()
+	return reading, nil
 }
 
-// Outline reads only the Machines, their owners, the Nodes and etcd.
-func (r Reader) Outline(ctx context.Context) (Look, error) { return r.Look(ctx, model.Intent{}) }
+// Overview reads only the Machines, their owners, the Nodes and etcd.
+func (r Reader) Overview(ctx context.Context) (Reading, error) { return r.Read(ctx, model.Intent{}) }
 
-// Await watches an outline until done is true.
+// Await watches an overview until done is true.
 func (r Reader) Await(ctx context.Context, done func(*facts.Snapshot) bool) error {
-	look, err := r.Outline(ctx)
-	if err != nil || done(look.Snapshot) {
+	reading, err := r.Overview(ctx)
+	if err != nil || done(reading.Snapshot) {
 		return err
 	}
-	watch := r.Watch(ctx, look.View)
+	watch := r.Watch(ctx, reading.View)
 	defer watch.Stop()
 	for {
 		if err := watch.Next(ctx); err != nil {
 			return err
 		}
-		if done(look.View.Snapshot()) {
+		if done(reading.View.Snapshot()) {
 			return nil
 		}
 	}

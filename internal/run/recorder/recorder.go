@@ -68,7 +68,8 @@ func (r *Recorder) Ahead(ctx context.Context, m *facts.Machine) error {
 func (r *Recorder) Track(ctx context.Context, m *facts.Machine, trouble string) error {
 	stored, done := r.ahead[m.Ref]
 	sameInstance := stored.ProviderID == m.Instance.ProviderID && stored.InstanceID == m.Instance.ID && stored.Node == m.Node
-	if done && sameInstance && stored.Doubt == trouble || !m.MayHaveInstance() {
+	unchanged := done && sameInstance && stored.Doubt == trouble
+	if unchanged || !m.MayHaveInstance() {
 		return nil
 	}
 	if trouble == "" && stored.Doubt == "" {

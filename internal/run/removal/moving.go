@@ -47,10 +47,10 @@ type moving struct {
 }
 
 // due is nil if nothing has to move before the Machine goes.
-func (v *moving) due(look observe.Look, m *facts.Machine) error {
-	due := &movesDueError{node: m.Node, evidence: v.env.Judge.Basis(look)}
+func (v *moving) due(reading observe.Reading, m *facts.Machine) error {
+	due := &movesDueError{node: m.Node, evidence: v.env.Judge.Basis(reading)}
 	var untold []model.Ref
-	for _, planned := range move.Of(look.Snapshot, v.intent) {
+	for _, planned := range move.Of(reading.Snapshot, v.intent) {
 		switch {
 		case planned.Machine != m:
 		case planned.Obstacle == "" && !v.env.Consent.MayRestart(planned.Ref):
@@ -62,7 +62,7 @@ func (v *moving) due(look observe.Look, m *facts.Machine) error {
 		}
 	}
 	if len(untold) > 0 {
-		return v.newsOf(look, untold)
+		return v.newsOf(reading, untold)
 	}
 	if len(due.moves) == 0 && due.unfit == nil {
 		return nil
@@ -71,9 +71,9 @@ func (v *moving) due(look observe.Look, m *facts.Machine) error {
 }
 
 // newsOf words restarts that the plan did not have as the plan would have.
-func (v *moving) newsOf(look observe.Look, restarts []model.Ref) error {
-	news := &judge.NewsError{Snapshot: look.Snapshot, Intent: v.intent, Restarts: restarts}
-	for _, f := range preflight.Run(look.Snapshot, v.intent) {
+func (v *moving) newsOf(reading observe.Reading, restarts []model.Ref) error {
+	news := &judge.NewsError{Snapshot: reading.Snapshot, Intent: v.intent, Restarts: restarts}
+	for _, f := range preflight.Run(reading.Snapshot, v.intent) {
 		if f.Object == v.intent.Targets[0] && len(f.Related) == 1 && slices.Contains(restarts, f.Related[0]) {
 			news.Findings = append(news.Findings, f)
 		}
@@ -95,7 +95,8 @@ func (v *moving) around(ctx context.Context, attempt func() error) error {
 				v.env.Report.Step("Waiting until Deployment %s can be moved: %s", due.unfit.Ref.Path(), due.unfit.Obstacle)
 			}
 			if time.Since(unfitSince) > settling || !kube.Sleep(ctx, 2*time.Second) {
-				return v.failed(ctx, fmt.Errorf("the drain would hit Deployment %s, which cannot be moved: %s", due.unfit.Ref.Path(), due.unfit.Obstacle))
+				const message = "the drain would hit Deployment %s, which cannot be moved: %s"
+				return v.failed(ctx, fmt.Errorf(message, due.unfit.Ref.Path(), due.unfit.Obstacle))
 			}
 			continue
 		}

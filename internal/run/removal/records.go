@@ -45,16 +45,16 @@ func (r *Removal) Account(ctx context.Context) {
 	}
 	ctx, cancel := write.Tidying(ctx)
 	defer cancel()
-	look, err := r.env.Reader.Outline(ctx)
+	reading, err := r.env.Reader.Overview(ctx)
 	if err != nil {
 		return // a pending record stays
 	}
-	switch m := look.Machine(r.Machine.Ref); {
+	switch m := reading.Machine(r.Machine.Ref); {
 	case m == nil:
 		err = r.follow(ctx)
 	case m.Deletion != nil:
 		err = r.env.Recorder.Ahead(ctx, m)
-	case !r.env.Writer.InDoubt() && !machineset.UnderWay(look.Snapshot, m) && succession.Of(look.Snapshot, m.Ref).Successor == nil:
+	case !r.env.Writer.InDoubt() && !machineset.UnderWay(reading.Snapshot, m) && succession.Of(reading.Snapshot, m.Ref).Successor == nil:
 		r.env.Recorder.TakeBack(ctx, m)
 	}
 	if err != nil {
@@ -69,10 +69,10 @@ func SeeOff(ctx context.Context, env *Env, successor *facts.Machine) error {
 	env.Report.Emit(model.Event{Kind: model.EventEnd})
 	report := env.Report.About(successor.Ref)
 	defer report.Emit(model.Event{Kind: model.EventEnd})
-	look, err := env.Reader.Look(ctx, intent)
+	reading, err := env.Reader.Read(ctx, intent)
 	if err != nil {
 		return err
 	}
 	follower := env.follower(intent, report)
-	return follower.Follow(ctx, cmp.Or(look.Machine(successor.Ref), successor), look.View)
+	return follower.Follow(ctx, cmp.Or(reading.Machine(successor.Ref), successor), reading.View)
 }

@@ -69,7 +69,7 @@ func New(env *Env, order Order, planned *facts.Machine) *Removal {
 	return &Removal{Order: order, Machine: planned, env: env, follower: follower, moving: moving, unsigned: planned.Stands()}
 }
 
-// Observe has seen hear of each snapshot while the Machine is deleting.
+// Observe calls seen with each snapshot while the Machine is deleting.
 func (r *Removal) Observe(seen func(*facts.Snapshot)) { r.follower.Seen = seen }
 
 // Attach is for a Machine that someone else has deleted, and whose deletion is therefore not ours to sign.
@@ -90,15 +90,15 @@ func (r *Removal) Around(ctx context.Context, attempt func() error) error {
 }
 
 // Unmatched is true of a Machine that is seen to have dropped out of the selection since the plan was made.
-func (r *Removal) Unmatched(look observe.Look) bool {
-	m := look.Machine(r.Intent.Targets[0])
-	return m.Stands() && len(r.env.Judge.NewGaps(look.Snapshot)) == 0 && !r.Selection.Matches(look.Snapshot, m)
+func (r *Removal) Unmatched(reading observe.Reading) bool {
+	m := reading.Machine(r.Intent.Targets[0])
+	return m.Stands() && len(r.env.Judge.NewGaps(reading.Snapshot)) == 0 && !r.Selection.Matches(reading.Snapshot, m)
 }
 
-// See keeps a look that was read for the Machine as a target, and returns the Machine in it, or nil.
-func (r *Removal) See(look observe.Look) *facts.Machine {
-	r.view = look.View
-	m := look.Machine(r.Intent.Targets[0])
+// See keeps a reading that was read for the Machine as a target, and returns the Machine in it, or nil.
+func (r *Removal) See(reading observe.Reading) *facts.Machine {
+	r.view = reading.View
+	m := reading.Machine(r.Intent.Targets[0])
 	if m != nil {
 		r.Machine = m
 	}
@@ -106,17 +106,18 @@ func (r *Removal) See(look observe.Look) *facts.Machine {
 }
 
 // Prepare wants the Deployments moved, keeps a master's spec, records the instance, and asks the controller to skip the drain if that is wanted.
-func (r *Removal) Prepare(ctx context.Context, look observe.Look, m *facts.Machine) error {
-	if err := r.moving.due(look, m); err != nil {
+func (r *Removal) Prepare(ctx context.Context, reading observe.Reading, m *facts.Machine) error {
+	if err := r.moving.due(reading, m); err != nil {
 		return err
 	}
-	if err := r.keepSpec(ctx, look, m); err != nil {
+	if err := r.keepSpec(ctx, reading, m); err != nil {
 		return err
 	}
 	if err := r.record(ctx, m); err != nil {
 		return err
 	}
-	if !r.Intent.SkipDrain || m.Drain.Skipped != "" && m.Deletion != nil {
+	skipsAlready := m.Drain.Skipped != "" && m.Deletion != nil
+	if !r.Intent.SkipDrain || skipsAlready {
 		return nil
 	}
 	if _, annotated := m.Annotations[m.API.SkipDrainAnnotation]; annotated {
@@ -124,7 +125,7 @@ func (r *Removal) Prepare(ctx context.Context, look observe.Look, m *facts.Machi
 	}
 	r.skippedDrain = true
 	skip := write.Annotate(kube.MachineObject(m), write.Annotations{m.API.SkipDrainAnnotation: new("")})
-	if err := r.env.Writer.Send(ctx, r.env.Judge.Basis(look), skip); err != nil && !errors.Is(err, write.ErrGone) {
+	if err := r.env.Writer.Send(ctx, r.env.Judge.Basis(reading), skip); err != nil && !errors.Is(err, write.ErrGone) {
 		return err
 	}
 	if forcer := r.follower.Forcer; forcer != nil {
@@ -143,18 +144,18 @@ func (r *Removal) Undo(ctx context.Context) {
 	defer cancel()
 	key := r.Machine.API.SkipDrainAnnotation
 	err := write.Retry(ctx, func() error {
-		look, err := r.env.Reader.Outline(ctx)
+		reading, err := r.env.Reader.Overview(ctx)
 		if err != nil {
 			return err
 		}
-		m := look.Machine(r.Machine.Ref)
+		m := reading.Machine(r.Machine.Ref)
 		if !m.Stands() {
 			return nil
 		}
 		if _, annotated := m.Annotations[key]; !annotated {
 			return nil
 		}
-		return r.env.Writer.Send(ctx, look.Basis(), write.Annotate(kube.MachineObject(m), write.Annotations{key: nil}))
+		return r.env.Writer.Send(ctx, reading.Basis(), write.Annotate(kube.MachineObject(m), write.Annotations{key: nil}))
 	})
 	if err != nil {
 		r.env.Report.Remark("it may still carry annotation %s", key)
@@ -186,11 +187,11 @@ func (r *Removal) Watch(ctx context.Context, done model.Outcome) (model.Outcome,
 
 func (r *Removal) follow(ctx context.Context) error {
 	if r.view == nil {
-		look, err := r.env.Reader.Look(ctx, r.Intent)
+		reading, err := r.env.Reader.Read(ctx, r.Intent)
 		if err != nil {
 			return err
 		}
-		r.See(look)
+		r.See(reading)
 	}
 	return r.follower.Follow(ctx, r.Machine, r.view)
 }

@@ -33,32 +33,32 @@ func (b *backOut) Finish(ctx, _ context.Context) (model.Outcome, error) {
 	return b.outcome, nil
 }
 
-func (b *backOut) move(ctx context.Context, state State) (more bool, err error) {
+func (b *backOut) move(ctx context.Context, state setState) (more bool, err error) {
 	if b.spares {
 		b.env.Report.Remark("%s", b.removal.Selection.Mismatch())
 	}
 	next := b.scaler.Next(state)
 	switch {
-	case next == Yield:
+	case next == moveYield:
 		return false, ending.Refused("%s", YieldingTo(state.Marker.Operation))
-	case next == Lower:
+	case next == moveLower:
 		return true, b.scaler.Lower(ctx, state)
-	case next == VerifyShrink:
+	case next == moveVerifyShrink:
 		return true, b.verifyShrink(ctx, state)
-	case next == Follow || next == Conclude:
+	case next == moveFollow || next == moveConclude:
 		b.outcome = model.Skipped
 		b.env.Report.Remark("it has been replaced already")
 		return false, b.scaler.Drop(ctx, state)
-	case next == VerifyRollBack:
+	case next == moveVerifyRollBack:
 		_, err := b.verifyRollBack(ctx, state)
 		return true, err
 	case b.scaler.Chose(state.Old):
 		return true, b.scaler.Unchoose(ctx, state, state.Old)
 	case !state.Old.Stands():
 		return false, b.tooLate(ctx, state)
-	case !state.Marker.Begun() || next == SurgeUndone:
+	case !state.Marker.Begun() || next == moveSurgeUndone:
 		return false, b.end(ctx, state)
-	case next == Superseded, state.Successor() == nil && !state.Full():
+	case next == moveSuperseded, state.Successor() == nil && !state.Full():
 		return true, b.scaler.Unsurge(ctx, state)
 	case state.Successor() == nil:
 		return b.findSuccessor(ctx, state)
@@ -68,7 +68,7 @@ func (b *backOut) move(ctx context.Context, state State) (more bool, err error) 
 	return true, b.rollBack(ctx, state)
 }
 
-func (b *backOut) rollBack(ctx context.Context, state State) error {
+func (b *backOut) rollBack(ctx context.Context, state setState) error {
 	err := b.scaler.RollBack(ctx, state)
 	switch {
 	case err == nil:
@@ -80,7 +80,7 @@ func (b *backOut) rollBack(ctx context.Context, state State) error {
 }
 
 // verifyShrink never finishes the job, since the user wants the Machine to stay.
-func (b *backOut) verifyShrink(ctx context.Context, state State) error {
+func (b *backOut) verifyShrink(ctx context.Context, state setState) error {
 	absorbed, err := b.scaler.VerifyShrink(ctx)
 	if err != nil || !absorbed {
 		return err
@@ -88,7 +88,7 @@ func (b *backOut) verifyShrink(ctx context.Context, state State) error {
 	return b.scaler.Requeue(ctx, state)
 }
 
-func (b *backOut) findSuccessor(ctx context.Context, state State) (more bool, err error) {
+func (b *backOut) findSuccessor(ctx context.Context, state setState) (more bool, err error) {
 	if found, err := b.scaler.NameSuccessor(ctx, state); found || err != nil {
 		return true, err
 	}
@@ -98,7 +98,7 @@ func (b *backOut) findSuccessor(ctx context.Context, state State) (more bool, er
 	return false, b.end(ctx, state)
 }
 
-func (b *backOut) end(ctx context.Context, state State) error {
+func (b *backOut) end(ctx context.Context, state setState) error {
 	b.outcome = model.Aborted
 	if b.spares {
 		b.outcome = model.Skipped
@@ -109,7 +109,7 @@ func (b *backOut) end(ctx context.Context, state State) error {
 }
 
 // tooLate is for a Machine that someone else has removed. It takes no capacity away.
-func (b *backOut) tooLate(ctx context.Context, state State) error {
+func (b *backOut) tooLate(ctx context.Context, state setState) error {
 	size, err := b.abandon(ctx, state)
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (b *backOut) tooLate(ctx context.Context, state State) error {
 }
 
 // keepSuccessor leaves a detached Machine so, since a set that got it back would choose one of its Machines to delete.
-func (b *backOut) keepSuccessor(ctx context.Context, state State) error {
+func (b *backOut) keepSuccessor(ctx context.Context, state setState) error {
 	successor := state.Successor()
 	if err := b.scaler.Unchoose(ctx, state, successor); err != nil {
 		return err
@@ -133,12 +133,14 @@ func (b *backOut) keepSuccessor(ctx context.Context, state State) error {
 		if err := b.scaler.Unbatch(ctx, state); err != nil {
 			return err
 		}
-		return ending.CalledOff("this Machine is untouched, but %s is kept, since its node is Ready and may run pods; this one stays outside its set until that has gone. To remove it too: %s",
-			successor.Name, remove)
+		const message = "this Machine is untouched, but %s is kept, since its node is Ready and may run pods; " +
+			"this one stays outside its set until that has gone. To remove it too: %s"
+		return ending.CalledOff(message, successor.Name, remove)
 	}
 	if err := b.scaler.Drop(ctx, state); err != nil {
 		return err
 	}
-	return ending.CalledOff("the replace is called off and this Machine is untouched, but %s is kept, since its node is Ready and may run pods; %s. To remove it too: %s",
-		successor.Name, state.Size(), remove)
+	const message = "the replace is called off and this Machine is untouched, " +
+		"but %s is kept, since its node is Ready and may run pods; %s. To remove it too: %s"
+	return ending.CalledOff(message, successor.Name, state.Size(), remove)
 }

@@ -36,20 +36,22 @@ type Entry struct {
 // Queue marks the Machines that have no marker yet.
 func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 	return write.Retry(ctx, func() error {
-		look, err := b.Reader.Outline(ctx)
+		reading, err := b.Reader.Overview(ctx)
 		if err != nil {
 			return err
 		}
-		now := look.Time.UTC()
+		now := reading.Time.UTC()
 		changes := map[model.Ref]write.Annotations{}
 		for _, e := range entries {
-			if machineset.MarkerOf(look.Set(e.Set), e.Machine) == nil && look.Machine(e.Machine).Stands() {
-				marker := record.Marker{Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(look.Set(e.Set)), Selection: b.Selection, At: now, Started: now}
-				marker.Requester = b.Writer.Requester(ctx)
+			if machineset.MarkerOf(reading.Set(e.Set), e.Machine) == nil && reading.Machine(e.Machine).Stands() {
+				marker := record.Marker{
+					Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(reading.Set(e.Set)),
+					Selection: b.Selection, At: now, Started: now, Requester: b.Writer.Requester(ctx),
+				}
 				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
 			}
 		}
-		return b.send(ctx, look, changes)
+		return b.send(ctx, reading, changes)
 	})
 }
 
@@ -58,20 +60,20 @@ func (b Batch) Clear(ctx context.Context, entries []Entry) (resumable bool, err 
 	ctx, cancel := write.Tidying(ctx)
 	defer cancel()
 	err = write.Retry(ctx, func() error {
-		look, err := b.Reader.Outline(ctx)
+		reading, err := b.Reader.Overview(ctx)
 		if err != nil {
 			return err
 		}
-		if reason := look.Unread(facts.EvidenceSets, ""); reason != "" {
+		if reason := reading.Unread(facts.EvidenceSets, ""); reason != "" {
 			return errors.New(reason)
 		}
 		var spent []Entry
-		spent, resumable = b.spent(look.Snapshot, entries)
+		spent, resumable = b.spent(reading.Snapshot, entries)
 		changes := map[model.Ref]write.Annotations{}
 		for _, e := range spent {
-			addChange(changes, e.Set, machineset.MarkerOf(look.Set(e.Set), e.Machine).Key(), nil)
+			addChange(changes, e.Set, machineset.MarkerOf(reading.Set(e.Set), e.Machine).Key(), nil)
 		}
-		return b.send(ctx, look, changes)
+		return b.send(ctx, reading, changes)
 	})
 	return resumable, err
 }
@@ -85,7 +87,8 @@ func (b Batch) spent(s *facts.Snapshot, entries []Entry) (spent []Entry, resumab
 			continue
 		}
 		// Without its marker, a selection that is run again would take the successor of a Machine that is still draining.
-		finished := marker.Step == record.Verified && (e.Done || marker.Selection == "")
+		dispensable := e.Done || marker.Selection == ""
+		finished := marker.Step == record.Verified && dispensable
 		othersBatch := marker.Selection != "" && marker.Selection != b.Selection
 		begun = begun || marker.Begun()
 		unfinished = unfinished || !finished
@@ -107,9 +110,9 @@ func addChange(changes map[model.Ref]write.Annotations, set model.Ref, key strin
 }
 
 // send makes one patch per set.
-func (b Batch) send(ctx context.Context, look observe.Look, changes map[model.Ref]write.Annotations) error {
+func (b Batch) send(ctx context.Context, reading observe.Reading, changes map[model.Ref]write.Annotations) error {
 	for ref, annotations := range changes {
-		set := look.Set(ref)
+		set := reading.Set(ref)
 		if set == nil {
 			continue // its own operation says so
 		}
@@ -117,7 +120,7 @@ func (b Batch) send(ctx context.Context, look observe.Look, changes map[model.Re
 		if !known {
 			return errors.New(set.Unscalable)
 		}
-		err := b.Writer.Send(ctx, look.Basis(facts.EvidenceSets), write.Annotate(scalable.Object, annotations))
+		err := b.Writer.Send(ctx, reading.Basis(facts.EvidenceSets), write.Annotate(scalable.Object, annotations))
 		if err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // choose annotates a Machine to go first, unless someone else's annotation does that already, and puts the hook on it if that is the way.
-func (s *Scaler) choose(ctx context.Context, evidence write.Basis, m *facts.Machine, way machineset.Way) error {
+func (s *scaler) choose(ctx context.Context, evidence write.Basis, m *facts.Machine, way machineset.Way) error {
 	annotations := write.Annotations{}
 	if !machineset.ChosenBy(m, s.Operation) && len(machineset.Annotated(m)) == len(machineset.OurAnnotations(m)) {
 		annotations = write.Each(m.API.DeleteAnnotations, new(record.DeleteAnnotationValue(s.Operation)))
@@ -29,24 +29,27 @@ func (s *Scaler) choose(ctx context.Context, evidence write.Basis, m *facts.Mach
 }
 
 // annotating is for the old Machine or its successor.
-func (s *Scaler) annotating(m *facts.Machine, annotations write.Annotations) write.Change {
+func (s *scaler) annotating(m *facts.Machine, annotations write.Annotations) write.Change {
 	if m.Ref == s.Machine {
 		return write.Annotate(kube.MachineObject(m), annotations)
 	}
 	return write.AnnotateSuccessor(m, s.Machine, annotations)
 }
 
-func (s *Scaler) holds(m *facts.Machine) bool {
+func (s *scaler) holds(m *facts.Machine) bool {
 	return machineset.HeldBy(m, s.Operation, s.Machine.Name)
 }
 
 // Chose is true of a standing Machine that bears this kind of operation's annotation or hook. m may be nil.
-func (s *Scaler) Chose(m *facts.Machine) bool {
-	return m.Stands() && (machineset.ChosenBy(m, s.Operation) || s.holds(m))
+func (s *scaler) Chose(m *facts.Machine) bool {
+	if !m.Stands() {
+		return false
+	}
+	return machineset.ChosenBy(m, s.Operation) || s.holds(m)
 }
 
 // Unchoose takes our annotations and our hook off a Machine. m may be nil.
-func (s *Scaler) Unchoose(ctx context.Context, state State, m *facts.Machine) error {
+func (s *scaler) Unchoose(ctx context.Context, state setState, m *facts.Machine) error {
 	if m == nil {
 		return nil
 	}
@@ -57,7 +60,7 @@ func (s *Scaler) Unchoose(ctx context.Context, state State, m *facts.Machine) er
 	return s.unannotate(ctx, state, m, keys...)
 }
 
-func (s *Scaler) unannotate(ctx context.Context, state State, m *facts.Machine, keys ...string) error {
+func (s *scaler) unannotate(ctx context.Context, state setState, m *facts.Machine, keys ...string) error {
 	if len(keys) == 0 {
 		return nil
 	}
@@ -70,7 +73,7 @@ func (s *Scaler) unannotate(ctx context.Context, state State, m *facts.Machine, 
 
 // Tidy follows a failure. It sees a deletion under our hook through, and takes our annotations off a Machine that stands,
 // but only on reading that the set was not shrunk: otherwise a sibling would go.
-func (s *Scaler) Tidy(ctx context.Context) {
+func (s *scaler) Tidy(ctx context.Context) {
 	ctx, cancel := write.Tidying(ctx)
 	defer cancel()
 	state, err := s.Read(ctx)
@@ -92,9 +95,9 @@ func (s *Scaler) Tidy(ctx context.Context) {
 	}
 }
 
-func (s *Scaler) tidy(ctx context.Context) error {
+func (s *scaler) tidy(ctx context.Context) error {
 	state, err := s.Read(ctx)
-	for err == nil && s.Next(state) == Lower {
+	for err == nil && s.Next(state) == moveLower {
 		if err = s.Lower(ctx, state); err == nil {
 			state, err = s.Read(ctx)
 		}
@@ -114,7 +117,7 @@ func (s *Scaler) tidy(ctx context.Context) error {
 }
 
 // leftChosen returns the Machines that this operation has annotated for a shrink that it has not made.
-func (s *Scaler) leftChosen(state State) []*facts.Machine {
+func (s *scaler) leftChosen(state setState) []*facts.Machine {
 	if state.Marker.Removed() || state.Marker.Step == record.RollingBack {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // deleteUnderHook begins the way machineset.ByHook. The point of no return comes before the shrink, so that is tried first.
-func (s *Scaler) deleteUnderHook(ctx context.Context, evidence write.Basis, judged State, victim *facts.Machine) error {
+func (s *scaler) deleteUnderHook(ctx context.Context, evidence write.Basis, judged setState, victim *facts.Machine) error {
 	if err := s.refuseHazards(judged, victim.Ref, machineset.ByHook); err != nil {
 		return err
 	}
@@ -34,14 +34,15 @@ func (s *Scaler) deleteUnderHook(ctx context.Context, evidence write.Basis, judg
 }
 
 // Lower shrinks the set by the Machine that is deleting under our hook, or waits until it may.
-func (s *Scaler) Lower(ctx context.Context, state State) error {
+func (s *scaler) Lower(ctx context.Context, state setState) error {
 	victim := state.held()
 	if !seenDeleting(victim) {
 		s.Report.Step("Waiting for the controller to see the deletion of %s", victim.Name)
-		return s.awaitSet(ctx, func(now State) bool { return s.Next(now) != Lower || seenDeleting(now.held()) })
+		return s.awaitSet(ctx, func(now setState) bool { return s.Next(now) != moveLower || seenDeleting(now.held()) })
 	}
 	marker := s.at(ctx, state, s.stepAfter(victim))
-	shrunkAlready := state.Full() || state.Marker.Step == record.Grown && !state.Grown()
+	growthUndone := state.Marker.Step == record.Grown && !state.Grown()
+	shrunkAlready := state.Full() || growthUndone
 	if shrunkAlready { // by something else, and once more would take a Machine that is to stay
 		marker.Replicas = state.Set.Size()
 		return s.annotateSet(ctx, state, encode(marker))
@@ -53,8 +54,8 @@ func (s *Scaler) Lower(ctx context.Context, state State) error {
 func seenDeleting(m *facts.Machine) bool { return m.Phase == "Deleting" }
 
 // release lifts our hook once the set has seen its new count, and so will make no successor. A rollout makes its own anyway.
-func (s *Scaler) release(ctx context.Context, victim model.Ref) error {
-	mayRelease := func(now State) bool { return !s.holds(now.Machine(victim)) || passedOn(now.Set) || now.Set.Rolling }
+func (s *scaler) release(ctx context.Context, victim model.Ref) error {
+	mayRelease := func(now setState) bool { return !s.holds(now.Machine(victim)) || passedOn(now.Set) || now.Set.Rolling }
 	s.Report.Step("Waiting for MachineSet %s to see its new size", s.Set.Name)
 	if err := s.awaitSet(ctx, mayRelease); err != nil {
 		return err

@@ -86,8 +86,10 @@ func (r *replacement) conclude(ctx context.Context) (model.Outcome, error) {
 	}
 	outcome, err := r.removal.Watch(ctx, r.outcome)
 	if err == nil && r.stillOutdated {
-		const why = "the roll stops here, since the successor differs from the template just as much (%s); the cluster may drop a field that it does not know"
-		return outcome, &ending.Error{Kind: ending.ErrUnfinished, Outcome: outcome, Message: fmt.Sprintf(why, drift.Describe(r.removal.Machine.Outdated))}
+		const why = "the roll stops here, since the successor differs from the template just as much (%s); " +
+			"the cluster may drop a field that it does not know"
+		message := fmt.Sprintf(why, drift.Describe(r.removal.Machine.Outdated))
+		return outcome, &ending.Error{Kind: ending.ErrUnfinished, Outcome: outcome, Message: message}
 	}
 	return outcome, err
 }
@@ -110,7 +112,8 @@ func (r *replacement) giveUp(ctx context.Context, failure string) (model.Outcome
 	return r.conclude(ctx)
 }
 
-func (r *replacement) move(ctx context.Context, state State) (more bool, err error) {
+// notePosition keeps how far the replace has come, for the result of a run that ends here.
+func (r *replacement) notePosition(state setState) {
 	if state.Marker.Step == record.Grown {
 		r.env.Report.Position = progress.Position{Point: progress.Grown, Set: machineset.DescribeCountOwner(state.Set), Replicas: state.Set.Size()}
 	}
@@ -121,61 +124,57 @@ func (r *replacement) move(ctx context.Context, state State) (more bool, err err
 	if successor := state.Successor(); successor.Stands() {
 		r.removal.Successor = &successor.Ref
 	}
+}
+
+func (r *replacement) move(ctx context.Context, state setState) (more bool, err error) {
+	r.notePosition(state)
 	switch r.scaler.Next(state) {
-	case Surge:
+	case moveSurge:
 		return true, r.surge(ctx, state)
-	case NameSuccessor:
+	case moveNameSuccessor:
 		return true, r.nameSuccessor(ctx, state)
-	case AwaitCreation:
+	case moveAwaitCreation:
 		return false, r.awaitCreation(ctx, state)
-	case AwaitSuccessor:
+	case moveAwaitSuccessor:
 		if r.failure == "" {
 			return false, nil
 		}
 		return true, r.rollBack(ctx, state)
-	case RollBack:
-		if state.Marker.Successor == r.inherited && r.scaler.Stranded(state) {
-			r.env.Report.Note("Deleting successor %s, which has failed, so that the set makes another", r.inherited.Name)
-			return true, r.scaler.Discard(ctx, state)
-		}
-		r.failure = "its successor " + state.Successor().Name + " " + state.SuccessorStatus()
-		if state.Set.Rolling {
-			r.failure = superseded
-		}
-		return true, r.rollBack(ctx, state)
-	case VerifyRollBack:
+	case moveRollBack:
+		return true, r.dropSuccessor(ctx, state)
+	case moveVerifyRollBack:
 		r.rolledBack, err = r.verifyRollBack(ctx, state)
 		return !r.rolledBack, err
-	case Remove:
+	case moveRemove:
 		return true, r.swap(ctx, state)
-	case Lower:
+	case moveLower:
 		return true, r.scaler.Lower(ctx, state)
-	case VerifyShrink:
+	case moveVerifyShrink:
 		return true, r.verifyShrink(ctx, state)
-	case Conclude:
+	case moveConclude:
 		return true, r.scaler.Conclude(ctx, state)
-	case Follow:
+	case moveFollow:
 		r.outcome = model.Replaced
 		r.removal.Successor = &state.Marker.Successor
 		r.env.Report.Remark("its successor is %s", state.Marker.Successor.Name)
 		return false, r.givenUp(ctx, state)
-	case Yield:
+	case moveYield:
 		return false, ending.Refused("%s", YieldingTo(state.Marker.Operation))
-	case Overtaken:
+	case moveOvertaken:
 		return false, r.overtaken(state)
-	case Superseded:
+	case moveSuperseded:
 		r.failure = superseded
 		return false, r.awaitCreation(ctx, state)
-	case SurgeUndone:
+	case moveSurgeUndone:
 		return false, r.startAfresh(ctx, state)
-	default: // Preempted
+	default: // movePreempted
 		return false, r.lostToOthers(ctx, state)
 	}
 }
 
 // surge records the instance first, since anything may become of the Machine while its successor is awaited.
-func (r *replacement) surge(ctx context.Context, outline State) error {
-	judged, err := r.lastCheck(ctx, outline)
+func (r *replacement) surge(ctx context.Context, overview setState) error {
+	judged, err := r.lastCheck(ctx, overview)
 	if err != nil {
 		return err
 	}
@@ -185,8 +184,8 @@ func (r *replacement) surge(ctx context.Context, outline State) error {
 	return r.scaler.Surge(ctx, judged)
 }
 
-// awaitCreation leaves the waiting to finish, or once the time has run out puts the set back.
-func (r *replacement) awaitCreation(ctx context.Context, state State) error {
+// awaitCreation leaves the waiting to Finish, or once the time has run out puts the set back.
+func (r *replacement) awaitCreation(ctx context.Context, state setState) error {
 	if r.failure == "" {
 		return nil
 	}
@@ -198,7 +197,7 @@ func (r *replacement) awaitCreation(ctx context.Context, state State) error {
 	return ending.CalledOff("%s; this Machine is untouched, and %s is at its old size", r.failure, machineset.DescribeCountOwner(state.Set))
 }
 
-func (r *replacement) nameSuccessor(ctx context.Context, state State) error {
+func (r *replacement) nameSuccessor(ctx context.Context, state setState) error {
 	found, err := r.scaler.NameSuccessor(ctx, state)
 	if err == nil && !found {
 		return r.startAfresh(ctx, state)
@@ -207,7 +206,7 @@ func (r *replacement) nameSuccessor(ctx context.Context, state State) error {
 }
 
 // swap removes the old Machine, if the last check still shows its successor Ready.
-func (r *replacement) swap(ctx context.Context, state State) error {
+func (r *replacement) swap(ctx context.Context, state setState) error {
 	successor := state.Successor()
 	if r.scaler.Chose(successor) && machineset.MarkerOf(state.Set, successor.Ref) == nil { // by a rollback that got no further
 		return r.scaler.Unchoose(ctx, state, successor)
@@ -220,7 +219,20 @@ func (r *replacement) swap(ctx context.Context, state State) error {
 	return r.remove(ctx, state)
 }
 
-func (r *replacement) rollBack(ctx context.Context, state State) error {
+// dropSuccessor is for one that will never take over.
+func (r *replacement) dropSuccessor(ctx context.Context, state setState) error {
+	if state.Marker.Successor == r.inherited && r.scaler.Stranded(state) {
+		r.env.Report.Note("Deleting successor %s, which has failed, so that the set makes another", r.inherited.Name)
+		return r.scaler.Discard(ctx, state)
+	}
+	r.failure = "its successor " + state.Successor().Name + " " + state.SuccessorStatus()
+	if state.Set.Rolling {
+		r.failure = superseded
+	}
+	return r.rollBack(ctx, state)
+}
+
+func (r *replacement) rollBack(ctx context.Context, state setState) error {
 	r.env.Report.Warn("Rolling back: %s", r.failure)
 	err := r.scaler.RollBack(ctx, state)
 	if err == nil || errors.Is(err, write.ErrStale) || errors.Is(err, context.Canceled) {
@@ -233,8 +245,9 @@ func (r *replacement) rollBack(ctx context.Context, state State) error {
 }
 
 // stranded words the refusal to put a detached Machine back.
-func stranded(state State, refusal error) string {
-	const message = "this Machine is untouched, and stays outside its set: %v. To try another successor, run the replace again; if this one has not failed, first: %s"
+func stranded(state setState, refusal error) string {
+	const message = "this Machine is untouched, and stays outside its set: %v. " +
+		"To try another successor, run the replace again; if this one has not failed, first: %s"
 	return fmt.Sprintf(message, refusal, state.CLI.Plugin("delete", state.Successor().Name, "-n", state.Old.Namespace))
 }
 
@@ -245,11 +258,12 @@ func (r *replacement) endRollBack(ctx context.Context) error {
 	if r.scaler.Absorbed { // the remark names the Machine that went, which may be this one
 		old = ""
 	}
-	return ending.CalledOff("%s; %sthe successor is removed, and MachineSet %s is back at its size", cmp.Or(r.failure, "its successor did not come up"), old, r.scaler.Set.Name)
+	failure := cmp.Or(r.failure, "its successor did not come up")
+	return ending.CalledOff("%s; %sthe successor is removed, and MachineSet %s is back at its size", failure, old, r.scaler.Set.Name)
 }
 
 // overtaken calls it a success only on seeing the old Machine go and the successor Ready.
-func (r *replacement) overtaken(state State) error {
+func (r *replacement) overtaken(state setState) error {
 	successor := state.Machine(r.scaler.Successor)
 	switch {
 	case state.Old.Stands():
@@ -263,25 +277,27 @@ func (r *replacement) overtaken(state State) error {
 }
 
 // startAfresh is for a set that has lost the added replica, so that removing any Machine would leave it short.
-func (r *replacement) startAfresh(ctx context.Context, state State) error {
+func (r *replacement) startAfresh(ctx context.Context, state setState) error {
 	if state.Detached() {
 		return noRoomInSet(state)
 	}
 	if err := r.scaler.Requeue(ctx, state); err != nil {
 		return err
 	}
-	return fmt.Errorf("something else put the set back as it was, so there is no successor to spare; this Machine is untouched, %s, and the next run starts afresh", state.Size())
+	const message = "something else put the set back as it was, so there is no successor to spare; " +
+		"this Machine is untouched, %s, and the next run starts afresh"
+	return fmt.Errorf(message, state.Size())
 }
 
 // noRoomInSet is for a detached Machine whose set has been shrunk by its successor. Given it back, the set would choose a Machine to delete.
-func noRoomInSet(state State) error {
+func noRoomInSet(state setState) error {
 	const message = "something else shrank the set, so there is no successor; this Machine runs on outside it, and %s. " +
 		"Raise that by one and run the command again, or if the smaller size is right: %s"
 	return fmt.Errorf(message, state.Size(), state.CLI.Plugin("delete", state.Old.Name, "-n", state.Old.Namespace))
 }
 
 // lostToOthers is for a Machine that something else has deleted. If its set has kept its size, the set replaces it.
-func (r *replacement) lostToOthers(ctx context.Context, state State) error {
+func (r *replacement) lostToOthers(ctx context.Context, state setState) error {
 	if successor := state.Successor(); successor != nil {
 		r.env.Report.Remark("its successor %s stays, and %s", successor.Name, state.SuccessorStatus())
 	}

@@ -21,7 +21,7 @@ import (
 type resizing struct {
 	env     *removal.Env
 	removal *removal.Removal
-	scaler  *Scaler
+	scaler  *scaler
 }
 
 // Target is a Machine whose set is to give it up.
@@ -36,7 +36,7 @@ type Target struct {
 func newResizing(t Target, operation model.Operation) resizing {
 	env := t.Env
 	count, _ := kube.CountOf(t.Set) // the plan has refused a set without one
-	scaler := &Scaler{
+	scaler := &scaler{
 		Operation: operation, Machine: t.Removal.Intent.Targets[0], Set: t.Set.Ref, Count: count, Remaining: t.Removal.Remaining,
 		Judge: env.Judge, Reader: env.Reader, Writer: env.Writer, Recorder: env.Recorder, Report: env.Report,
 	}
@@ -47,7 +47,7 @@ func newResizing(t Target, operation model.Operation) resizing {
 }
 
 // drive makes moves under the claim on the set, each on a fresh state, until move says that none is left for now.
-func (r resizing) drive(ctx context.Context, move func(context.Context, State) (more bool, err error)) error {
+func (r resizing) drive(ctx context.Context, move func(context.Context, setState) (more bool, err error)) error {
 	moves := func() error {
 		for {
 			state, err := r.scaler.Read(ctx)
@@ -67,19 +67,19 @@ func (r resizing) drive(ctx context.Context, move func(context.Context, State) (
 }
 
 // lastCheck reads and judges afresh.
-func (r resizing) lastCheck(ctx context.Context, outline State) (State, error) {
-	judged, err := r.scaler.Judged(ctx, outline, r.removal.Remaining)
+func (r resizing) lastCheck(ctx context.Context, overview setState) (setState, error) {
+	judged, err := r.scaler.Judged(ctx, overview, r.removal.Remaining)
 	if err != nil {
 		return judged, err
 	}
-	if r.removal.Unmatched(judged.Look) && !judged.Marker.Removed() {
+	if r.removal.Unmatched(judged.Reading) && !judged.Marker.Removed() {
 		return judged, r.spare(ctx, judged)
 	}
 	return judged, r.env.Judge.LastCheck(judged.Snapshot, r.removal.Remaining)
 }
 
 // spare ends the operation on a Machine that no longer matches. What becomes of a successor takes a plan of its own.
-func (r resizing) spare(ctx context.Context, state State) error {
+func (r resizing) spare(ctx context.Context, state setState) error {
 	unmatched := r.removal.Selection.Mismatch()
 	if state.Marker.Begun() {
 		return ending.Pending("%s, so it is untouched; run the command again to see what becomes of the successor", unmatched)
@@ -91,20 +91,20 @@ func (r resizing) spare(ctx context.Context, state State) error {
 }
 
 // cleared is the state on which the target may pass the point of no return.
-func (r resizing) cleared(ctx context.Context, outline State) (State, error) {
-	judged, err := r.lastCheck(ctx, outline)
+func (r resizing) cleared(ctx context.Context, overview setState) (setState, error) {
+	judged, err := r.lastCheck(ctx, overview)
 	if err != nil {
 		return judged, err
 	}
-	m := r.removal.See(judged.Look)
+	m := r.removal.See(judged.Reading)
 	if m == nil {
 		return judged, write.ErrStale
 	}
-	return judged, r.removal.Prepare(ctx, judged.Look, m)
+	return judged, r.removal.Prepare(ctx, judged.Reading, m)
 }
 
-func (r resizing) remove(ctx context.Context, outline State) error {
-	judged, err := r.cleared(ctx, outline)
+func (r resizing) remove(ctx context.Context, overview setState) error {
+	judged, err := r.cleared(ctx, overview)
 	if err != nil {
 		return err
 	}
@@ -115,18 +115,18 @@ func (r resizing) remove(ctx context.Context, outline State) error {
 }
 
 // verifyShrink finishes the job if a sibling has absorbed the shrink: the set then replaces the Machine, in that sibling's place.
-func (r resizing) verifyShrink(ctx context.Context, outline State) error {
+func (r resizing) verifyShrink(ctx context.Context, overview setState) error {
 	absorbed, err := r.scaler.VerifyShrink(ctx)
 	if err != nil || !absorbed {
 		return err
 	}
 	r.env.Report.Position = progress.Position{Point: progress.ShrunkByOther}
-	return r.remove(ctx, outline)
+	return r.remove(ctx, overview)
 }
 
 // verifyRollBack is true once the successor has gone. If a sibling has gone instead, it removes the successor too.
-func (r resizing) verifyRollBack(ctx context.Context, outline State) (done bool, err error) {
-	absorbed, err := r.scaler.VerifyRollBack(ctx, outline.Marker.Successor)
+func (r resizing) verifyRollBack(ctx context.Context, overview setState) (done bool, err error) {
+	absorbed, err := r.scaler.VerifyRollBack(ctx, overview.Marker.Successor)
 	if err != nil || !absorbed {
 		return err == nil, err
 	}
@@ -137,17 +137,18 @@ func (r resizing) verifyRollBack(ctx context.Context, outline State) (done bool,
 	if successor := state.Successor(); successor != nil && nodes.Ready(nodes.Of(state.Snapshot, successor)) {
 		return false, r.keepInSiblingsPlace(ctx, state)
 	}
-	return false, r.scaler.RollBack(ctx, outline)
+	return false, r.scaler.RollBack(ctx, overview)
 }
 
-func (r resizing) keepInSiblingsPlace(ctx context.Context, state State) error {
+func (r resizing) keepInSiblingsPlace(ctx context.Context, state setState) error {
 	if err := r.scaler.Unchoose(ctx, state, state.Successor()); err != nil {
 		return err
 	}
 	if err := r.scaler.Requeue(ctx, state); err != nil {
 		return err
 	}
-	return ending.CalledOff("its successor %s has become Ready, and stays in the place of the Machine that went; %s", state.Successor().Name, state.Size())
+	const message = "its successor %s has become Ready, and stays in the place of the Machine that went; %s"
+	return ending.CalledOff(message, state.Successor().Name, state.Size())
 }
 
 // seeOffSuccessor follows the one that a rollback has removed. Should that take too long, its record stays pending.
@@ -158,8 +159,9 @@ func (r resizing) seeOffSuccessor(ctx context.Context) {
 }
 
 // givenUp hands over to the watch. A run that resumes may have been given --skip-drain only now.
-func (r resizing) givenUp(ctx context.Context, state State) error {
-	if r.scaler.Absorbed || state.Old != nil && state.Old.Detached {
+func (r resizing) givenUp(ctx context.Context, state setState) error {
+	detached := state.Old != nil && state.Old.Detached
+	if r.scaler.Absorbed || detached {
 		r.env.Report.Done("Deletion accepted")
 	} else {
 		r.env.Report.Done("MachineSet %s shrank by this Machine", state.Set.Name)
@@ -172,7 +174,7 @@ func (r resizing) givenUp(ctx context.Context, state State) error {
 }
 
 // preempted ends an operation whose Machine something else has deleted. It removes no Machine that would stay.
-func (r resizing) preempted(ctx context.Context, state State) error {
+func (r resizing) preempted(ctx context.Context, state setState) error {
 	size, err := r.abandon(ctx, state)
 	if err != nil {
 		return err
@@ -181,7 +183,7 @@ func (r resizing) preempted(ctx context.Context, state State) error {
 }
 
 // abandon takes back all that it can of an operation whose Machine has gone, and says what size that leaves the set.
-func (r resizing) abandon(ctx context.Context, state State) (size string, err error) {
+func (r resizing) abandon(ctx context.Context, state setState) (size string, err error) {
 	for _, m := range []*facts.Machine{state.Old, state.Successor()} {
 		if err := r.scaler.Unchoose(ctx, state, m); err != nil {
 			return "", err

@@ -17,8 +17,8 @@ import (
 )
 
 // RollBack ends a surge by removing a successor that is seen not to be Ready, where preflight allows that.
-func (s *Scaler) RollBack(ctx context.Context, outline State) error {
-	judged, err := s.judgeSuccessor(ctx, outline)
+func (s *scaler) RollBack(ctx context.Context, overview setState) error {
+	judged, err := s.judgeSuccessor(ctx, overview)
 	if err != nil {
 		return err
 	}
@@ -26,28 +26,28 @@ func (s *Scaler) RollBack(ctx context.Context, outline State) error {
 }
 
 // Discard deletes a detached Machine's successor on the same terms, and so has the set make another.
-func (s *Scaler) Discard(ctx context.Context, outline State) error {
-	judged, err := s.judgeSuccessor(ctx, outline)
+func (s *scaler) Discard(ctx context.Context, overview setState) error {
+	judged, err := s.judgeSuccessor(ctx, overview)
 	if err != nil {
 		return err
 	}
 	if err := s.Recorder.Ahead(ctx, judged.Successor()); err != nil {
 		return err
 	}
-	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets, facts.EvidenceNodes)
+	evidence := s.Judge.Basis(judged.Reading, facts.EvidenceSets, facts.EvidenceNodes)
 	s.discarded = judged.Successor().Ref
 	return s.change(ctx, evidence, write.Withdraw(judged.Successor(), s.Machine))
 }
 
 // Stranded is true of a detached Machine that cannot go back, since its set might then give up another than the successor.
-func (s *Scaler) Stranded(state State) bool {
+func (s *scaler) Stranded(state setState) bool {
 	return state.Detached() && s.refuseHazards(state, state.Marker.Successor, machineset.ByAnnotation) != nil
 }
 
-func (s *Scaler) judgeSuccessor(ctx context.Context, outline State) (State, error) {
-	successor := outline.Marker.Successor
+func (s *scaler) judgeSuccessor(ctx context.Context, overview setState) (setState, error) {
+	successor := overview.Marker.Successor
 	intent := model.Intent{Targets: []model.Ref{successor}}
-	judged, err := s.Judged(ctx, outline, intent)
+	judged, err := s.Judged(ctx, overview, intent)
 	if err != nil {
 		return judged, err
 	}
@@ -64,13 +64,13 @@ func (s *Scaler) judgeSuccessor(ctx context.Context, outline State) (State, erro
 }
 
 // Withdraw removes a successor that is itself a confirmed target, and so may be Ready, on judged evidence.
-func (s *Scaler) Withdraw(ctx context.Context, judged State) error {
+func (s *scaler) Withdraw(ctx context.Context, judged setState) error {
 	return s.withdraw(ctx, judged, nil)
 }
 
-func (s *Scaler) withdraw(ctx context.Context, judged State, mayGo func(State) error) error {
+func (s *scaler) withdraw(ctx context.Context, judged setState, mayGo func(setState) error) error {
 	successor := judged.Successor()
-	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets, facts.EvidenceNodes)
+	evidence := s.Judge.Basis(judged.Reading, facts.EvidenceSets, facts.EvidenceNodes)
 	if err := s.Recorder.Ahead(ctx, successor); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (s *Scaler) withdraw(ctx context.Context, judged State, mayGo func(State) e
 }
 
 // reattachBesideSuccessor leaves the set one Machine too many. The marker comes first, and counts only once the Machine is back.
-func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence write.Basis, state State) error {
+func (s *scaler) reattachBesideSuccessor(ctx context.Context, evidence write.Basis, state setState) error {
 	marker := withMembers(s.at(ctx, state, record.RollingBack), state)
 	marker.Members = append(marker.Members, s.Machine.Name)
 	s.members = append(s.members, state.Old)
@@ -96,7 +96,7 @@ func (s *Scaler) reattachBesideSuccessor(ctx context.Context, evidence write.Bas
 }
 
 // successorMayGo wants to see that the successor's Node is not Ready.
-func successorMayGo(state State) error {
+func successorMayGo(state setState) error {
 	successor := state.Successor()
 	if reason := state.Unread(facts.EvidenceNodes, ""); reason != "" {
 		return fmt.Errorf("%s is kept, since its node may be Ready: %s", successor.Name, reason)
@@ -109,7 +109,7 @@ func successorMayGo(state State) error {
 
 // VerifyRollBack waits until the controller has acted, and queues the Machine again once the successor has gone.
 // absorbed is true if a sibling has gone instead, so that the successor has yet to be removed.
-func (s *Scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absorbed bool, err error) {
+func (s *scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absorbed bool, err error) {
 	state, err := s.awaitVictim(ctx, withdrawn, record.RollingBack)
 	if err != nil {
 		return false, err
@@ -131,7 +131,7 @@ func (s *Scaler) VerifyRollBack(ctx context.Context, withdrawn model.Ref) (absor
 }
 
 // isFellowFailure is true if m is the failed successor of another replace. In a rollback, m will do as well as our own.
-func (s *Scaler) isFellowFailure(set *facts.Set, m *facts.Machine) bool {
+func (s *scaler) isFellowFailure(set *facts.Set, m *facts.Machine) bool {
 	if m == nil || m.Error == "" {
 		return false
 	}

@@ -24,16 +24,16 @@ func NewScaleDown(t Target) removal.Operation {
 
 func (d *scaleDown) Begin(ctx context.Context) error { return d.drive(ctx, d.move) }
 
-func (d *scaleDown) move(ctx context.Context, state State) (more bool, err error) {
+func (d *scaleDown) move(ctx context.Context, state setState) (more bool, err error) {
 	switch d.scaler.Next(state) {
-	case Remove:
+	case moveRemove:
 		return true, d.remove(ctx, state)
-	case Lower:
+	case moveLower:
 		return true, d.scaler.Lower(ctx, state)
-	case VerifyShrink:
+	case moveVerifyShrink:
 		d.shrunkTo = new(state.ShrunkTo())
 		return true, d.verifyShrink(ctx, state)
-	case Follow:
+	case moveFollow:
 		if d.shrunkTo == nil && state.Marker.Replicas > 0 {
 			d.shrunkTo = &state.Marker.Replicas
 		}
@@ -41,16 +41,16 @@ func (d *scaleDown) move(ctx context.Context, state State) (more bool, err error
 			d.env.Report.Remark("MachineSet %s gave up exactly this Machine", state.Set.Name)
 		}
 		return false, d.givenUp(ctx, state)
-	case Yield:
+	case moveYield:
 		return false, ending.Refused("%s", YieldingTo(state.Marker.Operation))
-	case Overtaken:
+	case moveOvertaken:
 		// The set was shrunk, and whoever resumed the operation has removed its marker.
 		if state.Old.Stands() {
 			return false, fmt.Errorf("someone else took this scale-down over, and the Machine is still there; %s", state.Size())
 		}
 		d.env.Report.Remark("someone else finished this scale-down")
 		return false, nil
-	default: // Preempted
+	default: // movePreempted
 		return false, d.preempted(ctx, state)
 	}
 }

@@ -23,12 +23,12 @@ import (
 const (
 	// controllerLead lets the controller act on one change before the next; it watches Machines and sets apart.
 	controllerLead = 200 * time.Millisecond
-	// settleLooks is how often to look again at a set that another writer has just resized.
-	settleLooks = 10
+	// settleReads is how often to read again a set that another writer has just resized.
+	settleReads = 10
 )
 
-// Scaler makes one Machine's moves on its set.
-type Scaler struct {
+// scaler makes one Machine's moves on its set.
+type scaler struct {
 	Operation    model.Operation
 	Machine, Set model.Ref
 	// Count is what owns the set's size, and bears the claim.
@@ -58,33 +58,34 @@ type Scaler struct {
 }
 
 // Under runs an attempt while it holds the claim on the set.
-func (s *Scaler) Under(ctx context.Context, attempt func() error) error {
+func (s *scaler) Under(ctx context.Context, attempt func() error) error {
 	return s.Writer.Under(ctx, write.Set(s.Count, s.Machine), attempt)
 }
 
 // Next decides the move for a state.
-func (s *Scaler) Next(state State) Move { return Next(s.Operation, state, s.Begun) }
+func (s *scaler) Next(state setState) move { return nextMove(s.Operation, state, s.Begun) }
 
-// Read reads an outline afresh.
-func (s *Scaler) Read(ctx context.Context) (State, error) {
-	look, err := s.Reader.Outline(ctx)
+// Read reads an overview afresh.
+func (s *scaler) Read(ctx context.Context) (setState, error) {
+	reading, err := s.Reader.Overview(ctx)
 	if err != nil {
-		return State{}, err
+		return setState{}, err
 	}
-	return s.note(look)
+	return s.note(reading)
 }
 
-// note takes in a look: it remembers how far the operation has come, and checks that the claim still holds.
-func (s *Scaler) note(look observe.Look) (State, error) {
-	state := State{Look: look, Set: look.Set(s.Set), Old: look.Machine(s.Machine)}
-	if reason := look.Unread(facts.EvidenceSets, ""); reason != "" {
+// note takes in a reading: it remembers how far the operation has come, and checks that the claim still holds.
+func (s *scaler) note(reading observe.Reading) (setState, error) {
+	state := setState{Reading: reading, Set: reading.Set(s.Set), Old: reading.Machine(s.Machine)}
+	if reason := reading.Unread(facts.EvidenceSets, ""); reason != "" {
 		return state, errors.New(reason)
 	}
 	if state.Set == nil {
 		return state, fmt.Errorf(`MachineSet %s no longer exists, or has been made anew; "doctor" shows what is left to do`, s.Set.Name)
 	}
 	if count, _ := kube.CountOf(state.Set); count.UID != s.Count.UID {
-		return state, errors.New(cmp.Or(state.Set.Unscalable, "the count of MachineSet "+s.Set.Name+" has passed to "+machineset.DescribeCountOwner(state.Set)))
+		passed := "the count of MachineSet " + s.Set.Name + " has passed to " + machineset.DescribeCountOwner(state.Set)
+		return state, errors.New(cmp.Or(state.Set.Unscalable, passed))
 	}
 	if marker := machineset.MarkerOf(state.Set, s.Machine); marker != nil {
 		state.Marker = *marker
@@ -95,17 +96,17 @@ func (s *Scaler) note(look observe.Look) (State, error) {
 	return state, s.Writer.CheckClaim(state.Set.Annotations)
 }
 
-// Judged reads all that an intent needs, for a move that has been decided on an outline. It is stale if that move no longer holds.
-func (s *Scaler) Judged(ctx context.Context, outline State, intent model.Intent) (State, error) {
-	move := s.Next(outline)
-	if _, err := s.settled(ctx, outline); err != nil {
-		return State{}, err
+// Judged reads all that an intent needs, for a move that has been decided on an overview. It is stale if that move no longer holds.
+func (s *scaler) Judged(ctx context.Context, overview setState, intent model.Intent) (setState, error) {
+	move := s.Next(overview)
+	if _, err := s.settled(ctx, overview); err != nil {
+		return setState{}, err
 	}
-	look, err := s.Judge.Look(ctx, s.Reader, intent)
+	reading, err := s.Judge.Read(ctx, s.Reader, intent)
 	if err != nil {
-		return State{}, err
+		return setState{}, err
 	}
-	state, err := s.note(look)
+	state, err := s.note(reading)
 	if err == nil && s.Next(state) != move {
 		err = s.stale()
 	}
@@ -113,9 +114,9 @@ func (s *Scaler) Judged(ctx context.Context, outline State, intent model.Intent)
 }
 
 // settled gives a set that is not at its size a moment to get there.
-func (s *Scaler) settled(ctx context.Context, state State) (State, error) {
+func (s *scaler) settled(ctx context.Context, state setState) (setState, error) {
 	var err error
-	for n := 0; n < settleLooks && err == nil && !atItsSize(state); n++ {
+	for n := 0; n < settleReads && err == nil && !atItsSize(state); n++ {
 		kube.Sleep(ctx, controllerLead)
 		state, err = s.Read(ctx)
 	}
@@ -123,7 +124,7 @@ func (s *Scaler) settled(ctx context.Context, state State) (State, error) {
 }
 
 // change writes to a Machine. One that has gone meanwhile calls for another move.
-func (s *Scaler) change(ctx context.Context, evidence write.Basis, change write.Change) error {
+func (s *scaler) change(ctx context.Context, evidence write.Basis, change write.Change) error {
 	err := s.Writer.Send(ctx, evidence, change)
 	if errors.Is(err, write.ErrGone) {
 		return s.stale()
@@ -131,16 +132,16 @@ func (s *Scaler) change(ctx context.Context, evidence write.Basis, change write.
 	return err
 }
 
-func atItsSize(state State) bool {
+func atItsSize(state setState) bool {
 	return len(machineset.Members(state.Snapshot, state.Set)) == state.Set.Size() && state.Set.Replicas == state.Set.Size()
 }
 
-func (s *Scaler) stale() error {
+func (s *scaler) stale() error {
 	return fmt.Errorf("%w: MachineSet %s keeps changing", write.ErrStale, s.Set.Name)
 }
 
 // at returns the marker for a next step, which keeps the batch that the Machine belongs to.
-func (s *Scaler) at(ctx context.Context, state State, step record.Step) record.Marker {
+func (s *scaler) at(ctx context.Context, state setState, step record.Step) record.Marker {
 	next := state.Marker.Then(step, state.Time)
 	if next.Operation != s.Operation {
 		next.Selection, next.Started, next.Requester = "", time.Time{}, record.Requester{}
@@ -151,7 +152,7 @@ func (s *Scaler) at(ctx context.Context, state State, step record.Step) record.M
 }
 
 // withMembers notes who was there before a write, so that it can be told who came or went because of it.
-func withMembers(marker record.Marker, state State) record.Marker {
+func withMembers(marker record.Marker, state setState) record.Marker {
 	marker.Members = nil
 	for _, m := range machineset.Members(state.Snapshot, state.Set) {
 		marker.Members = append(marker.Members, m.Name)
@@ -175,20 +176,20 @@ func encode(markers ...record.Marker) write.Annotations {
 	return annotations
 }
 
-func (s *Scaler) annotateSet(ctx context.Context, state State, annotations write.Annotations) error {
+func (s *scaler) annotateSet(ctx context.Context, state setState, annotations write.Annotations) error {
 	scalable, _ := kube.CountOf(state.Set)
 	return s.Writer.Send(ctx, state.Basis(facts.EvidenceSets), write.Annotate(scalable.Object, annotations))
 }
 
 // resize changes the replicas by one and writes the marker, in one patch.
-func (s *Scaler) resize(ctx context.Context, evidence write.Basis, state State, marker record.Marker, change int) error {
+func (s *scaler) resize(ctx context.Context, evidence write.Basis, state setState, marker record.Marker, change int) error {
 	err := s.Writer.Send(ctx, evidence, s.resizing(state, marker, change))
 	s.Begun = s.Begun || err == nil
 	return err
 }
 
 // resizing tells the other grown markers of the new size, except one whose own successor is the Machine that goes.
-func (s *Scaler) resizing(state State, marker record.Marker, change int) write.Change {
+func (s *scaler) resizing(state setState, marker record.Marker, change int) write.Change {
 	marker = withMembers(marker, state)
 	marker.Replicas = state.Set.Size() + change
 	markers := []record.Marker{marker}
@@ -205,7 +206,7 @@ func (s *Scaler) resizing(state State, marker record.Marker, change int) write.C
 
 // Rekey stores the marker of a Machine that was made anew under its new UID, by which it is found once the Machine is gone.
 // It is false if there was no need.
-func (s *Scaler) Rekey(ctx context.Context, state State) (bool, error) {
+func (s *scaler) Rekey(ctx context.Context, state setState) (bool, error) {
 	renewed := state.Marker.Renewed()
 	if renewed.Key() == state.Marker.Key() {
 		return false, nil
@@ -216,12 +217,12 @@ func (s *Scaler) Rekey(ctx context.Context, state State) (bool, error) {
 }
 
 // Requeue makes the operation one that has yet to begin, so that its batch comes back to it.
-func (s *Scaler) Requeue(ctx context.Context, state State) error {
+func (s *scaler) Requeue(ctx context.Context, state setState) error {
 	return s.annotateSet(ctx, state, encode(s.at(ctx, state, record.Queued)))
 }
 
 // Drop removes the marker of an operation that can never be resumed.
-func (s *Scaler) Drop(ctx context.Context, state State) error {
+func (s *scaler) Drop(ctx context.Context, state setState) error {
 	if state.Marker.Operation != s.Operation {
 		return nil
 	}
@@ -229,13 +230,13 @@ func (s *Scaler) Drop(ctx context.Context, state State) error {
 }
 
 // Unbatch keeps a marker that someone has to decide on, but no longer as part of a selection.
-func (s *Scaler) Unbatch(ctx context.Context, state State) error {
+func (s *scaler) Unbatch(ctx context.Context, state setState) error {
 	marker := state.Marker
 	marker.Selection = ""
 	return s.annotateSet(ctx, state, encode(marker))
 }
 
 // Size words the set's replicas.
-func (s State) Size() string {
+func (s setState) Size() string {
 	return fmt.Sprintf("%s has %s", machineset.DescribeCountOwner(s.Set), text.Count(s.Set.Size(), "replica"))
 }

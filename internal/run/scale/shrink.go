@@ -15,8 +15,8 @@ import (
 )
 
 // Remove takes the old Machine past the point of no return, on judged evidence.
-func (s *Scaler) Remove(ctx context.Context, judged State) error {
-	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets)
+func (s *scaler) Remove(ctx context.Context, judged setState) error {
+	evidence := s.Judge.Basis(judged.Reading, facts.EvidenceSets)
 	switch {
 	case judged.Detached() || judged.Marker.Step == record.Shrunk: // the set needs no change, or has had it
 		return s.deleteOld(ctx, evidence, judged)
@@ -26,7 +26,7 @@ func (s *Scaler) Remove(ctx context.Context, judged State) error {
 	return s.annotateAndShrink(ctx, evidence, judged, judged.Old, nil)
 }
 
-func (s *Scaler) deleteOld(ctx context.Context, evidence write.Basis, judged State) error {
+func (s *scaler) deleteOld(ctx context.Context, evidence write.Basis, judged setState) error {
 	if err := s.change(ctx, evidence, write.DeleteMachine(judged.Old)); err != nil {
 		return err
 	}
@@ -35,14 +35,14 @@ func (s *Scaler) deleteOld(ctx context.Context, evidence write.Basis, judged Sta
 }
 
 // Conclude notes that the old Machine has gone, and that the set has the size which was asked for.
-func (s *Scaler) Conclude(ctx context.Context, state State) error {
+func (s *scaler) Conclude(ctx context.Context, state setState) error {
 	marker := s.at(ctx, state, record.Verified)
 	marker.Replicas = state.Marker.Replicas
 	return s.annotateSet(ctx, state, encode(marker))
 }
 
 // stepAfter is the marker's step once the set has been made to give up the old Machine, or else its successor.
-func (s *Scaler) stepAfter(victim *facts.Machine) record.Step {
+func (s *scaler) stepAfter(victim *facts.Machine) record.Step {
 	if victim.Ref == s.Machine {
 		return record.Shrunk
 	}
@@ -50,7 +50,9 @@ func (s *Scaler) stepAfter(victim *facts.Machine) record.Step {
 }
 
 // annotateAndShrink marks the victim, looks once more, and leaves the set one Machine too many. mayGo, if set, has the last word.
-func (s *Scaler) annotateAndShrink(ctx context.Context, evidence write.Basis, judged State, victim *facts.Machine, mayGo func(State) error) error {
+func (s *scaler) annotateAndShrink(
+	ctx context.Context, evidence write.Basis, judged setState, victim *facts.Machine, mayGo func(setState) error,
+) error {
 	if err := s.refuseHazards(judged, victim.Ref, machineset.ByAnnotation); err != nil {
 		return err
 	}
@@ -83,11 +85,12 @@ func (s *Scaler) annotateAndShrink(ctx context.Context, evidence write.Basis, ju
 }
 
 // refuseHazards refuses for the first one that the confirmed plan did not ignore. A rollout is no reason to keep an added replica.
-func (s *Scaler) refuseHazards(state State, victim model.Ref, way machineset.Way) error {
+func (s *scaler) refuseHazards(state setState, victim model.Ref, way machineset.Way) error {
 	if state.Set.Rolling && state.Grown() {
 		return nil
 	}
-	for _, hazard := range machineset.Hazards(state.Snapshot, state.Set, state.Machine(victim), way, machineset.Interchangeable(state.Snapshot, s.Remaining)) {
+	interchangeable := machineset.Interchangeable(state.Snapshot, s.Remaining)
+	for _, hazard := range machineset.Hazards(state.Snapshot, state.Set, state.Machine(victim), way, interchangeable) {
 		related := state.Set.Ref
 		if hazard.Sibling != nil {
 			related = hazard.Sibling.Ref

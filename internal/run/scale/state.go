@@ -14,9 +14,9 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// State is a set as it stands, from the view of one Machine's operation.
-type State struct {
-	observe.Look
+// setState is a set as it stands, from the view of one Machine's operation.
+type setState struct {
+	observe.Reading
 	Set *facts.Set
 	// Marker has no Step if the set has none about the Machine.
 	Marker record.Marker
@@ -25,7 +25,7 @@ type State struct {
 }
 
 // Successor is nil unless the marker names one that is neither gone nor being deleted.
-func (s State) Successor() *facts.Machine {
+func (s setState) Successor() *facts.Machine {
 	if m := s.Machine(s.Marker.Successor); m.Stands() {
 		return m
 	}
@@ -33,18 +33,18 @@ func (s State) Successor() *facts.Machine {
 }
 
 // Relieved is true if the successor can take the old Machine's pods.
-func (s State) Relieved() bool {
+func (s setState) Relieved() bool {
 	return s.Successor() != nil && rollout.CanTakeOver(s.Snapshot, s.Successor(), s.Old)
 }
 
 // SuccessorStatus says how far the successor has come. There must be one.
-func (s State) SuccessorStatus() string { return rollout.Describe(s.Snapshot, s.Successor(), s.Old) }
+func (s setState) SuccessorStatus() string { return rollout.Describe(s.Snapshot, s.Successor(), s.Old) }
 
 // Detached is true while the old Machine stands outside its set.
-func (s State) Detached() bool { return s.Old.Stands() && s.Old.Detached }
+func (s setState) Detached() bool { return s.Old.Stands() && s.Old.Detached }
 
 // held returns the Machine that is deleting under this operation's hook, or nil.
-func (s State) held() *facts.Machine {
+func (s setState) held() *facts.Machine {
 	for _, m := range []*facts.Machine{s.Old, s.Machine(s.Marker.Successor)} {
 		if machineset.HeldBy(m, s.Marker.Operation, s.Marker.Machine.Name) && m.Deletion != nil {
 			return m
@@ -54,100 +54,100 @@ func (s State) held() *facts.Machine {
 }
 
 // Full is true of a set that has no Machine left to make.
-func (s State) Full() bool { return len(machineset.Members(s.Snapshot, s.Set)) >= s.Set.Size() }
+func (s setState) Full() bool { return len(machineset.Members(s.Snapshot, s.Set)) >= s.Set.Size() }
 
-// Move is what an operation has to do next.
-type Move int
+// move is what an operation has to do next.
+type move int
 
-// The moves. Those from Yield on end the operation.
+// The moves. Those from moveYield on end the operation.
 const (
-	// Surge has the set make a successor, by growing it or by detaching the old Machine.
-	Surge Move = iota
-	NameSuccessor
-	// AwaitCreation is for a set that makes no Machine for now, before or after the surge.
-	AwaitCreation
-	AwaitSuccessor
-	RollBack
-	VerifyRollBack
-	// Remove takes the old Machine past the point of no return.
-	Remove
-	// Lower is for a set that has yet to shrink by the Machine which is deleting under our hook.
-	Lower
-	VerifyShrink
-	// Conclude is for a detached Machine that has been deleted, and has its successor.
-	Conclude
-	// Follow is for a Machine that the set has given up.
-	Follow
-	// Yield is for a Machine on which the other kind of operation has begun.
-	Yield
-	// Overtaken is for an operation that someone else has finished or called off.
-	Overtaken
-	// Preempted is for a Machine that something else has deleted.
-	Preempted
-	// SurgeUndone is for a set that something else has shrunk again, or has given the Machine back to.
-	SurgeUndone
-	// Superseded is for a set whose deployment has begun a rollout, and that has no successor.
-	Superseded
+	// moveSurge has the set make a successor, by growing it or by detaching the old Machine.
+	moveSurge move = iota
+	moveNameSuccessor
+	// moveAwaitCreation is for a set that makes no Machine for now, before or after the surge.
+	moveAwaitCreation
+	moveAwaitSuccessor
+	moveRollBack
+	moveVerifyRollBack
+	// moveRemove takes the old Machine past the point of no return.
+	moveRemove
+	// moveLower is for a set that has yet to shrink by the Machine which is deleting under our hook.
+	moveLower
+	moveVerifyShrink
+	// moveConclude is for a detached Machine that has been deleted, and has its successor.
+	moveConclude
+	// moveFollow is for a Machine that the set has given up.
+	moveFollow
+	// moveYield is for a Machine on which the other kind of operation has begun.
+	moveYield
+	// moveOvertaken is for an operation that someone else has finished or called off.
+	moveOvertaken
+	// movePreempted is for a Machine that something else has deleted.
+	movePreempted
+	// moveSurgeUndone is for a set that something else has shrunk again, or has given the Machine back to.
+	moveSurgeUndone
+	// moveSuperseded is for a set whose deployment has begun a rollout, and that has no successor.
+	moveSuperseded
 )
 
-// Next decides an operation's move. begun is true if this run has seen the operation change the set.
-func Next(operation model.Operation, s State, begun bool) Move {
+// nextMove decides an operation's move. begun is true if this run has seen the operation change the set.
+func nextMove(operation model.Operation, s setState, begun bool) move {
 	marker := s.Marker
 	switch {
 	case marker.Begun() && marker.Operation != operation:
-		return Yield
+		return moveYield
 	case marker.Step == record.Verified:
-		return Follow
+		return moveFollow
 	case marker.Step == record.Shrunk:
-		return VerifyShrink
+		return moveVerifyShrink
 	case marker.Step == record.RollingBack:
-		return VerifyRollBack
+		return moveVerifyRollBack
 	case marker.Begun() && s.held() != nil:
-		return Lower
+		return moveLower
 	case begun && !marker.Begun():
-		return Overtaken
+		return moveOvertaken
 	case !s.Old.Stands() && marker.Step == record.Detached && s.Relieved():
-		return Conclude
+		return moveConclude
 	case !s.Old.Stands():
-		return Preempted
+		return movePreempted
 	case operation == model.ScaleDown:
-		return Remove
+		return moveRemove
 	case !marker.Begun() && len(machineset.Counted(s.Snapshot, s.Set)) > 0:
-		return AwaitCreation
+		return moveAwaitCreation
 	case !marker.Begun():
-		return Surge
+		return moveSurge
 	}
 	return nextWhileSurged(s)
 }
 
-func nextWhileSurged(s State) Move {
+func nextWhileSurged(s setState) move {
 	successor := s.Successor()
 	switch {
 	case s.Marker.Step == record.Detached && !s.Detached(), s.Marker.Step == record.Grown && !s.Grown():
-		return SurgeUndone
+		return moveSurgeUndone
 	case successor == nil && s.Set.Rolling:
-		return Superseded
+		return moveSuperseded
 	case successor == nil && !s.Full() && whyNoCreation(s) != "":
-		return AwaitCreation
+		return moveAwaitCreation
 	case successor == nil:
-		return NameSuccessor
+		return moveNameSuccessor
 	case successor.Error != "":
-		return RollBack
+		return moveRollBack
 	case s.Relieved():
-		return Remove
+		return moveRemove
 	case s.Set.Rolling && !nodes.Ready(nodes.Of(s.Snapshot, successor)):
-		return RollBack
+		return moveRollBack
 	}
-	return AwaitSuccessor
+	return moveAwaitSuccessor
 }
 
 // Grown is true while the set still holds the replica that the marker added.
-func (s State) Grown() bool {
+func (s setState) Grown() bool {
 	return s.Marker.Step == record.Grown && s.Set.Size() >= grownSize(s.Set, s.Marker)
 }
 
 // Surplus counts the replicas that the set keeps for nothing, once the operation's Machine has gone.
-func (s State) Surplus() int {
+func (s setState) Surplus() int {
 	if s.Grown() {
 		return 1
 	}

@@ -18,7 +18,7 @@ var started = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 func ref(name string) model.Ref { return model.Ref{Kind: "Machine", Name: name, UID: name} }
 
 // grown is a set of old and sibling, grown by a successor that is Ready.
-func grown() State {
+func grown() setState {
 	set := &facts.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 3, Selector: labels.Everything(), Annotations: map[string]string{}}
 	ready := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
 	s := &facts.Snapshot{Sets: []*facts.Set{set}, Nodes: map[string]*corev1.Node{"next": ready}}
@@ -26,7 +26,7 @@ func grown() State {
 		s.Machines = append(s.Machines, &facts.Machine{Ref: ref(name), Owner: set.Ref, Node: name})
 	}
 	marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: ref("old"), Successor: ref("next"), Members: []string{"old", "sibling"}, Replicas: 3}
-	return State{Look: observe.Look{Snapshot: s}, Set: set, Marker: marker, Old: s.Machines[0]}
+	return setState{Reading: observe.Reading{Snapshot: s}, Set: set, Marker: marker, Old: s.Machines[0]}
 }
 
 func mark(set *facts.Set, markers ...record.Marker) {
@@ -37,42 +37,42 @@ func mark(set *facts.Set, markers ...record.Marker) {
 
 func TestNextMoveOfAReplace(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*State)
+		change func(*setState)
 		begun  bool
-		want   Move
+		want   move
 	}{
-		"the successor is Ready":          {func(*State) {}, true, Remove},
-		"no marker yet":                   {func(s *State) { s.Marker = record.Marker{} }, false, Surge},
-		"queued by a scale-down":          {func(s *State) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Queued} }, false, Surge},
-		"shrunk by a scale-down":          {func(s *State) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Shrunk} }, false, Yield},
-		"a colleague removed the marker":  {func(s *State) { s.Marker = record.Marker{} }, true, Overtaken},
-		"a colleague rolled it back":      {func(s *State) { s.Marker.Step = record.Queued }, true, Overtaken},
-		"the Nodes cannot be read":        {func(s *State) { s.Nodes = nil }, true, AwaitSuccessor},
-		"a rollout has begun":             {func(s *State) { s.Set.Rolling, s.Nodes = true, nil }, true, RollBack},
-		"the successor is cordoned":       {func(s *State) { s.Nodes["next"].Spec.Unschedulable = true }, true, AwaitSuccessor},
-		"the successor has failed":        {func(s *State) { s.Successor().Error = "no capacity" }, true, RollBack},
-		"the successor is being deleted":  {func(s *State) { s.Successor().Deletion = &facts.Deletion{} }, true, NameSuccessor},
-		"the old Machine is gone":         {func(s *State) { s.Old, s.Successor().Error = nil, "no capacity" }, true, Preempted},
-		"someone lowered the replicas":    {func(s *State) { s.Set.Replicas = 2 }, true, SurgeUndone},
-		"the same, with an early marker":  {func(s *State) { s.Set.Replicas, s.Marker.Replicas = 2, 0 }, true, SurgeUndone},
-		"someone raised the replicas":     {func(s *State) { s.Set.Replicas = 4 }, true, Remove},
-		"the set was shrunk by this one":  {func(s *State) { s.Marker.Step = record.Shrunk }, true, VerifyShrink},
-		"the set is giving up the newest": {func(s *State) { s.Marker.Step = record.RollingBack }, true, VerifyRollBack},
-		"an early batch has moved on": {func(s *State) {
+		"the successor is Ready":          {func(*setState) {}, true, moveRemove},
+		"no marker yet":                   {func(s *setState) { s.Marker = record.Marker{} }, false, moveSurge},
+		"queued by a scale-down":          {func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Queued} }, false, moveSurge},
+		"shrunk by a scale-down":          {func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Shrunk} }, false, moveYield},
+		"a colleague removed the marker":  {func(s *setState) { s.Marker = record.Marker{} }, true, moveOvertaken},
+		"a colleague rolled it back":      {func(s *setState) { s.Marker.Step = record.Queued }, true, moveOvertaken},
+		"the Nodes cannot be read":        {func(s *setState) { s.Nodes = nil }, true, moveAwaitSuccessor},
+		"a rollout has begun":             {func(s *setState) { s.Set.Rolling, s.Nodes = true, nil }, true, moveRollBack},
+		"the successor is cordoned":       {func(s *setState) { s.Nodes["next"].Spec.Unschedulable = true }, true, moveAwaitSuccessor},
+		"the successor has failed":        {func(s *setState) { s.Successor().Error = "no capacity" }, true, moveRollBack},
+		"the successor is being deleted":  {func(s *setState) { s.Successor().Deletion = &facts.Deletion{} }, true, moveNameSuccessor},
+		"the old Machine is gone":         {func(s *setState) { s.Old, s.Successor().Error = nil, "no capacity" }, true, movePreempted},
+		"someone lowered the replicas":    {func(s *setState) { s.Set.Replicas = 2 }, true, moveSurgeUndone},
+		"the same, with an early marker":  {func(s *setState) { s.Set.Replicas, s.Marker.Replicas = 2, 0 }, true, moveSurgeUndone},
+		"someone raised the replicas":     {func(s *setState) { s.Set.Replicas = 4 }, true, moveRemove},
+		"the set was shrunk by this one":  {func(s *setState) { s.Marker.Step = record.Shrunk }, true, moveVerifyShrink},
+		"the set is giving up the newest": {func(s *setState) { s.Marker.Step = record.RollingBack }, true, moveVerifyRollBack},
+		"an early batch has moved on": {func(s *setState) {
 			s.Marker.Replicas, s.Marker.Members = 0, []string{"done", "old", "sibling"}
 			mark(s.Set, record.Marker{Operation: model.Replace, Step: record.Verified, Machine: ref("done")})
-		}, true, Remove},
+		}, true, moveRemove},
 	} {
 		state := grown()
 		c.change(&state)
-		if got := Next(model.Replace, state, c.begun); got != c.want {
+		if got := nextMove(model.Replace, state, c.begun); got != c.want {
 			t.Errorf("%s: got move %d, want %d", name, got, c.want)
 		}
 	}
 }
 
 // detached is a set of sibling and a Ready successor, with old outside it.
-func detached() State {
+func detached() setState {
 	state := grown()
 	state.Set.Replicas, state.Old.Detached = 2, true
 	state.Marker.Step, state.Marker.Replicas = record.Detached, 0
@@ -80,30 +80,30 @@ func detached() State {
 }
 
 func TestNextMoveOfAReplaceByDetaching(t *testing.T) {
-	deleted := func(s *State) { s.Old.Deletion = &facts.Deletion{} }
+	deleted := func(s *setState) { s.Old.Deletion = &facts.Deletion{} }
 	for name, c := range map[string]struct {
-		change func(*State)
-		want   Move
+		change func(*setState)
+		want   move
 	}{
-		"the successor is Ready":      {func(*State) {}, Remove},
-		"the successor has failed":    {func(s *State) { s.Successor().Error = "no capacity" }, RollBack},
-		"someone gave the label back": {func(s *State) { s.Old.Detached = false }, SurgeUndone},
-		"killed after the deletion":   {deleted, Conclude},
-		"deleted before its time":     {func(s *State) { deleted(s); s.Nodes = nil }, Preempted},
+		"the successor is Ready":      {func(*setState) {}, moveRemove},
+		"the successor has failed":    {func(s *setState) { s.Successor().Error = "no capacity" }, moveRollBack},
+		"someone gave the label back": {func(s *setState) { s.Old.Detached = false }, moveSurgeUndone},
+		"killed after the deletion":   {deleted, moveConclude},
+		"deleted before its time":     {func(s *setState) { deleted(s); s.Nodes = nil }, movePreempted},
 	} {
 		state := detached()
 		c.change(&state)
-		if got := Next(model.Replace, state, true); got != c.want {
+		if got := nextMove(model.Replace, state, true); got != c.want {
 			t.Errorf("%s: got move %d, want %d", name, got, c.want)
 		}
 	}
 }
 
 func TestSetIsLoweredOnlyForThisOperationsOwnHook(t *testing.T) {
-	for owner, want := range map[string]Move{"replace of old": Lower, "replace of sibling": Preempted, "scale-down of old": Preempted} {
+	for owner, want := range map[string]move{"replace of old": moveLower, "replace of sibling": movePreempted, "scale-down of old": movePreempted} {
 		state := grown()
 		state.Old.Deletion, state.Old.Annotations = &facts.Deletion{}, map[string]string{record.HookKey: owner}
-		if got := Next(model.Replace, state, true); got != want {
+		if got := nextMove(model.Replace, state, true); got != want {
 			t.Errorf("%s: got move %d, want %d", owner, got, want)
 		}
 	}
@@ -123,7 +123,7 @@ func TestScaleDownYieldsToAReplaceAtEveryStep(t *testing.T) {
 	for _, step := range []record.Step{record.Grown, record.Detached, record.RollingBack, record.Shrunk, record.Verified} {
 		state := grown()
 		state.Marker.Step = step
-		if got := Next(model.ScaleDown, state, false); got != Yield {
+		if got := nextMove(model.ScaleDown, state, false); got != moveYield {
 			t.Errorf("%s: got move %d", step, got)
 		}
 	}
@@ -131,18 +131,18 @@ func TestScaleDownYieldsToAReplaceAtEveryStep(t *testing.T) {
 
 func TestSuccessorGoesOnlyIfSeenNotToBeReady(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*State)
+		change func(*setState)
 		mayGo  bool
 	}{
-		"Ready":            {func(*State) {}, false},
-		"failed but Ready": {func(s *State) { s.Successor().Error = "gone" }, false},
-		"Ready, not linked": {func(s *State) {
+		"Ready":            {func(*setState) {}, false},
+		"failed but Ready": {func(s *setState) { s.Successor().Error = "gone" }, false},
+		"Ready, not linked": {func(s *setState) {
 			s.Nodes["next"].Spec.ProviderID, s.Successor().Instance.ProviderID, s.Successor().Node = "id", "id", ""
 		}, false},
-		"Nodes unread": {func(s *State) {
+		"Nodes unread": {func(s *setState) {
 			s.Nodes, s.Gaps = nil, []facts.Gap{{Evidence: facts.EvidenceNodes, Reason: "forbidden"}}
 		}, false},
-		"no Node": {func(s *State) { s.Nodes = nil }, true},
+		"no Node": {func(s *setState) { s.Nodes = nil }, true},
 	} {
 		state := grown()
 		c.change(&state)

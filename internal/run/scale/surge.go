@@ -13,8 +13,8 @@ import (
 )
 
 // Surge has the set make one more Machine, on judged evidence.
-func (s *Scaler) Surge(ctx context.Context, judged State) error {
-	evidence := s.Judge.Basis(judged.Look, facts.EvidenceSets)
+func (s *scaler) Surge(ctx context.Context, judged setState) error {
+	evidence := s.Judge.Basis(judged.Reading, facts.EvidenceSets)
 	if machineset.WayOf(judged.Snapshot, judged.Set, judged.Old, s.Operation) == machineset.ByDetaching {
 		return s.detach(ctx, evidence, judged)
 	}
@@ -25,7 +25,7 @@ func (s *Scaler) Surge(ctx context.Context, judged State) error {
 	return nil
 }
 
-func (s *Scaler) detach(ctx context.Context, evidence write.Basis, judged State) error {
+func (s *scaler) detach(ctx context.Context, evidence write.Basis, judged setState) error {
 	label := machineset.LabelToDetach(judged.Snapshot, judged.Old)
 	marker := withMembers(s.at(ctx, judged, record.Detached), judged)
 	detachment := record.Detachment{Set: s.Set, Label: label, Value: judged.Old.Labels[label], Marker: marker}
@@ -38,7 +38,7 @@ func (s *Scaler) detach(ctx context.Context, evidence write.Basis, judged State)
 }
 
 // Unsurge ends a surge for which no Machine has to go: none has come of it, or the state may give the replica back.
-func (s *Scaler) Unsurge(ctx context.Context, state State) error {
+func (s *scaler) Unsurge(ctx context.Context, state setState) error {
 	if state.Detached() {
 		return s.reattach(ctx, state)
 	}
@@ -52,8 +52,8 @@ func (s *Scaler) Unsurge(ctx context.Context, state State) error {
 }
 
 // reattach first gives the set time for a Machine that it is about to make: with both, it would choose one to delete.
-func (s *Scaler) reattach(ctx context.Context, outline State) error {
-	state, err := s.settled(ctx, outline)
+func (s *scaler) reattach(ctx context.Context, overview setState) error {
+	state, err := s.settled(ctx, overview)
 	if err != nil {
 		return err
 	}
@@ -68,18 +68,19 @@ func (s *Scaler) reattach(ctx context.Context, outline State) error {
 
 // MayGiveBack is true where the added replica can go, after something else has deleted the old Machine, at the cost of no Machine
 // that would stay: the set still counts the deleting one, or a rollout has yet to replace some of its Machines.
-func (s State) MayGiveBack() bool {
+func (s setState) MayGiveBack() bool {
 	counted := s.Set.CountsDeleting && s.Old != nil && s.Set.Unscalable == "" && !s.Full()
 	stillRolling := s.Set.Rolling && len(machineset.Members(s.Snapshot, s.Set)) > 0
-	return s.Grown() && (counted || stillRolling)
+	harmless := counted || stillRolling
+	return s.Grown() && harmless
 }
 
 // NameSuccessor notes which Machine came of the surge, or waits until the set has created one.
 // It returns false if the set is at its size and none did.
-func (s *Scaler) NameSuccessor(ctx context.Context, state State) (bool, error) {
+func (s *scaler) NameSuccessor(ctx context.Context, state setState) (bool, error) {
 	if !state.Full() {
 		s.Report.Step("Waiting for MachineSet %s to create the successor", s.Set.Name)
-		return true, s.awaitSet(ctx, func(now State) bool { return now.Full() || s.Next(now) != NameSuccessor })
+		return true, s.awaitSet(ctx, func(now setState) bool { return now.Full() || s.Next(now) != moveNameSuccessor })
 	}
 	successor := machineset.SuccessorOf(state.Snapshot, state.Set, state.Marker)
 	if successor == nil {
@@ -95,14 +96,14 @@ func (s *Scaler) NameSuccessor(ctx context.Context, state State) (bool, error) {
 
 // AwaitSuccessor shows the successor's progress, and returns once there is another move to make.
 // It holds no claim. The result says how far the successor had come.
-func (s *Scaler) AwaitSuccessor(ctx context.Context) (string, error) {
+func (s *scaler) AwaitSuccessor(ctx context.Context) (string, error) {
 	var shown string
-	err := s.awaitSet(ctx, func(now State) bool {
+	err := s.awaitSet(ctx, func(now setState) bool {
 		progress := ""
 		switch s.Next(now) {
-		case AwaitSuccessor:
+		case moveAwaitSuccessor:
 			progress = now.Successor().Name + " " + now.SuccessorStatus()
-		case AwaitCreation:
+		case moveAwaitCreation:
 			progress = "cannot be made yet: " + whyNoCreation(now)
 		default:
 			return true
@@ -117,7 +118,7 @@ func (s *Scaler) AwaitSuccessor(ctx context.Context) (string, error) {
 }
 
 // whyNoCreation is empty if the set would make a Machine now.
-func whyNoCreation(state State) string {
+func whyNoCreation(state setState) string {
 	if counted := machineset.Counted(state.Snapshot, state.Set); len(counted) > 0 {
 		return "the set counts " + counted[0].Name + " until it is gone"
 	}
@@ -125,9 +126,9 @@ func whyNoCreation(state State) string {
 }
 
 // awaitSet watches until done is true, or the set can no longer be read.
-func (s *Scaler) awaitSet(ctx context.Context, done func(State) bool) error {
+func (s *scaler) awaitSet(ctx context.Context, done func(setState) bool) error {
 	return s.Reader.Await(ctx, func(snapshot *facts.Snapshot) bool {
-		now, err := s.note(observe.Look{Snapshot: snapshot})
+		now, err := s.note(observe.Reading{Snapshot: snapshot})
 		return err != nil || done(now)
 	})
 }

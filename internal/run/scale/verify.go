@@ -21,7 +21,7 @@ import (
 
 // VerifyShrink waits until the controller has acted, and notes that the old Machine is the one that went.
 // absorbed is true if a sibling has gone instead, so that the old Machine has yet to be removed.
-func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
+func (s *scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
 	state, err := s.awaitVictim(ctx, s.Machine, record.Shrunk)
 	if err != nil {
 		return false, err
@@ -36,7 +36,7 @@ func (s *Scaler) VerifyShrink(ctx context.Context) (absorbed bool, err error) {
 }
 
 // fellowTaken returns the marker of the later target that the controller took in the old Machine's place, or nil.
-func (s *Scaler) fellowTaken(state State) *record.Marker {
+func (s *scaler) fellowTaken(state setState) *record.Marker {
 	gone := othersGone(state)
 	for _, ref := range machineset.Interchangeable(state.Snapshot, s.Remaining) {
 		marker := machineset.MarkerOf(state.Set, ref)
@@ -48,7 +48,7 @@ func (s *Scaler) fellowTaken(state State) *record.Marker {
 }
 
 // trade credits a shrink to the target that it took, and leaves the old Machine to the next one.
-func (s *Scaler) trade(ctx context.Context, state State, fellow record.Marker) error {
+func (s *scaler) trade(ctx context.Context, state setState, fellow record.Marker) error {
 	if m := s.formerMember(state, fellow.Machine.Name); m != nil {
 		if err := s.Recorder.Ahead(ctx, m); err != nil {
 			return err
@@ -65,17 +65,17 @@ func (s *Scaler) trade(ctx context.Context, state State, fellow record.Marker) e
 }
 
 // awaitVictim returns the state once the controller has acted on a shrink, whichever Machine it took.
-func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step record.Step) (State, error) {
+func (s *scaler) awaitVictim(ctx context.Context, victim model.Ref, step record.Step) (setState, error) {
 	s.Report.Position = progress.Position{Point: progress.Shrunk, Set: s.Set.Name}
 	s.Report.Step("Waiting for MachineSet %s to give up %s", s.Set.Name, victim.Name)
-	acted := func(now State) bool {
+	acted := func(now setState) bool {
 		settled := passedOn(now.Set) && len(machineset.Members(now.Snapshot, now.Set)) <= now.Set.Size()
 		return settled || !now.Machine(victim).Stands()
 	}
-	// Sets and Machines are read apart, so bad news counts only when a later look repeats it.
-	for look := 1; ; look++ {
+	// Sets and Machines are read apart, so bad news counts only when a later reading repeats it.
+	for round := 1; ; round++ {
 		if err := s.awaitSet(ctx, acted); err != nil {
-			return State{}, err
+			return setState{}, err
 		}
 		state, err := s.Read(ctx)
 		switch {
@@ -91,14 +91,14 @@ func (s *Scaler) awaitVictim(ctx context.Context, victim model.Ref, step record.
 		case !state.Machine(victim).Stands():
 			s.remarkOnOthersGone(state)
 			return state, nil
-		case look > 1 && acted(state):
+		case round > 1 && acted(state):
 			return state, nil
 		}
 		kube.Sleep(ctx, time.Second)
 	}
 }
 
-func (s *Scaler) remarkOnOthersGone(state State) {
+func (s *scaler) remarkOnOthersGone(state setState) {
 	if others := strings.Join(othersGone(state), ", "); others != "" && !s.Absorbed {
 		s.Report.Remark("the set also lost %s, which was not asked for here", others)
 		s.Report.Warn("MachineSet %s also lost %s; something else scaled it or deleted that", s.Set.Name, others)
@@ -107,7 +107,7 @@ func (s *Scaler) remarkOnOthersGone(state State) {
 
 // missed is for a shrink that has left the victim standing. While that is annotated, only a sibling that had failed or was doomed can have
 // outranked it, and the job can be finished. Anything else ends the operation.
-func (s *Scaler) missed(ctx context.Context, state State, victim *facts.Machine) (absorbed bool, err error) {
+func (s *scaler) missed(ctx context.Context, state setState, victim *facts.Machine) (absorbed bool, err error) {
 	gone := othersGone(state)
 	for _, name := range gone {
 		if m := s.formerMember(state, name); m != nil {
@@ -136,17 +136,18 @@ func (s *Scaler) missed(ctx context.Context, state State, victim *facts.Machine)
 	return false, &ending.Error{Kind: ending.ErrFailed, Outcome: model.WrongMachine, Message: fmt.Sprintf(message, s.Set.Name, others, victim.Name)}
 }
 
-func (s *Scaler) tellAbsorbed(others string, victim *facts.Machine) {
+func (s *scaler) tellAbsorbed(others string, victim *facts.Machine) {
 	if s.Absorbed {
 		return
 	}
 	s.Absorbed = true
-	s.Report.Warn("MachineSet %s gave up %s, which had just failed or been marked for deletion. Checking again, to delete %s itself", s.Set.Name, others, victim.Name)
+	const message = "MachineSet %s gave up %s, which had just failed or been marked for deletion. Checking again, to delete %s itself"
+	s.Report.Warn(message, s.Set.Name, others, victim.Name)
 	s.Report.Remark("the set first gave up %s, which had just failed or been marked for deletion, and makes another in its place", others)
 }
 
 // formerMember is nil for a Machine that is gone, and that this run has never seen.
-func (s *Scaler) formerMember(state State, name string) *facts.Machine {
+func (s *scaler) formerMember(state setState, name string) *facts.Machine {
 	for _, m := range slices.Concat(s.members, state.Machines) {
 		if m.Name == name {
 			return m
@@ -156,10 +157,10 @@ func (s *Scaler) formerMember(state State, name string) *facts.Machine {
 }
 
 // ShrunkTo is the size that a shrunk marker gave the set. The earlier releases stored only who its members were.
-func (s State) ShrunkTo() int { return max(s.Marker.Replicas, len(s.Marker.Members)-1) }
+func (s setState) ShrunkTo() int { return max(s.Marker.Replicas, len(s.Marker.Members)-1) }
 
 // Regrown says that something has raised the set since this operation shrank it; empty if nothing has.
-func (s State) Regrown(wanted int) string {
+func (s setState) Regrown(wanted int) string {
 	if machineset.SizeAtRest(s.Set) <= wanted {
 		return ""
 	}
@@ -167,7 +168,7 @@ func (s State) Regrown(wanted int) string {
 }
 
 // othersGone names the members that have left the set since it was shrunk, other than by this plugin's hand.
-func othersGone(state State) []string {
+func othersGone(state setState) []string {
 	var accounted []string
 	for _, m := range state.Machines {
 		if m.Stands() {

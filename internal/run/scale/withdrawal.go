@@ -17,13 +17,13 @@ func NewWithdrawal(t Target) removal.Operation { return &withdrawal{newResizing(
 
 func (w *withdrawal) Begin(ctx context.Context) error { return w.drive(ctx, w.move) }
 
-func (w *withdrawal) move(ctx context.Context, state State) (more bool, err error) {
+func (w *withdrawal) move(ctx context.Context, state setState) (more bool, err error) {
 	switch next := w.scaler.Next(state); {
-	case next == Lower:
+	case next == moveLower:
 		return true, w.scaler.Lower(ctx, state)
-	case next == VerifyRollBack:
+	case next == moveVerifyRollBack:
 		return w.verify(ctx, state)
-	case !state.Marker.Surged() || !state.Old.Stands() || next == SurgeUndone:
+	case !state.Marker.Surged() || !state.Old.Stands() || next == moveSurgeUndone:
 		return false, w.overtaken(state)
 	case state.Successor() == nil && state.Full():
 		if found, err := w.scaler.NameSuccessor(ctx, state); found || err != nil {
@@ -34,8 +34,8 @@ func (w *withdrawal) move(ctx context.Context, state State) (more bool, err erro
 	return true, w.withdraw(ctx, state)
 }
 
-func (w *withdrawal) withdraw(ctx context.Context, outline State) error {
-	judged, err := w.cleared(ctx, outline)
+func (w *withdrawal) withdraw(ctx context.Context, overview setState) error {
+	judged, err := w.cleared(ctx, overview)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (w *withdrawal) withdraw(ctx context.Context, outline State) error {
 }
 
 // verify leaves the old Machine queued only for a selection that may still want it.
-func (w *withdrawal) verify(ctx context.Context, state State) (more bool, err error) {
+func (w *withdrawal) verify(ctx context.Context, state setState) (more bool, err error) {
 	absorbed, err := w.scaler.VerifyRollBack(ctx, state.Marker.Successor)
 	if err != nil {
 		return false, err
@@ -73,8 +73,9 @@ func (w *withdrawal) drop(ctx context.Context) error {
 	return w.scaler.Drop(ctx, state)
 }
 
-func (w *withdrawal) overtaken(state State) error {
-	return fmt.Errorf("the replace of %s, which this Machine was to succeed, has moved on since the plan was made; %s; run the command again", w.scaler.Machine.Name, state.Size())
+func (w *withdrawal) overtaken(state setState) error {
+	const message = "the replace of %s, which this Machine was to succeed, has moved on since the plan was made; %s; run the command again"
+	return fmt.Errorf(message, w.scaler.Machine.Name, state.Size())
 }
 
 func (w *withdrawal) Finish(ctx, _ context.Context) (model.Outcome, error) {

@@ -22,7 +22,7 @@ import (
 
 // Batch keeps pods off a batch's nodes, so that each moves once. A failure of it never fails the batch.
 type Batch struct {
-	steerer *Steerer
+	steerer *steerer
 	reader  observe.Reader
 	report  *progress.Reporter
 	// confirmed is false of a batch that only watches.
@@ -32,7 +32,7 @@ type Batch struct {
 // NewBatch takes the way to the cluster of the Nodes, and a nil gate for a batch that only watches.
 func NewBatch(gate *write.Gate, workload *kube.Client, reader observe.Reader) *Batch {
 	// The steerer writes from a goroutine of its own, and so needs its own Reporter.
-	steerer := New(gate, workload, reader.Report.About(model.Ref{}))
+	steerer := newSteerer(gate, workload, reader.Report.About(model.Ref{}))
 	return &Batch{steerer: steerer, reader: reader, report: reader.Report, confirmed: gate != nil}
 }
 
@@ -51,7 +51,8 @@ func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*f
 	workers := slices.DeleteFunc(targets, func(m *facts.Machine) bool { return m.ControlPlane() || planned.Nodes[m.Node] == nil })
 	var names []string
 	for _, m := range workers {
-		if m.Deletion == nil && (len(workers) > 1 || record.SteeringOf(planned.Nodes[m.Node]) != nil) {
+		worthIt := len(workers) > 1 || record.SteeringOf(planned.Nodes[m.Node]) != nil
+		if m.Deletion == nil && worthIt {
 			names = append(names, m.Node)
 		}
 	}
@@ -84,18 +85,18 @@ func (b *Batch) Spare(ctx context.Context, among func(*facts.Machine) bool) {
 	}
 	ctx, cancel := write.Tidying(ctx)
 	defer cancel()
-	look, err := b.reader.Outline(ctx)
-	if err == nil && look.Unread(facts.EvidenceNodes, "") != "" {
-		err = errors.New(look.Unread(facts.EvidenceNodes, ""))
+	reading, err := b.reader.Overview(ctx)
+	if err == nil && reading.Unread(facts.EvidenceNodes, "") != "" {
+		err = errors.New(reading.Unread(facts.EvidenceNodes, ""))
 	}
 	if err != nil {
 		b.warn(err)
 		return
 	}
 	var spared []*corev1.Node
-	for _, m := range look.Machines {
-		if among(m) && m.Deletion == nil && !machineset.AwaitsVerdict(look.Snapshot, m) && b.steerer.Owns(look.Nodes[m.Node]) {
-			spared = append(spared, look.Nodes[m.Node])
+	for _, m := range reading.Machines {
+		if among(m) && m.Deletion == nil && !machineset.AwaitsVerdict(reading.Snapshot, m) && b.steerer.Owns(reading.Nodes[m.Node]) {
+			spared = append(spared, reading.Nodes[m.Node])
 		}
 	}
 	b.Release(ctx, spared)

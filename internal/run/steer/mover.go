@@ -61,7 +61,8 @@ func (m *Mover) restart(ctx context.Context, evidence write.Basis, moves []move.
 		}
 		m.remember(planned, at)
 		stamp := write.Each([]string{record.KubectlRestartedAtKey, record.RestartedAtKey}, &at)
-		if err := m.Writer.Send(ctx, evidence, write.Restart(kube.DeploymentObject(planned.Deployment), stamp)); err != nil && !errors.Is(err, write.ErrGone) {
+		change := write.Restart(kube.DeploymentObject(planned.Deployment), stamp)
+		if err := m.Writer.Send(ctx, evidence, change); err != nil && !errors.Is(err, write.ErrGone) {
 			return err
 		}
 	}
@@ -85,7 +86,8 @@ func (m *Mover) remember(planned move.Move, at string) {
 func (m *Mover) current(ctx context.Context, ref model.Ref) (*appsv1.Deployment, error) {
 	d := &appsv1.Deployment{}
 	err := kube.Persist(ctx, m.Report, func() error { return m.Client.Get(ctx, kube.Deployments, ref.Namespace, ref.Name, d) })
-	if apierrors.IsNotFound(err) || err == nil && string(d.UID) != ref.UID {
+	recreated := err == nil && string(d.UID) != ref.UID
+	if apierrors.IsNotFound(err) || recreated {
 		return nil, nil
 	}
 	return d, kube.Explain(err, "get", kube.Deployments.String(), ref.Namespace)
@@ -140,7 +142,8 @@ func (m *Mover) diagnose(ctx context.Context, d *appsv1.Deployment) (waiting str
 			waiting = text.Clip(c.Message)
 		}
 		overdue := c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse
-		failed = failed || d.Spec.Paused || overdue && d.Status.ObservedGeneration >= d.Generation
+		gaveUp := overdue && d.Status.ObservedGeneration >= d.Generation
+		failed = failed || d.Spec.Paused || gaveUp
 	}
 	return waiting, failed
 }
@@ -159,7 +162,8 @@ func (m *Mover) takeBack(ctx context.Context, moves []move.Move) {
 			}
 			return m.Writer.Send(ctx, evidence, write.Restart(kube.DeploymentObject(d), ours.before))
 		})
-		if err != nil || planned.UnderWay && !known {
+		inherited := planned.UnderWay && !known
+		if err != nil || inherited {
 			m.Report.Remark("Deployment %s may be left in the middle of its restart", planned.Ref.Path())
 		}
 	}

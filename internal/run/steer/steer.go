@@ -23,8 +23,8 @@ const (
 	renewEvery = 20 * time.Second
 )
 
-// Steerer marks Nodes for one run. Any goroutine may use it.
-type Steerer struct {
+// steerer marks Nodes for one run. Any goroutine may use it.
+type steerer struct {
 	client *kube.Client
 	run    string
 
@@ -34,13 +34,13 @@ type Steerer struct {
 	marked []string
 }
 
-// New takes the way to the cluster of the Nodes.
-func New(gate *write.Gate, client *kube.Client, report *progress.Reporter) *Steerer {
-	return &Steerer{client: client, run: rand.Text(), writer: gate.Writer(client, report)}
+// newSteerer takes the way to the cluster of the Nodes.
+func newSteerer(gate *write.Gate, client *kube.Client, report *progress.Reporter) *steerer {
+	return &steerer{client: client, run: rand.Text(), writer: gate.Writer(client, report)}
 }
 
 // Avoid has the scheduler prefer other nodes to these.
-func (s *Steerer) Avoid(ctx context.Context, names []string) error {
+func (s *steerer) Avoid(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if err := s.mark(ctx, name, false); err != nil {
 			return err
@@ -50,9 +50,9 @@ func (s *Steerer) Avoid(ctx context.Context, names []string) error {
 }
 
 // Cordon closes a node. A cordon that was there already stays someone else's.
-func (s *Steerer) Cordon(ctx context.Context, name string) error { return s.mark(ctx, name, true) }
+func (s *steerer) Cordon(ctx context.Context, name string) error { return s.mark(ctx, name, true) }
 
-func (s *Steerer) mark(ctx context.Context, name string, cordon bool) error {
+func (s *steerer) mark(ctx context.Context, name string, cordon bool) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.marked, name) {
@@ -62,26 +62,27 @@ func (s *Steerer) mark(ctx context.Context, name string, cordon bool) error {
 		if !slices.ContainsFunc(node.Spec.Taints, record.IsLeavingTaint) {
 			node.Spec.Taints = append(node.Spec.Taints, record.LeavingTaint)
 		}
-		ours := old != nil && old.Cordoned || cordon && !node.Spec.Unschedulable
+		cordonedBefore := old != nil && old.Cordoned
+		cordonsNow := cordon && !node.Spec.Unschedulable
 		node.Spec.Unschedulable = node.Spec.Unschedulable || cordon
-		return s.annotation(ours)
+		return s.annotation(cordonedBefore || cordonsNow)
 	})
 }
 
-func (s *Steerer) annotation(cordoned bool) write.Annotations {
+func (s *steerer) annotation(cordoned bool) write.Annotations {
 	steering := record.Steering{Run: s.run, Until: s.client.Now().Add(life).UTC(), Cordoned: cordoned}
 	return write.Annotations{record.SteeringKey: new(steering.Encode())}
 }
 
 // KeepAlive shows that the run lives, on the Node that is to go last, until ctx ends.
-func (s *Steerer) KeepAlive(ctx context.Context) {
+func (s *steerer) KeepAlive(ctx context.Context) {
 	for kube.Sleep(ctx, renewEvery) {
 		s.renew(ctx)
 	}
 }
 
 // renew may fail: another run may then take the marks back, which costs a pod a second move at worst.
-func (s *Steerer) renew(ctx context.Context) {
+func (s *steerer) renew(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	renewed := false
@@ -97,20 +98,20 @@ func (s *Steerer) renew(ctx context.Context) {
 }
 
 // Idle is true while the run has marked no Node.
-func (s *Steerer) Idle() bool {
+func (s *steerer) Idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.marked) == 0
 }
 
 // Owns is true of a Node that bears this run's mark.
-func (s *Steerer) Owns(node *corev1.Node) bool {
+func (s *steerer) Owns(node *corev1.Node) bool {
 	steering := record.SteeringOf(node)
 	return steering != nil && steering.Run == s.run
 }
 
 // Release takes the taint and the cordon off a Node, unless another run has marked it since it was seen.
-func (s *Steerer) Release(ctx context.Context, seen *corev1.Node) error {
+func (s *steerer) Release(ctx context.Context, seen *corev1.Node) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	mark := record.SteeringOf(seen)
@@ -128,7 +129,7 @@ func (s *Steerer) Release(ctx context.Context, seen *corev1.Node) error {
 }
 
 // change edits a Node as it is now. The edit returns nil to leave it alone. A Node that is gone needs no change.
-func (s *Steerer) change(ctx context.Context, name string, edit func(*corev1.Node, *record.Steering) write.Annotations) error {
+func (s *steerer) change(ctx context.Context, name string, edit func(*corev1.Node, *record.Steering) write.Annotations) error {
 	return write.Retry(ctx, func() error {
 		evidence := write.Basis{Since: time.Now()}
 		node := &corev1.Node{}

@@ -11,8 +11,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
-// witness remembers what a watch has shown of one deletion, for when the objects are gone.
-type witness struct {
+// tracker remembers what a watch has shown of one deletion, for when the objects are gone.
+type tracker struct {
 	// machine, infra and progress are as they were last seen.
 	machine  *facts.Machine
 	infra    *facts.Infra
@@ -23,7 +23,7 @@ type witness struct {
 	stuck bool
 }
 
-func (w *witness) see(s *facts.Snapshot) {
+func (w *tracker) see(s *facts.Snapshot) {
 	m := s.Machine(w.machine.Ref)
 	if m == nil {
 		w.gone = true
@@ -41,7 +41,8 @@ func (w *witness) see(s *facts.Snapshot) {
 // withIdentity keeps what was known of the instance from objects that are gone by now.
 func withIdentity(m, earlier *facts.Machine) *facts.Machine {
 	lostInfra := m.Infra == nil && earlier.Infra != nil
-	if !lostInfra && (m.Instance.ProviderID != "" || earlier.Instance.ProviderID == "") {
+	lostID := m.Instance.ProviderID == "" && earlier.Instance.ProviderID != ""
+	if !lostInfra && !lostID {
 		return m
 	}
 	known := *m
@@ -58,12 +59,12 @@ func isOwnNode(m *facts.Machine, node *corev1.Node) bool {
 }
 
 // pastInstance is true once the controller will do no more about the instance.
-func (w *witness) pastInstance() bool {
+func (w *tracker) pastInstance() bool {
 	return w.gone || w.infraGone || w.progress.Stage > facts.StageInstance
 }
 
 // trouble says what stood between the deletion and the instance's end when it was last seen; empty if nothing did.
-func (w *witness) trouble() string {
+func (w *tracker) trouble() string {
 	switch {
 	case w.stuck:
 		return "its termination was stuck when it was last seen"
@@ -74,7 +75,7 @@ func (w *witness) trouble() string {
 }
 
 // vanishedTooSoon says why a Machine that is gone cannot have been finished by its controller; empty if it can.
-func (w *witness) vanishedTooSoon() string {
+func (w *tracker) vanishedTooSoon() string {
 	holds := func(h facts.Hook) bool { return h.Stage == facts.StagePreTerminateHook && !h.Ours }
 	if w.gone && slices.ContainsFunc(w.machine.Hooks, holds) {
 		return "it went while a pre-terminate hook was still on"
@@ -83,7 +84,7 @@ func (w *witness) vanishedTooSoon() string {
 }
 
 // infraDoubt says what speaks against a termination that the provider has not reported; empty if nothing does.
-func (w *witness) infraDoubt() string {
+func (w *tracker) infraDoubt() string {
 	switch infra := w.infra; {
 	case infra == nil:
 		return "its InfraMachine was not seen"

@@ -18,8 +18,8 @@ type frame struct {
 	infra   *facts.Infra
 }
 
-func witnessOf(frames ...frame) *witness {
-	w := &witness{}
+func trackerOf(frames ...frame) *tracker {
+	w := &tracker{}
 	for _, f := range frames {
 		m := &facts.Machine{Ref: model.Ref{Name: "m", UID: "uid"}, Infra: f.infra, Deletion: &facts.Deletion{Stage: facts.StageInstance, Since: start}}
 		if f.hook != nil {
@@ -51,7 +51,7 @@ func TestWhatSpeaksAgainstATerminationThatWasNotReported(t *testing.T) {
 		"no InfraMachine":     {frame{machine: true}, "was not seen"},
 		"no finalizer":        {frame{machine: true, infra: &facts.Infra{}}, "had no finalizer"},
 	} {
-		doubt := witnessOf(c.last, frame{}).infraDoubt()
+		doubt := trackerOf(c.last, frame{}).infraDoubt()
 		if (doubt == "") != (c.says == "") || !strings.Contains(doubt, c.says) {
 			t.Errorf("%s: got %q", name, doubt)
 		}

@@ -9,22 +9,23 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// notice is the Event that an operation leaves on its Machine and that Machine's set.
-type notice struct {
+// auditEvent is the Event that an operation leaves on its Machine and that Machine's set.
+type auditEvent struct {
 	reason, verb string
-	// details follow the signature.
+	// details follow the sentence that names the requester.
 	details []string
 	objects []write.About
 }
 
-// newNotice is nil for a target that is only watched, whose Machine is gone, or that it is too late to call off.
-func newNotice(p *plan, t *target) *notice {
+// newAuditEvent is nil for a target that is only watched, whose Machine is gone, or that it is too late to call off.
+func newAuditEvent(p *plan, t *target) *auditEvent {
 	m := t.machine
 	tooLate := p.Intent.Operation == model.Abort && t.marker != nil && t.marker.Removed()
 	if m == nil || !p.writesFor(t) || tooLate || t.spared {
 		return nil
 	}
-	n := &notice{reason: "DeleteRequested", verb: "Deletion of " + m.Name + " requested", objects: []write.About{{Ref: m.Ref, Version: m.API.Version}}}
+	n := &auditEvent{reason: "DeleteRequested", verb: "Deletion of " + m.Name + " requested"}
+	n.objects = []write.About{{Ref: m.Ref, Version: m.API.Version}}
 	switch {
 	case p.Intent.Operation == model.Abort:
 		n.reason, n.verb = "ReplaceAborted", "Replace of "+m.Name+" called off"
@@ -53,7 +54,8 @@ func describeRisks(p *plan, t *target) []string {
 		risks = append(risks, "Its finalizers may be removed.")
 	}
 	for _, f := range p.Findings {
-		if f.Ignored && (f.Object == t.ref || f.Object.Kind != "Machine") && !slices.Contains(ignored, f.Check) {
+		concernsIt := f.Object == t.ref || f.Object.Kind != "Machine"
+		if f.Ignored && concernsIt && !slices.Contains(ignored, f.Check) {
 			ignored = append(ignored, f.Check)
 		}
 	}
@@ -63,7 +65,7 @@ func describeRisks(p *plan, t *target) []string {
 	return risks
 }
 
-func (n *notice) leave(ctx context.Context, writer *write.Writer) {
+func (n *auditEvent) leave(ctx context.Context, writer *write.Writer) {
 	signed := writer.Requester(ctx).Sentence(n.verb)
 	writer.Tell(ctx, n.reason, strings.Join(append([]string{signed}, n.details...), " "), n.objects...)
 }
