@@ -43,10 +43,8 @@ func (d *deletion) Begin(ctx context.Context) error {
 }
 
 func (d *deletion) send(ctx context.Context) error {
-	if d.etcd != nil {
-		d.etcd.began = d.env.Client.Now().Add(-2 * time.Second) // timestamps are in whole seconds
-	}
-	attempt := func() error { return d.attempt(ctx) }
+	started := time.Now()
+	attempt := func() error { return d.attempt(ctx, started) }
 	if m := d.removal.Machine; m.Stands() && m.ControlPlane() {
 		d.planned = nil // the last check has to follow the claim
 		return d.env.Writer.Under(ctx, write.ControlPlane(m), attempt)
@@ -54,14 +52,14 @@ func (d *deletion) send(ctx context.Context) error {
 	return write.Retry(ctx, attempt)
 }
 
-func (d *deletion) attempt(ctx context.Context) error {
+func (d *deletion) attempt(ctx context.Context, started time.Time) error {
 	reading, err := d.lastCheck(ctx)
 	if err != nil {
 		return err
 	}
 	m := d.removal.See(reading)
 	if d.etcd != nil {
-		d.etcd.notePresent(reading.Snapshot)
+		d.etcd.noteTurn(reading.Snapshot, time.Since(started))
 	}
 	if m == nil {
 		d.env.Report.Remark("someone else deleted it first")

@@ -22,7 +22,7 @@ type etcdWatch struct {
 	intent  model.Intent
 	// next are the control-plane Machines that the plan has after this one.
 	next []*facts.Machine
-	// began tells this Machine's successor from an earlier one's.
+	// began tells this Machine's successor from an earlier one's. It is by the server's clock.
 	began time.Time
 	// present were there when this Machine's turn came.
 	present []model.Ref
@@ -48,7 +48,10 @@ func (w *etcdWatch) needed() bool {
 	return quorum.Managed(w.planned) && !w.intent.Together && wanted
 }
 
-func (w *etcdWatch) notePresent(s *facts.Snapshot) {
+// noteTurn takes in the last check of a turn that began a while ago. Only the snapshot is sure to have the server's time:
+// the client that writes learns it from its first answer.
+func (w *etcdWatch) noteTurn(s *facts.Snapshot, ago time.Duration) {
+	w.began = s.Time.Add(-ago - 2*time.Second) // timestamps are in whole seconds
 	for _, m := range s.Machines {
 		w.present = append(w.present, m.Ref)
 	}
