@@ -74,8 +74,8 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 // run takes the schedule's steps in turn, and starts nothing more once a job has gone wrong. Backing out goes on regardless.
 func (b *batch) run(ctx context.Context) error {
 	defer b.steering.KeepAlive(ctx)()
-	if err := b.prepare(ctx); err != nil {
-		return ending.Worst(b.jobs[0].end(err, progress.Position{}))
+	if failure := b.prepare(ctx); failure != nil {
+		return ending.Worst(b.jobs[0].end(failure))
 	}
 	for _, step := range b.steps() {
 		b.runStep(ctx, step)
@@ -126,8 +126,9 @@ func (b *batch) worst() error {
 }
 
 // prepare does what concerns the batch as a whole.
-func (b *batch) prepare(ctx context.Context) error {
-	ctx, cancel := within(ctx, b.jobs[0].timeout)
+func (b *batch) prepare(ctx context.Context) *ending.Error {
+	timeout := b.jobs[0].timeout
+	ctx, cancel := within(ctx, timeout)
 	defer cancel()
 	b.steering.Release(ctx, b.plan.calledOffNodes())
 	if b.plan.Intent.Operation == model.Abort {
@@ -135,7 +136,7 @@ func (b *batch) prepare(ctx context.Context) error {
 	}
 	if entries := b.entries(); len(entries) > 0 {
 		if err := b.markers.Queue(ctx, entries); err != nil {
-			return err
+			return endingOf(ctx, err, timeout, progress.Position{})
 		}
 	}
 	b.steering.Avoid(ctx, b.plan.reading.Snapshot, b.machines())

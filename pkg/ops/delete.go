@@ -182,7 +182,7 @@ func (o *Operator) readAtRest(
 		lapsed, err := write.AwaitUnclaimed(waiting, client, report, write.Set(scalable, machine))
 		report.Emit(model.Event{Kind: model.EventEnd})
 		if err != nil {
-			return reading, endingOf(err, timeout, report.Position), nil
+			return reading, endingOf(waiting, err, timeout, report.Position), nil
 		}
 		if lapsed {
 			return reading, nil, nil

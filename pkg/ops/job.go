@@ -66,15 +66,15 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 	err = j.operation.Begin(ctx)
 	j.leaveEvent(ctx)
 	if err != nil {
-		cancel()
-		return nil, j.fail(parent, err)
+		defer cancel()
+		return nil, j.fail(ctx, parent, err)
 	}
 	return func() error {
 		defer cancel()
 		outcome, err := j.operation.Finish(ctx, parent)
 		j.leaveEvent(ctx)
 		if err != nil {
-			return j.fail(parent, err)
+			return j.fail(ctx, parent, err)
 		}
 		if outcome == model.Aborted || j.target.spared {
 			j.removal.Account(parent)
@@ -104,23 +104,23 @@ func (j *job) succeed(outcome model.Outcome) {
 	j.close()
 }
 
-func (j *job) fail(ctx context.Context, err error) error {
-	reached := j.env.Report.Position // tidying up moves it on
+// fail tidies up and ends the job. ctx carries the timeout; parent does not.
+func (j *job) fail(ctx, parent context.Context, err error) error {
+	e := endingOf(ctx, err, j.timeout, j.env.Report.Position) // before tidying up moves the position on
 	if !errors.Is(err, kube.ErrLoggedOut) {
-		j.operation.Tidy(ctx)
-		j.removal.Account(ctx)
+		j.operation.Tidy(parent)
+		j.removal.Account(parent)
 	}
-	return j.end(err, reached)
+	return j.end(e)
 }
 
-// end turns an error into the job's result.
-func (j *job) end(err error, reached progress.Position) error {
-	e := endingOf(err, j.timeout, reached)
+// end makes an ending the job's result.
+func (j *job) end(e *ending.Error) error {
 	if j.env.Writer.InDoubt() && e.Outcome != model.Pending {
 		j.env.Report.Remark("%s", progress.Doubt(j.env.Writer.Unanswered()))
 	}
 	var rescue *model.Finding
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(e, context.Canceled) {
 		rescue = j.tellOfRescue()
 	}
 	j.target.end(e, j.env.Report)
@@ -143,11 +143,12 @@ func (j *job) tellOfRescue() *model.Finding {
 	return how
 }
 
-func endingOf(err error, timeout time.Duration, reached progress.Position) *ending.Error {
+// endingOf words an error. ctx is the one that carries the timeout.
+func endingOf(ctx context.Context, err error, timeout time.Duration, reached progress.Position) *ending.Error {
 	switch {
 	case errors.Is(err, context.Canceled):
 		return &ending.Error{Kind: context.Canceled, Outcome: model.Pending, Message: "interrupted: " + reached.String()}
-	case errors.Is(err, context.DeadlineExceeded):
+	case removal.TimedOut(ctx, err):
 		return ending.Pending("timed out after %s: %s", timeout, reached)
 	case errors.Is(err, kube.ErrLoggedOut):
 		return ending.Pending("%v. Meanwhile %s", kube.ErrLoggedOut, reached)

@@ -2,6 +2,8 @@ package removal
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
@@ -32,6 +34,12 @@ func (e *Env) Changed() bool { return e.Writer.Changed() || e.Mover.Writer.Chang
 
 func (e *Env) follower(intent model.Intent, report *progress.Reporter) *follow.Follower {
 	return &follow.Follower{Intent: intent, Reader: e.Reader, Client: e.Client, Report: report, Recorder: e.Recorder}
+}
+
+// TimedOut is true if err comes of ctx's own deadline. One request that goes unanswered ends in the same error.
+func TimedOut(ctx context.Context, err error) bool {
+	deadline, limited := ctx.Deadline()
+	return errors.Is(err, context.DeadlineExceeded) && limited && !time.Now().Before(deadline)
 }
 
 // Operation is a deletion, a scale-down or a replacement of one Machine.

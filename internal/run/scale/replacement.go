@@ -60,7 +60,7 @@ func (r *replacement) Finish(ctx, parent context.Context) (model.Outcome, error)
 		if err == nil {
 			err = r.drive(ctx, r.move)
 		}
-		if errors.Is(err, context.DeadlineExceeded) {
+		if removal.TimedOut(ctx, err) {
 			return r.giveUp(parent, fmt.Sprintf("timed out after %s: its successor %s", r.timeout, cmp.Or(reached, "is not Ready")))
 		}
 		if errors.Is(err, ending.ErrRefused) || errors.Is(err, ending.ErrNotConfirmed) {
