@@ -12,7 +12,8 @@ import (
 )
 
 const manifests = `
-{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {name: worker, namespace: openshift-machine-api}, spec: {providerSpec: {value: {}}}}
+{apiVersion: machine.openshift.io/v1beta1, kind: Machine,
+ metadata: {name: worker, namespace: openshift-machine-api}, spec: {providerSpec: {value: {}}}}
 `
 
 func load() *cluster.Client {

@@ -21,7 +21,8 @@ type frame struct {
 func trackerOf(frames ...frame) *tracker {
 	w := &tracker{}
 	for _, f := range frames {
-		m := &facts.Machine{Ref: model.Ref{Name: "m", UID: "uid"}, Infra: f.infra, Deletion: &facts.Deletion{Stage: facts.StageInstance, Since: start}}
+		m := &facts.Machine{Ref: model.Ref{Name: "m", UID: "uid"}, Infra: f.infra}
+		m.Deletion = &facts.Deletion{Stage: facts.StageInstance, Since: start}
 		if f.hook != nil {
 			m.Hooks, m.Deletion.Stage = []facts.Hook{*f.hook}, f.hook.Stage
 		}

@@ -19,13 +19,17 @@ func ref(name string) model.Ref { return model.Ref{Kind: "Machine", Name: name, 
 
 // grown is a set of old and sibling, grown by a successor that is Ready.
 func grown() setState {
-	set := &facts.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 3, Selector: labels.Everything(), Annotations: map[string]string{}}
+	set := &facts.Set{
+		Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 3, Selector: labels.Everything(), Annotations: map[string]string{},
+	}
 	ready := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
 	s := &facts.Snapshot{Sets: []*facts.Set{set}, Nodes: map[string]*corev1.Node{"next": ready}}
 	for _, name := range []string{"old", "sibling", "next"} {
 		s.Machines = append(s.Machines, &facts.Machine{Ref: ref(name), Owner: set.Ref, Node: name})
 	}
-	marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: ref("old"), Successor: ref("next"), Members: []string{"old", "sibling"}, Replicas: 3}
+	marker := record.Marker{
+		Operation: model.Replace, Step: record.Grown, Machine: ref("old"), Successor: ref("next"), Members: []string{"old", "sibling"}, Replicas: 3,
+	}
 	return setState{Reading: observe.Reading{Snapshot: s}, Set: set, Marker: marker, Old: s.Machines[0]}
 }
 
@@ -41,10 +45,14 @@ func TestNextMoveOfAReplace(t *testing.T) {
 		begun  bool
 		want   move
 	}{
-		"the successor is Ready":          {func(*setState) {}, true, moveRemove},
-		"no marker yet":                   {func(s *setState) { s.Marker = record.Marker{} }, false, moveSurge},
-		"queued by a scale-down":          {func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Queued} }, false, moveSurge},
-		"shrunk by a scale-down":          {func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Shrunk} }, false, moveYield},
+		"the successor is Ready": {func(*setState) {}, true, moveRemove},
+		"no marker yet":          {func(s *setState) { s.Marker = record.Marker{} }, false, moveSurge},
+		"queued by a scale-down": {
+			func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Queued} }, false, moveSurge,
+		},
+		"shrunk by a scale-down": {
+			func(s *setState) { s.Marker = record.Marker{Operation: model.ScaleDown, Step: record.Shrunk} }, false, moveYield,
+		},
 		"a colleague removed the marker":  {func(s *setState) { s.Marker = record.Marker{} }, true, moveOvertaken},
 		"a colleague rolled it back":      {func(s *setState) { s.Marker.Step = record.Queued }, true, moveOvertaken},
 		"the Nodes cannot be read":        {func(s *setState) { s.Nodes = nil }, true, moveAwaitSuccessor},
