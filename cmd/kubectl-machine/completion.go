@@ -26,7 +26,7 @@ const (
 
 func addCompletion(root *cobra.Command, g *globals) {
 	mustComplete(root, "namespace", g.completeNamespaces)
-	mustComplete(root, "output", fixed("json", "yaml"))
+	mustComplete(root, "output", completeOutput("json", "yaml"))
 	mustComplete(root, "api", fixed(api.Groups()...))
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
@@ -75,10 +75,22 @@ func fixed(values ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 }
 
+// completeOutput leaves the cursor after a template format's "=".
+func completeOutput(formats ...string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		offered, directive := offer(slices.Concat(formats, templateFormats), nil, prefix)
+		if len(offered) == 1 && slices.Contains(templateFormats, offered[0]) {
+			directive |= cobra.ShellCompDirectiveNoSpace
+		}
+		return offered, directive
+	}
+}
+
 func offer(candidates, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	needsQuoting := func(r rune) bool { return r <= ' ' || r > '~' }
 	slices.Sort(candidates)
 	return slices.DeleteFunc(slices.Compact(candidates), func(c string) bool {
-		return c == "" || !strings.HasPrefix(c, prefix) || slices.Contains(given, c) || strings.ContainsFunc(c, func(r rune) bool { return r <= ' ' || r > '~' })
+		return c == "" || !strings.HasPrefix(c, prefix) || slices.Contains(given, c) || strings.ContainsFunc(c, needsQuoting)
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 

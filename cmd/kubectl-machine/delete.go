@@ -16,7 +16,7 @@ import (
 )
 
 func newDelete(g *globals) *cobra.Command {
-	flags := &deleteFlags{globals: g, verb: "Delete"}
+	flags := &deleteFlags{globals: g, action: actionDelete}
 	cmd := &cobra.Command{
 		Use:   "delete (NAME... | -l SELECTOR | --machineset NAME | --node NODE | -f FILE)",
 		Short: "Check a deletion beforehand, then watch it to the end",
@@ -42,7 +42,7 @@ to the end. On a Machine that is already being deleted, it only watches.`,
 // deleteFlags are shared by delete and replace.
 type deleteFlags struct {
 	*globals
-	verb    string
+	action  action
 	options ops.Options
 	files   []string
 	ignore  []string
@@ -63,7 +63,8 @@ func (f *deleteFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&o.Force, "force-finalizers", false, "If the deletion is stuck, record the instance, then remove the finalizers")
 	flags.DurationVar(&o.ForceAfter, "force-after", 5*time.Minute, "How long without progress counts as stuck (0: at once)")
 	flags.IntVar(&o.Parallel, "parallel", 1, "Workers in each step, which are in flight together")
-	flags.DurationVar(&f.timeout, "timeout", 0, "How long to wait per Machine; 0 is for ever (default 30m; 90m for the control plane; 2h to replace bare metal)")
+	flags.DurationVar(&f.timeout, "timeout", 0,
+		"How long to wait per Machine; 0 is for ever (default 30m; 90m for the control plane; 2h to replace bare metal)")
 	flags.BoolVar(&f.wait, "wait", true, "Watch to the end; with false, all deletions are sent together")
 	flags.BoolVar(&o.IgnoreNotFound, "ignore-not-found", false, "Pass over names that do not exist")
 	flags.StringVar((*string)(&o.FailOn), "fail-on", "error", "Refuse at this `SEVERITY` or worse: unknown, warning, error")
@@ -105,6 +106,7 @@ func (f *deleteFlags) complete(cmd *cobra.Command, args []string) error {
 
 func (f *deleteFlags) run(cmd *cobra.Command) error {
 	ctx := cmd.Context()
+	f.mutates = !f.options.DryRun
 	config, err := f.config()
 	if err != nil {
 		return err
@@ -115,9 +117,9 @@ func (f *deleteFlags) run(cmd *cobra.Command) error {
 		}
 	}
 	report := emptyReport()
-	asker := &confirmer{globals: f.globals, verb: f.verb, yes: f.options.Unattended}
+	prompt := &confirmer{globals: f.globals, action: f.action, yes: f.options.Unattended}
 	if f.options.Abort {
-		asker.verb = "Call off the replace of"
+		prompt.action = actionAbort
 	}
 	operator, err := connect(ctx, config)
 	if err == nil {
@@ -125,17 +127,16 @@ func (f *deleteFlags) run(cmd *cobra.Command) error {
 		operator.Emit = progress.emit
 		operator.Confirm = func(ctx context.Context, plan model.Plan) error {
 			defer progress.pause()()
-			return asker.confirm(ctx, plan)
+			return prompt.confirm(ctx, plan)
 		}
 		report, err = operator.Delete(ctx, f.options)
 		progress.end()
 	}
 	if f.jsonProgress {
-		f.sayRest(report, asker.shown)
+		f.printRemainingEvents(report, prompt.shown)
 	}
-	err = f.show(err, func(p *print.Printer) {
-		p.Report(report, !asker.shown && (f.options.DryRun || errors.Is(err, ops.ErrRefused)))
-	})
+	onlyPlanned := f.options.DryRun || errors.Is(err, ops.ErrRefused)
+	err = f.show(err, func(p *print.Printer) { p.Report(report, onlyPlanned && !prompt.shown) })
 	if errors.Is(err, context.Canceled) || errors.Is(err, ops.ErrUnfinished) {
 		f.offerResume(cmd, report)
 	}
@@ -159,7 +160,8 @@ func (f *deleteFlags) namesInFiles(ctx context.Context, config cluster.Config) (
 	for _, site := range fleet.Sites {
 		for _, m := range site.Machines() {
 			if namespace != "" && namespace != m.Namespace {
-				return nil, "", fmt.Errorf("the file has Machine %s in namespace %s, not %s; take one namespace at a time", m.Name, m.Namespace, namespace)
+				return nil, "", fmt.Errorf("the file has Machine %s in namespace %s, not %s; take one namespace at a time",
+					m.Name, m.Namespace, namespace)
 			}
 			names, namespace = append(names, "machine."+m.APIGroup+"/"+m.Name), m.Namespace
 		}

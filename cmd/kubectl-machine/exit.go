@@ -43,12 +43,16 @@ func code(err error) int {
 
 // exitCode prints whatever the report has not said.
 func (g *globals) exitCode(err error) int {
-	switch {
-	case reported(err) && !errors.Is(err, ops.ErrNotConfirmed):
-	case bool(g.jsonProgress):
-		print.NewLines(g.ErrOut).Error(model.Ref{}, err.Error())
-	default:
-		print.New(g.ErrOut, print.Human).Error(err)
+	if !reported(err) || errors.Is(err, ops.ErrNotConfirmed) {
+		g.printError(err)
 	}
 	return code(err)
+}
+
+func (g *globals) printError(err error) {
+	if g.jsonProgress {
+		g.printEvent(eventError, model.Ref{}, err.Error())
+	} else {
+		print.New(g.ErrOut, print.Human).Error(err)
+	}
 }

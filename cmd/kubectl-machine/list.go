@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,11 +38,11 @@ deletion as if it were the only one. It changes nothing.`,
 	}
 	f.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&f.format, "output", "o", "", "Output format: "+strings.Join(listFormats, ", "))
+	flags.StringVarP(&f.format, "output", "o", "", outputUsage(listFormats...))
 	flags.BoolVar(&f.drain, "drain", false, "Add each Machine's pods, whether it could go now, and why")
 	flags.StringVar(&f.style.SortBy, "sort-by", "", "Sort by this `COLUMN`, such as age or drain")
 	flags.BoolVar(&f.style.NoHeaders, "no-headers", false, "Leave out the headings")
-	mustComplete(cmd, "output", fixed(listFormats...))
+	mustComplete(cmd, "output", completeOutput(listFormats...))
 	return cmd
 }
 
@@ -53,8 +55,12 @@ func (f *listFlags) complete() error {
 	case "name":
 		f.style.Names = true
 	default:
-		if f.output.Set(f.format) != nil {
-			return fmt.Errorf("--output is %q; choose from %s", f.format, strings.Join(listFormats, ", "))
+		err := f.output.Set(f.format)
+		if errors.Is(err, errUnknownFormat) {
+			return fmt.Errorf("--output is %q; choose from %s", f.format, strings.Join(slices.Concat(listFormats, templateFormats), ", "))
+		}
+		if err != nil {
+			return fmt.Errorf("--output is %q: %w", f.format, err)
 		}
 	}
 	return f.style.Validate()

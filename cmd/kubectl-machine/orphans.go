@@ -37,13 +37,14 @@ func newOrphans(g *globals) *cobra.Command {
 		Example: "  kubectl machine orphans scan\n  kubectl machine orphans scan --record",
 	}, "Found no leaked instance.", (*ops.Operator).ScanOrphans)
 	terminate := f.acting(&cobra.Command{
-		Use: "terminate (MACHINE | INSTANCE-ID)... | --all", Short: "Remove recorded instances and what they leave, if they are this cluster's and unused",
+		Use:     "terminate (MACHINE | INSTANCE-ID)... | --all",
+		Short:   "Remove recorded instances and what they leave, if they are this cluster's and unused",
 		Example: "  kubectl machine orphans terminate --all --dry-run\n  kubectl machine orphans terminate i-0a1b2c3d4e5f60718",
-	}, "Terminate", (*ops.Operator).TerminateOrphans)
+	}, actionTerminate, (*ops.Operator).TerminateOrphans)
 	forget := f.acting(&cobra.Command{
 		Use: "forget (MACHINE | INSTANCE-ID)...", Short: "Delete records, and leave their instances as they are",
 		Example: "  kubectl machine orphans forget worker-a-9fz4t",
-	}, forgetVerb, (*ops.Operator).ForgetOrphans)
+	}, actionForget, (*ops.Operator).ForgetOrphans)
 
 	o := &f.options
 	for _, cmd := range []*cobra.Command{list, verify, forget} {
@@ -60,22 +61,27 @@ func newOrphans(g *globals) *cobra.Command {
 	}
 	list.Flags().BoolVar(&o.Closed, "show-closed", false, "Include the records of instances that are gone")
 	scan.Flags().BoolVar(&o.Record, "record", false, "Make a record of each leak found")
-	terminate.Flags().BoolVar(&o.All, "all", false, "Take every open record, except those made by scan, and pending ones of a provider that cannot be asked")
+	terminate.Flags().BoolVar(&o.All, "all", false,
+		"Take every open record, except those made by scan, and pending ones of a provider that cannot be asked")
 	terminate.Flags().StringVar(&o.ClusterGone, "cluster-gone", "", "Vouch that the cluster with this `INFRAID` is destroyed")
 	addDryRun(terminate, &o.DryRun)
 
 	cmd := &cobra.Command{
-		Use: "orphans", Aliases: []string{"orphan"}, Short: "Find and clean up instances that outlived their Machines", Args: noSuchCommand, RunE: showHelp,
+		Use: "orphans", Aliases: []string{"orphan"}, Short: "Find and clean up instances that outlived their Machines",
+		Args: noSuchCommand, RunE: showHelp,
 		Example: "  kubectl machine orphans list\n  kubectl machine orphans verify\n  kubectl machine orphans terminate --all",
 	}
 	cmd.AddCommand(list, verify, terminate, forget, scan)
 	return cmd
 }
 
-func (f *orphanFlags) listing(cmd *cobra.Command, none string, call func(*ops.Operator, context.Context, ops.OrphanOptions) ([]model.Record, error)) *cobra.Command {
+// orphanCall is a method of ops.Operator.
+type orphanCall[Result any] func(*ops.Operator, context.Context, ops.OrphanOptions) (Result, error)
+
+func (f *orphanFlags) listing(cmd *cobra.Command, none string, call orphanCall[[]model.Record]) *cobra.Command {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	cmd.Flags().VarP(&f.format, "output", "o", "Output format: wide, json or yaml")
-	mustComplete(cmd, "output", fixed("wide", "json", "yaml"))
+	cmd.Flags().VarP(&f.format, "output", "o", outputUsage("wide", "json", "yaml"))
+	mustComplete(cmd, "output", completeOutput("wide", "json", "yaml"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var records []model.Record
 		err := f.with(cmd, args, func(operator *ops.Operator) (err error) {
@@ -87,7 +93,8 @@ func (f *orphanFlags) listing(cmd *cobra.Command, none string, call func(*ops.Op
 			fmt.Fprintln(f.ErrOut, f.verdictOnNone(none))
 		}
 		found := slices.ContainsFunc(records, func(r model.Record) bool { return r.State.Orphaned() })
-		if err == nil && f.failOnFound && (found || len(f.unread) > 0) {
+		mayHaveLeaks := found || len(f.unread) > 0
+		if err == nil && f.failOnFound && mayHaveLeaks {
 			err = errFindings
 		}
 		return f.show(err, func(p *print.Printer) {
@@ -105,13 +112,14 @@ func (f *orphanFlags) verdictOnNone(none string) string {
 	return none
 }
 
-func (f *orphanFlags) acting(cmd *cobra.Command, verb string, call func(*ops.Operator, context.Context, ops.OrphanOptions) (model.Report, error)) *cobra.Command {
+func (f *orphanFlags) acting(cmd *cobra.Command, action action, call orphanCall[model.Report]) *cobra.Command {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "Do not ask")
 	cmd.ValidArgsFunction = f.completeRecords
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f.mutates = !f.options.DryRun
 		report := emptyReport()
 		err := f.with(cmd, args, func(operator *ops.Operator) (err error) {
-			operator.Confirm = (&confirmer{globals: f.globals, verb: verb, yes: f.yes}).confirm
+			operator.Confirm = (&confirmer{globals: f.globals, action: action, yes: f.yes}).confirm
 			report, err = call(operator, cmd.Context(), f.options)
 			return err
 		})
@@ -130,7 +138,8 @@ func (f *orphanFlags) with(cmd *cobra.Command, args []string, use func(*ops.Oper
 	} else if !f.options.AllClusters && f.options.ClusterGone == "" {
 		return fmt.Errorf("%w (the records on this computer need none: see --all-clusters and --cluster-gone)", err)
 	}
-	if err != nil && (cmd.Name() == "scan" || cmd.Context().Err() != nil) {
+	canGoOnLocally := cmd.Name() != "scan" && cmd.Context().Err() == nil
+	if err != nil && !canGoOnLocally {
 		return err
 	}
 	progress := print.NewProgress(f.ErrOut)

@@ -3,24 +3,38 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/print"
 )
 
-type outputFlag print.Format
+var errUnknownFormat = errors.New("json or yaml, or a template: " + strings.Join(templateFormats, ", "))
 
-func (o *outputFlag) String() string { return string(*o) }
+// outputFlag is the value of -o.
+type outputFlag struct {
+	format   print.Format
+	template *template
+}
+
+func (o *outputFlag) String() string { return string(o.format) }
 
 func (o *outputFlag) Type() string { return "format" }
 
 func (o *outputFlag) Set(value string) error {
-	if format := print.Format(value); format != print.JSON && format != print.YAML {
-		return errors.New("choose json or yaml")
+	if format := print.Format(value); format == print.JSON || format == print.YAML {
+		*o = outputFlag{format: format}
+		return nil
 	}
-	*o = outputFlag(value)
-	return nil
+	format, source, _ := strings.Cut(value, "=")
+	if !slices.Contains(templateFormats, format+"=") {
+		return fmt.Errorf("choose %w", errUnknownFormat)
+	}
+	parsed, err := parseTemplate(format, source)
+	*o = outputFlag{format: print.JSON, template: parsed}
+	return err
 }
 
 // wideFlag is an outputFlag that also takes wide.
@@ -30,13 +44,22 @@ type wideFlag struct {
 }
 
 func (o *wideFlag) Set(value string) error {
-	if o.wide = value == "wide"; !o.wide && o.outputFlag.Set(value) != nil {
-		return errors.New("choose wide, json or yaml")
+	if o.wide = value == "wide"; o.wide {
+		*o.outputFlag = outputFlag{}
+		return nil
 	}
-	return nil
+	err := o.outputFlag.Set(value)
+	if errors.Is(err, errUnknownFormat) {
+		return fmt.Errorf("choose wide, %w", errUnknownFormat)
+	}
+	return err
 }
 
-func (g *globals) human() bool { return print.Format(g.output) == print.Human }
+func outputUsage(formats ...string) string {
+	return "Output format: " + strings.Join(slices.Concat(formats, templateFormats), ", ")
+}
+
+func (g *globals) human() bool { return g.output.format == print.Human }
 
 // emptyReport is what a command shows if it is interrupted before it has one.
 func emptyReport() model.Report {
@@ -48,10 +71,29 @@ func (g *globals) show(err error, result func(*print.Printer)) error {
 	if !reported(err) {
 		return err
 	}
-	printer := print.New(g.Out, print.Format(g.output))
+	printer := print.New(g.Out, g.output.format)
+	if g.output.template != nil {
+		printer.Template = g.output.template.render
+	}
 	result(printer)
-	if err == nil && printer.Err() != nil && !errors.Is(printer.Err(), syscall.EPIPE) {
-		return fmt.Errorf("cannot write the result: %w", printer.Err())
+	switch failure := printer.Err(); {
+	case failure == nil, errors.Is(failure, syscall.EPIPE):
+	case errors.Is(failure, errTemplate):
+		return g.templateFailed(failure, err, result)
+	case err == nil:
+		return fmt.Errorf("cannot write the result: %w", failure)
 	}
 	return err
+}
+
+// templateFailed keeps an operation's own exit code, even 0, so that no script takes a finished deletion for a failed one.
+func (g *globals) templateFailed(failure, outcome error, result func(*print.Printer)) error {
+	if outcome == nil && !g.mutates {
+		return failure
+	}
+	if g.mutates && !bool(g.jsonProgress) {
+		result(print.New(g.ErrOut, print.Human))
+	}
+	g.printError(failure)
+	return outcome
 }

@@ -3,9 +3,16 @@ package main
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/print"
+)
+
+// The kinds of line that only the command adds to --progress=json.
+const (
+	eventError  model.EventKind = "error"
+	eventResume model.EventKind = "resume"
 )
 
 // progressFlag is true for json.
@@ -47,15 +54,18 @@ func (g *globals) showProgress(namesMachines bool) display {
 	return display{emit: progress.Show, pause: progress.Pause, end: progress.Close}
 }
 
-// sayRest adds to --progress=json what no event has said: a plan that was never confirmed, and why each Machine failed.
-func (g *globals) sayRest(report model.Report, planWasShown bool) {
-	lines := print.NewLines(g.ErrOut)
+func (g *globals) printEvent(kind model.EventKind, machine model.Ref, message string) {
+	print.NewLines(g.ErrOut).Show(model.Event{Time: time.Now(), Kind: kind, Machine: machine, Message: message})
+}
+
+// printRemainingEvents adds to --progress=json what no event has said: a plan that was never confirmed, and why each Machine failed.
+func (g *globals) printRemainingEvents(report model.Report, planWasShown bool) {
 	if report.Plan != nil && !planWasShown {
-		lines.Plan(*report.Plan)
+		print.NewLines(g.ErrOut).Plan(*report.Plan)
 	}
 	for _, result := range report.Results {
 		if slices.Contains([]model.Outcome{model.Refused, model.Failed, model.WrongMachine}, result.Outcome) {
-			lines.Error(result.Machine, result.Message)
+			g.printEvent(eventError, result.Machine, result.Message)
 		}
 	}
 }

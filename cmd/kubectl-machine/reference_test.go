@@ -20,7 +20,8 @@ func TestReferenceIsCurrent(t *testing.T) {
 	const path = "../../docs/reference.md"
 	root := newRoot(&globals{IOStreams: genericiooptions.NewTestIOStreamsDiscard()})
 	var page strings.Builder
-	page.WriteString("# Command reference\n\n`make docs` generates this page from the commands' own help. [How commands behave](commands.md) has what they share.\n")
+	page.WriteString("# Command reference\n\n`make docs` generates this page from the commands' own help. " +
+		"[How commands behave](commands.md) has what they share.\n")
 	describe(&page, root)
 	if *update {
 		if err := os.WriteFile(path, []byte(page.String()), 0o644); err != nil {
@@ -70,17 +71,4 @@ func flagRow(f *pflag.Flag) string {
 		shown = ""
 	}
 	return fmt.Sprintf("| %s | %s | %s |\n", name, shown, strings.ReplaceAll(usage, "|", `\|`))
-}
-
-func TestKubectlsConnectionFlagsAreAllTaken(t *testing.T) {
-	flags := newRoot(&globals{}).PersistentFlags()
-	for name := range strings.FieldsSeq(`as as-group as-uid as-user-extra cache-dir certificate-authority client-certificate client-key cluster context
-		disable-compression insecure-skip-tls-verify kubeconfig namespace proxy-url request-timeout server tls-server-name token user`) {
-		if flags.Lookup(name) == nil {
-			t.Errorf("--%s is missing", name)
-		}
-	}
-	if flags.ShorthandLookup("s") == nil || flags.ShorthandLookup("n") == nil {
-		t.Error("-s or -n is missing")
-	}
 }

@@ -30,7 +30,7 @@ its Machine, and followed until etcd is whole.`,
   # Back out of a replace that was left half-way
   kubectl machine replace worker-a-9fz4t --abort`,
 	}
-	f := &deleteFlags{globals: g, verb: "Replace", options: ops.Options{Replace: true}}
+	f := &deleteFlags{globals: g, action: actionReplace, options: ops.Options{Replace: true}}
 	f.addTo(cmd)
 	cmd.Flags().Lookup("wait").Hidden = true // it can only be true
 	cmd.Flags().BoolVar(&f.options.Outdated, "outdated", false, "Select the Machines that differ from their set's template")

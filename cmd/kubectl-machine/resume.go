@@ -11,7 +11,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
-	"github.com/kubectl-machine/kubectl-machine/pkg/print"
 )
 
 // notRepeated are the local flags that a command to resume replaces.
@@ -30,7 +29,8 @@ func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
 		words = append(append(words, namesToResume(report, resizes)...), "--ignore-not-found")
 	}
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		replaced := slices.Contains(notRepeated, flag.Name) || !bySelection && slices.Contains(selectionFlags, flag.Name)
+		replacedByNames := !bySelection && slices.Contains(selectionFlags, flag.Name)
+		replaced := replacedByNames || slices.Contains(notRepeated, flag.Name)
 		if flag.Changed && !replaced {
 			words = append(words, flagWord(flag))
 		}
@@ -39,7 +39,7 @@ func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
 	words = append(words, flagWords("--api", f.api, "--workload-kubeconfig", f.workloadKubeconfig, "--workload-context", f.workloadContext)...)
 	command := append(shell.CLI{host}, f.scope().Flags...).Plugin(words...)
 	if f.jsonProgress {
-		print.NewLines(f.ErrOut).Resume(command)
+		f.printEvent(eventResume, model.Ref{}, command)
 	} else {
 		fmt.Fprintf(f.ErrOut, "To resume:\n  %s\n", command)
 	}

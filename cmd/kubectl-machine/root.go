@@ -19,6 +19,8 @@ type globals struct {
 	jsonProgress                        progressFlag
 	api                                 string
 	workloadKubeconfig, workloadContext string
+	// mutates is true of a run that may change something.
+	mutates bool
 }
 
 func newRoot(g *globals) *cobra.Command {
@@ -47,7 +49,7 @@ Exit codes: 0 done, 1 error, 2 refused or findings, 3 not confirmed,
 
 	flags := root.PersistentFlags()
 	g.kube = addConnectionFlags(flags)
-	flags.VarP(&g.output, "output", "o", "Output format: json or yaml")
+	flags.VarP(&g.output, "output", "o", outputUsage("json", "yaml"))
 	flags.StringVar(&g.api, "api", "", "API group to use, where a Machine is in several: "+strings.Join(api.Groups(), ", "))
 	flags.StringVar(&g.workloadKubeconfig, "workload-kubeconfig", "", "Kubeconfig of a Cluster API workload cluster (default: its kubeconfig Secret)")
 	flags.StringVar(&g.workloadContext, "workload-context", "", "Context of a Cluster API workload cluster")
@@ -71,7 +73,8 @@ func noSuchCommand(cmd *cobra.Command, args []string) error {
 }
 
 var flagHints = map[string]string{
-	"--force":                "to go on despite an error use --ignore CHECK; to remove a stuck Machine, --force-finalizers; to skip the prompt, --yes",
+	"--force": "to go on despite an error use --ignore CHECK; " +
+		"to remove a stuck Machine, --force-finalizers; to skip the prompt, --yes",
 	"--all":                  "select Machines with -l, --machineset, --zone, --phase or --node; there is no way to say all of them",
 	"--grace-period":         "the controller honours each pod's own grace period; --skip-drain skips the drain",
 	"--now":                  "--skip-drain skips the drain",

@@ -17,17 +17,24 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden documents in testdata/current")
 
 var (
-	worker  = model.Ref{APIGroup: "machine.openshift.io", Kind: "Machine", Namespace: "openshift-machine-api", Name: "worker", UID: "uid"}
-	shop    = model.Cluster{Server: "https://api.shop.example", InfraID: "shop-k7x2p", ClusterID: "id", Platform: "AWS", Region: "us-east-2", Version: "4.20.2"}
+	worker = model.Ref{APIGroup: "machine.openshift.io", Kind: "Machine", Namespace: "openshift-machine-api", Name: "worker", UID: "uid"}
+	shop   = model.Cluster{
+		Server: "https://api.shop.example", InfraID: "shop-k7x2p", ClusterID: "id", Platform: "AWS", Region: "us-east-2", Version: "4.20.2",
+	}
 	newYear = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
 func fullRecord() model.Record {
 	return model.Record{
-		FormatVersion: 1, Machine: worker, Provider: "aws", ProviderID: "aws:///us-east-2a/i-1", InstanceID: "i-1", Region: "us-east-2", Zone: "us-east-2a",
+		FormatVersion: 1, Machine: worker, Provider: "aws", ProviderID: "aws:///us-east-2a/i-1", InstanceID: "i-1",
+		Region: "us-east-2", Zone: "us-east-2a",
 		InfraID: shop.InfraID, ClusterID: shop.ClusterID, Node: "node", Finalizers: []string{"machine.machine.openshift.io"},
-		Lookup: model.Lookup{Name: "worker", Addresses: []string{"10.0.0.1"}, Tags: map[string]string{"Name": "worker"}, Scope: map[string]string{"project": "shop"}},
-		Reason: "forced", RecordedAt: newYear, RecordedBy: "admin", State: model.StateRecorded, UpdatedAt: newYear, Server: shop.Server, ServerCA: "sha256:00",
+		Lookup: model.Lookup{
+			Name: "worker", Addresses: []string{"10.0.0.1"},
+			Tags: map[string]string{"Name": "worker"}, Scope: map[string]string{"project": "shop"},
+		},
+		Reason: "forced", RecordedAt: newYear, RecordedBy: "admin", State: model.StateRecorded, UpdatedAt: newYear,
+		Server: shop.Server, ServerCA: "sha256:00",
 		Why: "OPS-1", UpdatedBy: "admin", UpdatedWhy: "OPS-2", Leftovers: []model.Leftover{{Kind: "Node", ID: "node", Name: "node"}},
 	}
 }

@@ -89,7 +89,8 @@ func (p *Printer) entry(e entry, named bool) {
 		p.write(p.paint(label, severityColors[first.Severity], color.Bold) + p.paint(line, color.Bold) + "\n")
 	}
 	objects := e.distinct(objectName)
-	if len(objects) > 0 && (named || first.Object.Kind != "Machine") {
+	needsNames := named || first.Object.Kind != "Machine"
+	if needsNames && len(objects) > 0 {
 		p.paragraph(findingIndent, text.List(objects)+":")
 	}
 	message := first.Message

@@ -57,16 +57,6 @@ func (l *Lines) Plan(plan model.Plan) {
 	}
 }
 
-// Error says why a Machine's operation, or with a zero Ref the command, has failed.
-func (l *Lines) Error(machine model.Ref, message string) {
-	l.write(line{Time: time.Now(), Kind: "error", Machine: machine, Message: message})
-}
-
-// Resume gives the command that resumes a run.
-func (l *Lines) Resume(command string) {
-	l.write(line{Time: time.Now(), Kind: "resume", Message: command})
-}
-
 func (l *Lines) write(shown line) {
 	shown.Time = shown.Time.UTC()
 	var indented, compact bytes.Buffer

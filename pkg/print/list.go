@@ -30,7 +30,7 @@ type column struct {
 
 var verdictRanks = []model.Verdict{model.VerdictRefused, model.VerdictUnknown, model.VerdictWarning, model.VerdictOK}
 
-func outlookOf(m model.Listed) *model.Outlook { return cmp.Or(m.Drain, &model.Outlook{}) }
+func drainOf(m model.Listed) *model.Outlook { return cmp.Or(m.Drain, &model.Outlook{}) }
 
 var columns = []column{
 	{heading: "NAMESPACE", cell: func(m model.Listed) string { return m.Machine.Namespace }},
@@ -43,8 +43,16 @@ var columns = []column{
 	{"AGE", age, func(m model.Listed) int64 { return int64(m.Age) }},
 	{heading: "NODE", cell: func(m model.Listed) string { return m.Node }},
 	{heading: "INSTANCE", cell: func(m model.Listed) string { return shortID(m.InstanceID) }},
-	{"PODS", func(m model.Listed) string { return podCount(outlookOf(m).Pods) }, func(m model.Listed) int64 { return int64(outlookOf(m).Pods) }},
-	{"DRAIN", func(m model.Listed) string { return string(outlookOf(m).Verdict) }, func(m model.Listed) int64 { return int64(slices.Index(verdictRanks, outlookOf(m).Verdict)) }},
+	{
+		heading: "PODS",
+		cell:    func(m model.Listed) string { return podCount(drainOf(m).Pods) },
+		rank:    func(m model.Listed) int64 { return int64(drainOf(m).Pods) },
+	},
+	{
+		heading: "DRAIN",
+		cell:    func(m model.Listed) string { return string(drainOf(m).Verdict) },
+		rank:    func(m model.Listed) int64 { return int64(slices.Index(verdictRanks, drainOf(m).Verdict)) },
+	},
 	{heading: "WHY", cell: why},
 	{heading: "OUTDATED", cell: outdatedFields},
 	{heading: "CHANGES", cell: func(m model.Listed) string { return drift.Describe(m.Outdated) }},
@@ -64,7 +72,7 @@ func age(m model.Listed) string {
 	return text.Duration(m.Age)
 }
 
-func why(m model.Listed) string { return firstFew(outlookOf(m).Checks) }
+func why(m model.Listed) string { return firstFew(drainOf(m).Checks) }
 
 func outdatedFields(m model.Listed) string {
 	var fields []string

@@ -65,7 +65,8 @@ func (p *Printer) records(records []model.Record) {
 	}
 	if slices.ContainsFunc(records, func(r model.Record) bool { return r.State == model.StatePending }) {
 		p.write("\n")
-		p.paragraph(0, `A pending record is of a deletion whose end nothing shows. "orphans verify" asks the cloud; where it cannot, check by hand, and forget the record.`)
+		p.paragraph(0, `A pending record is of a deletion whose end nothing shows. `+
+			`"orphans verify" asks the cloud; where it cannot, check by hand, and forget the record.`)
 	}
 }
 
@@ -86,7 +87,8 @@ func (p *Printer) recordTable(records []model.Record) {
 	for _, r := range records {
 		instance := cmp.Or(shortID(r.InstanceID), r.ProviderID)
 		rows = append(rows, []string{
-			cmp.Or(r.Machine.Name, r.Lookup.Name), instance, r.InfraID, r.Provider, cmp.Or(r.Zone, r.Region), string(r.State), text.Duration(time.Since(r.RecordedAt)),
+			cmp.Or(r.Machine.Name, r.Lookup.Name), instance, r.InfraID, r.Provider, cmp.Or(r.Zone, r.Region),
+			string(r.State), text.Duration(time.Since(r.RecordedAt)),
 		})
 	}
 	if p.Wide {

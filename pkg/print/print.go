@@ -2,18 +2,17 @@
 package print
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/fatih/color"
+	"github.com/olekukonko/tablewriter/pkg/twwarp"
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"golang.org/x/term"
-	"sigs.k8s.io/yaml"
 )
 
 // Format is an output format.
@@ -30,6 +29,8 @@ const (
 type Printer struct {
 	// Wide adds who and why to a table of records.
 	Wide bool
+	// Template, if set, renders each JSON document in its place. Whole numbers reach it as int64.
+	Template func(out io.Writer, document map[string]any) error
 
 	out    io.Writer
 	format Format
@@ -48,7 +49,7 @@ func New(out io.Writer, format Format) *Printer {
 	return p
 }
 
-// Err returns the first failure to write.
+// Err returns the first failure to render or write.
 func (p *Printer) Err() error { return p.err }
 
 // width is zero where lines are not to be wrapped.
@@ -103,17 +104,27 @@ func (p *Printer) wrap(s string, indent int) []string {
 	if p.width() == 0 {
 		return []string{clean(s)}
 	}
-	room := min(p.width()-1, longest) - indent
-	lines := []string{""}
-	for word := range strings.FieldsSeq(clean(s)) {
-		switch last := &lines[len(lines)-1]; {
-		case *last == "":
-			*last = word
-		case len([]rune(*last+word)) < room:
-			*last += " " + word
-		default:
-			lines = append(lines, word)
+	return wrapWords(clean(s), min(p.width()-1, longest)-indent)
+}
+
+// wrapWords returns at least one line. Only a word that is wider than room passes it, on a line of its own.
+func wrapWords(s string, room int) []string {
+	const overflowPenalty = 1e6 // more than any raggedness
+	tooWide := func(word string) bool { return twwidth.Width(word) > room }
+	var lines []string
+	for words := twwarp.SplitWords(s); len(words) > 0; {
+		// WrapWords would put other words on a line that overflows anyway.
+		end := len(words)
+		if i := slices.IndexFunc(words, tooWide); i >= 0 {
+			end = max(i, 1)
 		}
+		for _, line := range twwarp.WrapWords(words[:end], 1, room, overflowPenalty) {
+			lines = append(lines, strings.Join(line, " "))
+		}
+		words = words[end:]
+	}
+	if len(lines) == 0 {
+		return []string{""}
 	}
 	return lines
 }
@@ -137,51 +148,5 @@ func (p *Printer) Error(err error) {
 	p.write(p.paint("error:", color.FgRed, color.Bold) + " " + clean(err.Error()) + "\n")
 }
 
-// Manifest prints an object that is given as JSON. People get YAML.
-func (p *Printer) Manifest(object json.RawMessage) {
-	as := *p
-	as.format = cmp.Or(p.format, YAML)
-	as.document(object)
-	p.err = as.err
-}
-
 // Prompt prints a question and stays on its line.
 func (p *Printer) Prompt(question string) { p.write(p.paint(clean(question), color.Bold) + " ") }
-
-type header struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-}
-
-func kind(name string) header { return header{"kubectl-machine/v1", name} }
-
-// document prints value if a program asked for the output, and reports whether it did.
-func (p *Printer) document(value any) bool {
-	if p.format == Human {
-		return false
-	}
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if p.err = encoder.Encode(value); p.err != nil {
-		return true
-	}
-	var b strings.Builder
-	for _, r := range buffer.String() {
-		if r > '~' && r <= 0xffff && unsafe(r) { // JSON leaves these raw, and a terminal would obey them
-			if p.format == YAML && !unicode.IsControl(r) { // YAML would write it raw again
-				b.WriteByte('\\')
-			}
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	data := []byte(b.String())
-	if p.format == YAML {
-		data, p.err = yaml.JSONToYAML(data)
-	}
-	p.write(string(data))
-	return true
-}

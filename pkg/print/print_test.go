@@ -20,7 +20,8 @@ func about(machine string, severity model.Severity, message string) model.Findin
 }
 
 func TestVerdictThenWorstFirstWithOneEntryPerCause(t *testing.T) {
-	got := diagnose(Human, about("m1", model.Info, "Context."), about("m2", model.Warning, "m2: no capacity."), about("m3", model.Warning, "m3: no capacity."), about("m4", model.Error, "Bad."))
+	got := diagnose(Human, about("m1", model.Info, "Context."), about("m2", model.Warning, "m2: no capacity."),
+		about("m3", model.Warning, "m3: no capacity."), about("m4", model.Error, "Bad."))
 	want := `1 error, 1 warning in 9 Machines
 
 ERROR    check
@@ -84,13 +85,16 @@ func TestAlternativesAreNumberedAndSetApart(t *testing.T) {
 
 func TestVerdictSaysWhatWasSeenAndWhatWasNot(t *testing.T) {
 	unread := func(check, reason string) model.Finding {
-		return model.Finding{Check: check, Severity: model.Unknown, Message: reason, Unread: reason, Remedy: remedy.Of(remedy.Safe("Fetch it", "fetch"))}
+		fetch := remedy.Of(remedy.Safe("Fetch it", "fetch"))
+		return model.Finding{Check: check, Severity: model.Unknown, Message: reason, Unread: reason, Remedy: fetch}
 	}
 	known := about("m1", model.Warning, "Known.")
 	known.Ignored = true
 	report := fullDiagnosis()
 	report.Survey.Sets, report.Survey.Etcd = nil, &model.Tally{}
-	report.Findings = []model.Finding{known, unread("a", "the input holds no pods"), unread("b", "it is damaged"), unread("c", "the input holds no events")}
+	report.Findings = []model.Finding{
+		known, unread("a", "the input holds no pods"), unread("b", "it is damaged"), unread("c", "the input holds no events"),
+	}
 	const want = `3 unknowns in 1 Machine of shop-k7x2p (AWS us-east-2)
 Version 4.20.2. Captured 2026-01-01 00:00:00 UTC.
 3/3 Machines running, 3/3 Nodes ready, sets unknown
@@ -110,12 +114,14 @@ Ignored: check.
 }
 
 func TestListStyles(t *testing.T) {
-	young := model.Listed{Machine: model.Ref{APIGroup: "g", Name: "young"}, CreatedAt: newYear.Add(time.Hour), Drain: &model.Outlook{Verdict: model.VerdictOK, Pods: -1}}
+	young := model.Listed{Machine: model.Ref{APIGroup: "g", Name: "young"}, CreatedAt: newYear.Add(time.Hour)}
+	young.Drain = &model.Outlook{Verdict: model.VerdictOK, Pods: -1}
 	for want, style := range map[string]ListStyle{
 		"NAME SET ZONE TYPE PHASE STATUS AGE PODS DRAIN WHY OUTDATED young - - - - - 0s ? ok - - worker": {},
 		"NAMESPACE NAME SET ZONE TYPE PHASE STATUS AGE NODE INSTANCE PODS":                               {Wide: true, Namespaces: true},
 		"worker workers us-east-2a m6i.large Running Ready 60m 12 refused pdb-blocks-drain":              {NoHeaders: true, SortBy: "Drain"},
-		"machine.machine.openshift.io/worker machine.g/young":                                            {Names: true, SortBy: ".metadata.creationTimestamp"},
+
+		"machine.machine.openshift.io/worker machine.g/young": {Names: true, SortBy: ".metadata.creationTimestamp"},
 		"machine.g/young": {Names: true, SortBy: "age"},
 	} {
 		var out strings.Builder

@@ -111,7 +111,9 @@ func (p *Progress) tick(now time.Time) {
 		p.draw(now)
 	} else if now.Sub(p.spoke) >= heartbeat {
 		for _, a := range p.active {
-			p.plain(now, a.step.Machine, strings.TrimSpace(fmt.Sprintf("Still at it after %s: %s. %s", text.Duration(now.Sub(p.started[a.step.Machine])), describeStep(a.step), a.why)))
+			elapsed := text.Duration(now.Sub(p.started[a.step.Machine]))
+			message := fmt.Sprintf("Still at it after %s: %s. %s", elapsed, describeStep(a.step), a.why)
+			p.plain(now, a.step.Machine, strings.TrimSpace(message))
 		}
 	}
 }
@@ -192,7 +194,9 @@ func (p *Progress) label(machine model.Ref, message string) string {
 // keep prints a line for the scrollback.
 func (p *Progress) keep(event model.Event) {
 	mark := map[model.EventKind]string{
-		model.EventStepDone: p.printer.paint("✔", color.FgGreen), model.EventWarning: p.printer.paint("!", color.FgYellow, color.Bold), model.EventNote: " ",
+		model.EventStepDone: p.printer.paint("✔", color.FgGreen),
+		model.EventWarning:  p.printer.paint("!", color.FgYellow, color.Bold),
+		model.EventNote:     " ",
 	}[event.Kind]
 	for i, line := range p.printer.wrap(p.label(event.Machine, event.Message), 2+timeWidth) {
 		if i == 0 {

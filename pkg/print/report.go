@@ -2,7 +2,6 @@ package print
 
 import (
 	"cmp"
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -155,7 +154,8 @@ func (p *Printer) result(result model.Result) {
 	}
 	p.write(line + "\n")
 	if r := result.Record; r != nil {
-		p.paragraph(2, fmt.Sprintf("Instance %s may still be running. It is recorded; see \"orphans list\".", cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))))
+		instance := cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))
+		p.paragraph(2, "Instance "+instance+` may still be running. It is recorded; see "orphans list".`)
 		if r.HoldsEtcd {
 			p.paragraph(2, `It may still be a member of etcd, and deleting it then costs a vote. "orphans terminate" checks that first.`)
 		}
