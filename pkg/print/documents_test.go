@@ -60,7 +60,9 @@ func fullDiagnosis() model.Report {
 
 func fullListed() model.Listed {
 	return model.Listed{
-		Machine: worker, Set: "workers", Zone: "us-east-2a", InstanceType: "m6i.large", InstanceID: "i-1", Phase: "Running", Node: "node", NodeStatus: "Ready", Outdated: []model.Drift{{Field: "instanceType", From: "m6i.large", To: "m7i.large"}},
+		Machine: worker, Set: "workers", Zone: "us-east-2a", InstanceType: "m6i.large", InstanceID: "i-1",
+		Phase: "Running", Node: "node", NodeStatus: "Ready",
+		Outdated:  []model.Drift{{Field: "instanceType", From: "m6i.large", To: "m7i.large"}},
 		CreatedAt: newYear, Age: time.Hour, Drain: &model.Outlook{Verdict: model.VerdictRefused, Pods: 12, Checks: []string{"pdb-blocks-drain"}},
 	}
 }
