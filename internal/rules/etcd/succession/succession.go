@@ -147,7 +147,11 @@ func (p Pair) Viable() bool {
 // Relieved is true once etcd is at full strength without the old member.
 func (p Pair) Relieved() bool {
 	s := p.snapshot
-	staying := quorum.After(s, []*facts.Machine{p.Old}, nil).Survivors
+	var lost []*facts.Machine
+	if p.Old != nil { // nil would match each member that has no Machine
+		lost = append(lost, p.Old)
+	}
+	staying := quorum.After(s, lost, nil).Survivors
 	return p.Viable() && p.SuccessorVotes() && quorum.Healthy(s, p.Successor.Node) && staying >= quorum.Wanted(s) && !s.ControlPlane.Changing
 }
 

@@ -166,3 +166,16 @@ func TestWhyNoCopy(t *testing.T) {
 		}
 	}
 }
+
+func TestAMasterWithoutAMachineDoesNotKeepAPairFromEnding(t *testing.T) {
+	c := newMasters()
+	c.begin()
+	c.vote("3")
+	delete(c.ControlPlane.Voters, "id0")
+	delete(c.Nodes, "n0")
+	c.ControlPlane.Members, c.ControlPlane.Available = 3, 3
+	c.Machines = c.Machines[2:] // m0 is gone, and n1 is left without m1
+	if !Of(c.Snapshot, c.old.Ref).Done() {
+		t.Error("three healthy voters remain, and the pair is not done")
+	}
+}
