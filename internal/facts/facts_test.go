@@ -66,3 +66,11 @@ func TestFaultGoesByTheMachinesOrder(t *testing.T) {
 		t.Error("the wrong fault is found")
 	}
 }
+
+func TestSizeIsTheCountOwners(t *testing.T) {
+	for want, set := range map[int]*Set{2: {Replicas: 2}, 3: {Replicas: 2, CountOwner: &CountOwner{Replicas: 3}}} {
+		if got := set.Size(); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+	}
+}

@@ -7,16 +7,29 @@ import (
 	"testing"
 )
 
-const drainError = `[error when evicting pods/"db-0" -n "shop": global timeout reached: 20s, error when waiting for pod "web-1" in namespace "shop" to terminate]`
+const drainError = `[error when evicting pods/"db-0" -n "shop": global timeout reached: 20s, ` +
+	`error when waiting for pod "web-1" in namespace "shop" to terminate]`
 
 var lines = map[string]Entry{
-	`E0101 controller.go:1] a.b-1: failed to delete machine: a.b-1: reconciler failed: denied`: {Kind: DeleteFailed, Subject: "a.b-1", Detail: "a.b-1: reconciler failed: denied"},
-	`E0101 controller.go:1] Failed to delete machine "m": Resource not found`:                  {Kind: DeleteFailed, Subject: "m", Detail: "Resource not found"},
-	`E0101 drain_controller.go:1] m: failed to drain node for machine: ` + drainError:          {Kind: DrainFailed, Subject: "m", Detail: drainError},
-	`Drain not permitted for node "n1": found other control plane node (n2) already cordoned`:  {Kind: OtherCordoned, Subject: "n1", Detail: "n2"},
-	`"Reconciler error" err="no \"x\" found" controller="machine" Machine="default/m"`:         {Kind: ReconcileFailed, Subject: "m", Detail: `no "x" found`},
-	`I0101 controller.go:1] m: machine deletion successful`:                                    {Kind: Deleted, Subject: "m"},
-	`I0101 controller.go:1] m: reconciling machine triggers delete`:                            {},
+	`E0101 controller.go:1] a.b-1: failed to delete machine: a.b-1: reconciler failed: denied`: {
+		Kind: DeleteFailed, Subject: "a.b-1", Detail: "a.b-1: reconciler failed: denied",
+	},
+	`E0101 controller.go:1] Failed to delete machine "m": Resource not found`: {
+		Kind: DeleteFailed, Subject: "m", Detail: "Resource not found",
+	},
+	`E0101 drain_controller.go:1] m: failed to drain node for machine: ` + drainError: {
+		Kind: DrainFailed, Subject: "m", Detail: drainError,
+	},
+	`Drain not permitted for node "n1": found other control plane node (n2) already cordoned`: {
+		Kind: OtherCordoned, Subject: "n1", Detail: "n2",
+	},
+	`"Reconciler error" err="no \"x\" found" controller="machine" Machine="default/m"`: {
+		Kind: ReconcileFailed, Subject: "m", Detail: `no "x" found`,
+	},
+	`I0101 controller.go:1] m: machine deletion successful`: {
+		Kind: Deleted, Subject: "m",
+	},
+	`I0101 controller.go:1] m: reconciling machine triggers delete`: {},
 }
 
 func TestParse(t *testing.T) {
@@ -31,8 +44,10 @@ func TestPodsOfAComplaint(t *testing.T) {
 	const denial = `admission webhook "guard.example.com" denied the request: not now`
 	for complaint, want := range map[string][]Pod{
 		drainError: {{"shop", "db-0", false, "global timeout reached: 20s"}, {"shop", "web-1", true, ""}},
-		`error when evicting pods/"db-0" -n "shop" (will retry after 5s): ` + denial:            {{"shop", "db-0", false, denial}},
-		"Drain not completed yet:\n* Pods shop/db-0, shop/db-1: failed to evict Pod, " + denial: {{"shop", "db-0", false, "failed to evict Pod, " + denial}, {"shop", "db-1", false, "failed to evict Pod, " + denial}},
+		`error when evicting pods/"db-0" -n "shop" (will retry after 5s): ` + denial: {{"shop", "db-0", false, denial}},
+		"Drain not completed yet:\n* Pods shop/db-0, shop/db-1: failed to evict Pod, " + denial: {
+			{"shop", "db-0", false, "failed to evict Pod, " + denial}, {"shop", "db-1", false, "failed to evict Pod, " + denial},
+		},
 	} {
 		got := Pods(complaint)
 		if !slices.Equal(got, want) {

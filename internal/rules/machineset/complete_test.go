@@ -12,8 +12,10 @@ import (
 
 // pool is a set with one Machine, called old.
 func pool(selector labels.Set) (*facts.Snapshot, *facts.Set, *facts.Machine) {
-	set := &facts.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 1, Selector: selector.AsSelector(), Annotations: map[string]string{}}
-	m := &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "old", UID: "old"}, Owner: set.Ref, Labels: labels.Merge(selector, labels.Set{"team": "shop"})}
+	set := &facts.Set{Ref: model.Ref{Kind: "MachineSet", Name: "workers", UID: "set"}, Replicas: 1}
+	set.Selector, set.Annotations = selector.AsSelector(), map[string]string{}
+	m := &facts.Machine{Ref: model.Ref{Kind: "Machine", Name: "old", UID: "old"}, Owner: set.Ref}
+	m.Labels = labels.Merge(selector, labels.Set{"team": "shop"})
 	return &facts.Snapshot{Sets: []*facts.Set{set}, Machines: []*facts.Machine{m}}, set, m
 }
 

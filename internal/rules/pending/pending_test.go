@@ -52,7 +52,8 @@ func TestPendingRecordIsSettledOnlyByWhatTheClusterShows(t *testing.T) {
 			r.Doubt, s.Machines = "it was stuck", []*facts.Machine{{Ref: r.Machine}}
 		}, model.StatePending},
 		"its Machine was moved": {func(r *model.Record, s *facts.Snapshot) {
-			r.Doubt, s.Machines = "it was stuck", []*facts.Machine{{Ref: model.Ref{Name: "m", UID: "new"}, Instance: facts.Instance{ProviderID: r.ProviderID}}}
+			r.Doubt = "it was stuck"
+			s.Machines = []*facts.Machine{{Ref: model.Ref{Name: "m", UID: "new"}, Instance: facts.Instance{ProviderID: r.ProviderID}}}
 		}, model.StatePending},
 		"another cluster's log": {func(_ *model.Record, s *facts.Snapshot) {
 			s.Cluster.InfraID, s.Controller.Log = "other", []string{ended}

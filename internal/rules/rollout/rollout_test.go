@@ -23,7 +23,9 @@ func fleet(names ...string) *facts.Snapshot {
 	for _, name := range names {
 		s.Machines = append(s.Machines, &facts.Machine{Ref: model.Ref{Name: name, UID: name}, Owner: set.Ref, Node: name})
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(noon.Add(-time.Minute))}}
+		node.Status.Conditions = []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(noon.Add(-time.Minute))},
+		}
 		s.Nodes[name] = node
 	}
 	return s
@@ -76,7 +78,9 @@ func TestReadySuccessorTakesOverOnlyOnceItIsUsable(t *testing.T) {
 		"the same, from the template": {func(set *facts.Set, _, next *corev1.Node) { set.NodeTaints, next.Spec.Taints = cilium, cilium }, false},
 		"a taint of its own":          {func(_ *facts.Set, _, next *corev1.Node) { next.Spec.Taints = dedicated }, false},
 		"the set's taint":             {func(set *facts.Set, _, next *corev1.Node) { set.NodeTaints, next.Spec.Taints = dedicated, dedicated }, true},
-		"the old node's taint":        {func(_ *facts.Set, old, next *corev1.Node) { old.Spec.Taints, next.Spec.Taints = dedicated, dedicated }, true},
+		"the old node's taint": {func(_ *facts.Set, old, next *corev1.Node) {
+			old.Spec.Taints, next.Spec.Taints = dedicated, dedicated
+		}, true},
 		"a soft taint": {func(_ *facts.Set, _, next *corev1.Node) {
 			next.Spec.Taints = taint("spot", corev1.TaintEffectPreferNoSchedule)
 		}, true},

@@ -30,7 +30,8 @@ func TestEachOperator(t *testing.T) {
 		helped, yields bool
 		command        string
 	}{
-		{"KubeVirt", "kubevirt.io=virt-launcher,vm.kubevirt.io/name=vm", "kubevirt-disruption-budget-x", false, true, "virtctl stop vm -n ns --context=c"},
+		{"KubeVirt", "kubevirt.io=virt-launcher,vm.kubevirt.io/name=vm", "kubevirt-disruption-budget-x", false, true,
+			"virtctl stop vm -n ns --context=c"},
 		{"CloudNativePG", "cnpg.io/cluster=db", "db-primary", true, true, "describe clusters.postgresql.cnpg.io/db"},
 		{"CloudNativePG", "cnpg.io/cluster=db", "db-primary", false, false, "edit clusters.postgresql.cnpg.io/db"},
 		{"CloudNativePG", "cnpg.io/cluster=db", "db", true, false, `{"enablePDB":false}`},
