@@ -83,7 +83,7 @@ func TestScaleDownDoesNotAdoptAReplace(t *testing.T) {
 	terminal.Type("y\n")
 	terminal.Wait().Exits(2).Says("a replace of it")
 
-	replace := w.StartPlugin("replace", "a", "--yes").Await("Waiting for pre-terminate hooks")
+	replace := w.Follow("replace", "a", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	w.colleague().Plugin(scaleDown("a")...).Exits(2).Says("a replace of it")
 	replace.Signal(os.Interrupt)
 	replace.Wait().Exits(130)

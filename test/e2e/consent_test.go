@@ -51,7 +51,7 @@ func TestMachineThatStopsMatchingMidRunIsSpared(t *testing.T) {
 		w.Patch(sandbox.Machine(name), `{"metadata":{"labels":{"retire":"yes"}}}`)
 	}
 	w.hook("a", "preTerminate")
-	job := w.StartPlugin("delete", "-l", "retire=yes", "--yes").Await("Waiting for pre-terminate hooks")
+	job := w.Follow("delete", "-l", "retire=yes", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	w.Patch(sandbox.Machine("b"), `{"metadata":{"labels":{"retire":null}}}`)
 	w.liftHooks("a")
 	job.Wait().Exits(0).Says("machine/b skipped")
@@ -108,7 +108,7 @@ func TestWarningThatArisesUnattendedIsPrintedAndJudged(t *testing.T) {
 		exit                  int
 	}{{"a", "b", "warning", 2}, {"c", "d", "error", 0}} {
 		w.hook(c.first, "preTerminate")
-		job := w.StartPlugin("delete", c.first, c.second, "--yes", "--fail-on", c.failOn, "--ignore", "lifecycle-hook").Await("Waiting for pre-terminate hooks")
+		job := w.Follow("delete", c.first, c.second, "--yes", "--fail-on", c.failOn, "--ignore", "lifecycle-hook").AwaitStage(sandbox.PreTerminateHooks)
 		w.Deploy("cache-"+c.second, 1, "", func(pod *corev1.PodTemplateSpec) {
 			pod.Spec.Tolerations = []corev1.Toleration{{Key: "kubectl-machine.io/leaving", Operator: corev1.TolerationOpExists}}
 			pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchExpressions[0].Values[0] = sandbox.NodeOf(c.second)
@@ -126,7 +126,7 @@ func TestIgnoredWarningDoesNotCoverALaterError(t *testing.T) {
 	w.Workload.Protect("postgres", "postgres", 1)
 	w.Patch(sandbox.CAPIMachine("b"), `{"spec":{"deletion":{"nodeDrainTimeoutSeconds":600}}}`)
 	w.annotate(sandbox.CAPIMachine("a"), holdsTermination, `"backup"`)
-	job := w.StartPlugin("delete", "a", "b", "--yes", "--fail-on", "warning", "--ignore", "pdb-blocks-drain,last-replica,lifecycle-hook").Await("Waiting for pre-terminate hooks")
+	job := w.Follow("delete", "a", "b", "--yes", "--fail-on", "warning", "--ignore", "pdb-blocks-drain,last-replica,lifecycle-hook").AwaitStage(sandbox.PreTerminateHooks)
 	w.Patch(sandbox.CAPIMachine("b"), `{"spec":{"deletion":null}}`)
 	w.annotate(sandbox.CAPIMachine("a"), holdsTermination, "null")
 	job.Wait().Exits(2).Says("pdb-blocks-drain", "arose after the plan was made")

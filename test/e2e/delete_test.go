@@ -108,7 +108,7 @@ func TestBlockedDrainIsRefusedThenExplainedThenSkipped(t *testing.T) {
 func TestBatchStopsAtAnErrorThatAroseMeanwhile(t *testing.T) {
 	w := newWorld(t, "a", "b", "c")
 	w.hook("a", "preTerminate")
-	job := w.StartPlugin(asJSON("delete", "a", "b", "c", "--yes", "--ignore", "pdb-blocks-drain")...).Await("Waiting for pre-terminate hooks")
+	job := w.Follow(asJSON("delete", "a", "b", "c", "--yes", "--ignore", "pdb-blocks-drain")...).AwaitStage(sandbox.PreTerminateHooks)
 	w.untouched("b", "c")
 	w.pin("b")
 	w.liftHooks("a")
@@ -120,7 +120,7 @@ func TestBatchStopsWhenEvidenceBecomesUnreadable(t *testing.T) {
 	w := newWorld(t, "a", "b")
 	w.hook("a", "preTerminate")
 	proxy, shell := w.proxied()
-	job := shell.StartPlugin(asJSON("delete", "a", "b", "--yes")...).Await("Waiting for pre-terminate hooks")
+	job := shell.Follow(asJSON("delete", "a", "b", "--yes")...).AwaitStage(sandbox.PreTerminateHooks)
 	proxy.Inject(on(http.MethodGet, "/poddisruptionbudgets", status(http.StatusForbidden)))
 	w.liftHooks("a")
 	equal(t, decode[report](t, job.Wait().Exits(2).Says("become unreadable")).outcomes(), "a deleted", "b refused")
@@ -132,10 +132,10 @@ func TestParallelAndNoWait(t *testing.T) {
 	for _, name := range []string{"a", "b", "d"} {
 		w.hook(name, "preTerminate")
 	}
-	job := w.Racing().StartPlugin("delete", "a", "b", "c", "--yes", "--parallel", "2").Await("b: Waiting for pre-terminate").Await("a: Waiting for pre-terminate")
+	job := w.Racing().Follow("delete", "a", "b", "c", "--yes", "--parallel", "2").AwaitStageOf("b", sandbox.PreTerminateHooks).AwaitStageOf("a", sandbox.PreTerminateHooks)
 	w.untouched("c")
 	w.liftHooks("b")
-	job.Await("b: Machine gone")
+	job.AwaitEndOf("b")
 	w.untouched("c")
 	w.liftHooks("a")
 	job.Wait().Exits(0)

@@ -39,7 +39,7 @@ func TestStrippedFinalizerIsNeverCalledATermination(t *testing.T) {
 	} {
 		w.Annotate(name, standin.DeleteError, "access denied")
 		proxy, shell := w.proxied()
-		job := shell.StartPlugin("delete", name, "--yes").Await("access denied")
+		job := shell.Follow("delete", name, "--yes").AwaitAlarm()
 		meanwhile(proxy)
 		w.Patch(sandbox.Machine(name), noFinalizers)
 		job.Wait().Exits(0).Says("not known to be terminated", "may still be running").Never("Terminated instance")
@@ -59,13 +59,13 @@ func TestExpiredLoginIsNamedAndEndsTheWait(t *testing.T) {
 	w.hook("hooked", "preDrain")
 	proxy, shell := w.proxied()
 	jobs := []sandbox.Job{
-		shell.StartPlugin("delete", "stuck", "--yes").Await("access denied"),
-		shell.StartPlugin("delete", "hooked", "--yes").Await("It waits for pre-drain hook"),
+		shell.Follow("delete", "stuck", "--yes").AwaitAlarm(),
+		shell.Follow("delete", "hooked", "--yes").AwaitHold(sandbox.PreDrainHooks),
 	}
 	expireLogin(proxy)
 	proxy.CloseClientConnections()
 	for _, job := range jobs {
-		job.Wait().Exits(4).Says("rejects the login", "To resume", "log in again")
+		job.Wait().Exits(4).Says("rejects the login", "machine delete", "log in again")
 	}
 	w.Patch(sandbox.Machine("stuck"), noFinalizers)
 	expect(t, recordState(t, w.Shell, "stuck") == "recorded", "a stuck instance that can no longer be watched is on record")
@@ -79,7 +79,7 @@ func TestCredentialPluginThatFailsEndsTheWait(t *testing.T) {
 	w.Paste(`echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":"` + w.Config.BearerToken + `","expirationTimestamp":"2001-01-01T00:00:00Z"}}' > session`)
 	user := `{exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: cat, args: [session]}}`
 	sandbox.Must(t, os.WriteFile(w.Home+"/sso", []byte(kubeconfigText(secure.URL, user)), 0o600))
-	job := w.With("KUBECONFIG=sso").StartPlugin("delete", "a", "--yes").Await("It waits for pre-drain hook")
+	job := w.With("KUBECONFIG=sso").Follow("delete", "a", "--yes").AwaitHold(sandbox.PreDrainHooks)
 	sandbox.Must(t, os.Remove(w.Home+"/session"))
 	secure.CloseClientConnections()
 	job.Wait().Exits(4).Says("cannot be renewed", "log in again")
@@ -104,7 +104,7 @@ func TestClusterAPIWorkloadOutageIsNoExpiredLogin(t *testing.T) {
 	w := newCAPIWorld(t, "a")
 	w.annotate(sandbox.CAPIMachine("a"), holdsTermination, `"backup"`)
 	proxy := sandbox.NewProxy(t, w.Workload.Config)
-	job := w.StartPlugin("delete", "a", "--yes", "--workload-kubeconfig", kubeconfigFor(t, proxy.URL)).Await("It waits for pre-terminate hook")
+	job := w.Follow("delete", "a", "--yes", "--workload-kubeconfig", kubeconfigFor(t, proxy.URL)).AwaitHold(sandbox.PreTerminateHooks)
 	expireLogin(proxy)
 	proxy.CloseClientConnections()
 	job.Await("Cannot watch the workload cluster")
@@ -142,7 +142,7 @@ func TestClusterAPIRunThatSleepsThroughAnErrorAndAStrippedFinalizer(t *testing.T
 	infra := standin.InfraMachine(sandbox.CAPINamespace, "a")
 	w.Patch(infra, `{"metadata":{"annotations":{%q:"denied"}}}`, standin.DeleteError)
 	w.annotate(sandbox.CAPIMachine("a"), holdsTermination, `"backup"`)
-	sleeper := w.StartPlugin("delete", "a", "--yes").Await("Waiting for pre-terminate hooks")
+	sleeper := w.Follow("delete", "a", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	sleeper.Signal(syscall.SIGSTOP)
 	w.annotate(sandbox.CAPIMachine("a"), holdsTermination, "null")
 	sandbox.Eventually(t, "the provider has failed", func() bool {
@@ -173,7 +173,7 @@ func TestRevokedRightIsNamedWhileWatching(t *testing.T) {
 	w := newWorld(t, "a")
 	w.hook("a", "preDrain")
 	proxy, shell := w.proxied()
-	job := shell.StartPlugin("delete", "a", "--yes").Await("It waits for pre-drain hook")
+	job := shell.Follow("delete", "a", "--yes").AwaitHold(sandbox.PreDrainHooks)
 	proxy.Inject(on(http.MethodGet, "/machines", status(http.StatusForbidden)))
 	proxy.CloseClientConnections()
 	job.Await("Cannot watch any more, since cannot list machines")
@@ -221,9 +221,9 @@ func TestClusterAPIWorkloadTokenIsReadAgain(t *testing.T) {
 func TestInterruptedBatchPrintsACommandThatResumesIt(t *testing.T) {
 	w := newWorld(t, "a", "b", "c")
 	w.hook("b", "preTerminate")
-	job := w.StartPlugin("delete", "a", "b", "c", "--yes", "--timeout", "5m").Await("b: Waiting for pre-terminate hooks")
+	job := w.Follow("delete", "a", "b", "c", "--yes", "--timeout", "5m").AwaitStageOf("b", sandbox.PreTerminateHooks)
 	job.Signal(os.Interrupt)
-	_, command, _ := strings.Cut(job.Wait().Exits(130).Never("same command").Stderr, "To resume:\n")
+	command := job.Wait().Exits(130).Never("same command").ResumeCommand()
 	w.recreate("a")
 	w.liftHooks("b")
 	w.Paste(command).Says("machine/c deleted")

@@ -80,7 +80,7 @@ func TestForceJudgesAgainAfterAConflict(t *testing.T) {
 func TestIgnoringOneHookDoesNotCoverTheNext(t *testing.T) {
 	w := newWorld(t, "a")
 	w.hook("a", "preDrain")
-	job := w.StartPlugin(append(force("a"), "--force-after", "8s", "--ignore", "force-unsafe")...).Await("Waiting for pre-drain hooks")
+	job := w.Follow(append(force("a"), "--force-after", "8s", "--ignore", "force-unsafe")...).AwaitStage(sandbox.PreDrainHooks)
 	w.hook("a", "preTerminate")
 	job.Wait().Exits(2).Says("bypass pre-terminate hook")
 }
@@ -88,7 +88,7 @@ func TestIgnoringOneHookDoesNotCoverTheNext(t *testing.T) {
 func TestFinalizerStrippedByHandIsNoticed(t *testing.T) {
 	w := newWorld(t, "a")
 	w.Annotate("a", standin.DeleteError, "access denied")
-	job := w.StartPlugin("delete", "a", "--yes").Await("Terminating instance")
+	job := w.Follow("delete", "a", "--yes").AwaitStage(sandbox.Termination)
 	w.Patch(sandbox.Machine("a"), noFinalizers)
 	job.Wait().Exits(0).Says("is still there", "removed by someone else", "may still be running").Never("Terminated instance")
 	onlyRecord(t, w.Shell)

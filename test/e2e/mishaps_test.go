@@ -17,15 +17,15 @@ import (
 func TestHangUps(t *testing.T) {
 	w := newWorld(t, "a", "b", "c", "d")
 	w.hook("a", "preTerminate")
-	job := w.Start(w.Command("nohup", "kubectl-machine", "delete", "a", "--yes")).Await("Waiting for pre-terminate hooks")
+	job := w.Start(w.Command("nohup", "kubectl-machine", "delete", "a", "--yes", "--progress=json")).AwaitStage(sandbox.PreTerminateHooks)
 	job.Signal(syscall.SIGHUP)
-	job.Await("It waits for pre-terminate hook")
+	job.AwaitHold(sandbox.PreTerminateHooks)
 	w.liftHooks("a")
 	job.Wait().Exits(0).Says("Terminated instance")
 
 	w.hook("b", "preTerminate")
 	proxy, shell := w.proxied()
-	job = shell.StartPlugin("delete", "b", "c", "d", "--yes").Await("Steering").Await("Waiting for pre-terminate hooks")
+	job = shell.Follow("delete", "b", "c", "d", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	reached, release := holdAt(t, proxy, func(r *http.Request) bool { return patchOf(`steering":null`)(r) })
 	job.Signal(syscall.SIGHUP)
 	reached()

@@ -28,7 +28,7 @@ func TestInstanceIsOnRecordHoweverTheRunEnds(t *testing.T) {
 		colleague := sandbox.NewShell(t, w.management.Kubeconfig)
 		for ending, cutShort := range map[string]func(name string){
 			"Ctrl-C": func(name string) {
-				job := w.StartPlugin("delete", name, "--yes").Await("access denied")
+				job := w.Follow("delete", name, "--yes").AwaitAlarm()
 				job.Signal(os.Interrupt)
 				job.Wait().Exits(130)
 			},
@@ -101,7 +101,7 @@ func TestNodeThatGoesJustBeforeTheMachineProvesNothing(t *testing.T) {
 	w.Annotate("a", standin.Lingers, "true")
 	proxy, shell := w.proxied()
 	proxy.Inject(on(http.MethodGet, "/log", status(http.StatusForbidden)))
-	job := shell.StartPlugin("delete", "a", "--yes").Await("Terminating instance")
+	job := shell.Follow("delete", "a", "--yes").AwaitStage(sandbox.Termination)
 	w.Delete(sandbox.Node(sandbox.NodeOf("a")))
 	w.Patch(sandbox.Machine("a"), noFinalizers)
 	job.Wait().Exits(0).Says("is not proven").Never("Terminated instance")
@@ -119,7 +119,7 @@ func TestClusterAPIInfraMachineThatMerelyGoesProvesNothing(t *testing.T) {
 	w := newCAPIWorld(t, "stripped", "hooked", "silent")
 	infra := func(name string) client.Object { return standin.InfraMachine(sandbox.CAPINamespace, name) }
 	w.annotate(infra("stripped"), standin.Lingers, `"true"`)
-	job := w.StartPlugin("delete", "stripped", "--yes").Await("Terminating instance")
+	job := w.Follow("delete", "stripped", "--yes").AwaitStage(sandbox.Termination)
 	w.Patch(infra("stripped"), noFinalizers)
 	job.Wait().Exits(0).Says("is not proven").Never("Terminated instance")
 	expect(t, recordState(t, w.Shell, "stripped") == "pending", "the instance must be on record")
@@ -129,7 +129,7 @@ func TestClusterAPIInfraMachineThatMerelyGoesProvesNothing(t *testing.T) {
 	w.Plugin("orphans", "list", "--fail-on-found").Exits(0)
 
 	w.annotate(sandbox.CAPIMachine("hooked"), holdsTermination, `"backup"`)
-	job = w.StartPlugin("delete", "hooked", "--yes").Await("Waiting for pre-terminate hooks")
+	job = w.Follow("delete", "hooked", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	w.Patch(infra("hooked"), noFinalizers)
 	w.Delete(infra("hooked"))
 	w.Patch(sandbox.CAPIMachine("hooked"), noFinalizers)

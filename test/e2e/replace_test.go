@@ -152,7 +152,7 @@ func TestCtrlCDuringTheLastDrainOfASelection(t *testing.T) {
 	w.AddSet("workers", "a")
 	w.hook("a", "preTerminate")
 	command := []string{"replace", "-l", sandbox.SetLabel + "=workers", "--yes"}
-	job := w.StartPlugin(command...).Await("Waiting for pre-terminate hooks")
+	job := w.Follow(command...).AwaitStage(sandbox.PreTerminateHooks)
 	job.Signal(os.Interrupt)
 	job.Wait().Exits(130)
 	successor := w.successor("a")

@@ -162,7 +162,7 @@ func TestSparedNodesAreGivenBack(t *testing.T) {
 	w := newWorld(t, "a", "b", "c", "d", "e")
 	w.Patch(sandbox.Node(sandbox.NodeOf("b")), `{"spec":{"taints":[{"key":"theirs","effect":"NoSchedule"}]}}`)
 	w.hook("a", "preTerminate")
-	job := w.StartPlugin("delete", "a", "b", "c", "--yes").Await("Steering").Await("Waiting for pre-terminate hooks")
+	job := w.Follow("delete", "a", "b", "c", "--yes").AwaitStage(sandbox.PreTerminateHooks)
 	job.Signal(os.Interrupt)
 	job.Wait().Exits(130)
 	w.unmarked("b", "c")
@@ -229,7 +229,7 @@ func TestStuckDeletionDoesNotStallARotation(t *testing.T) {
 	w.AddSet("workers", "a", "b")
 	w.hook("a", "preTerminate")
 	command := []string{"replace", "--machineset", "workers", "--yes"}
-	job := w.StartPlugin(command...).Await("Waiting for pre-terminate hooks")
+	job := w.Follow(command...).AwaitStage(sandbox.PreTerminateHooks)
 	job.Signal(os.Interrupt)
 	job.Wait().Exits(130).Says("--machineset=workers")
 	equal(t, decode[report](t, w.Plugin(asJSON(command...)...).Exits(0)).outcomes(), "a skipped", "b replaced")
