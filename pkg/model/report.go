@@ -129,6 +129,8 @@ type Event struct {
 	Kind    EventKind
 	Machine Ref
 	Message string
+	// Stage is where a deletion stands, in its steps and in what holds them; empty in any other event.
+	Stage string
 	// Done and Total count pods during a drain.
 	Done, Total int
 	Cause       *Finding

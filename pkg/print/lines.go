@@ -22,6 +22,7 @@ type line struct {
 	Time     time.Time       `json:"time"`
 	Kind     model.EventKind `json:"kind"`
 	Machine  model.Ref       `json:"machine,omitzero"`
+	Stage    string          `json:"stage,omitempty"`
 	Message  string          `json:"message"`
 	Done     *int            `json:"done,omitempty"`
 	Total    int             `json:"total,omitempty"`
@@ -33,7 +34,7 @@ func NewLines(out io.Writer) *Lines { return &Lines{out: out} }
 
 // Show prints an event.
 func (l *Lines) Show(event model.Event) {
-	shown := line{Time: event.Time, Kind: event.Kind, Machine: event.Machine, Message: event.Message, Total: event.Total}
+	shown := line{Time: event.Time, Kind: event.Kind, Machine: event.Machine, Stage: event.Stage, Message: event.Message, Total: event.Total}
 	if event.Total > 0 {
 		shown.Done = &event.Done
 	}

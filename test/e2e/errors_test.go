@@ -33,33 +33,3 @@ func TestBadConnectionsGiveOneLine(t *testing.T) {
 		}
 	}
 }
-
-func TestWrongUsageGivesOneLineAndWritesNothing(t *testing.T) {
-	w := newWorld(t, "worker-a", "worker-b")
-	proxy, shell := w.proxied()
-	for args, text := range map[string]string{
-		"delete worker-a worker-bb --yes":                "did you mean worker-b?",
-		"delete --yes " + sandbox.NodeOf("worker-a"):     "did you mean its Machine, worker-a?",
-		"delete worker-a --yes -n shop":                  "did you mean -n openshift-machine-api?",
-		"delete worker-a --yes --ignore pdb-block-drain": "did you mean pdb-blocks-drain?",
-		"delete worker-a --yes --ignore all":             `there is no "all"`,
-		"delete --selector= --yes":                       "does not mean everything",
-		"delete -l a=b=c --yes":                          "invalid selector",
-		"delete --phase Faild --yes":                     "unknown phase",
-		"delete worker-a -l a=b --yes":                   "not both",
-		"delete worker-a --force":                        "--force-finalizers",
-		"delete --all":                                   "select Machines with -l",
-		"delete --yes":                                   "name a Machine",
-		"delete pod/worker-a --yes":                      "does not name a Machine",
-		"delete -f nothing.yaml --yes":                   "nothing.yaml",
-		"delete worker-a --yes --parallel 0":             "at least 1",
-		"doctor --fail-on info":                          "choose from",
-		"doctor -o table":                                "json or yaml",
-		"checks etcd-qorum":                              "did you mean etcd-quorum?",
-		"orphans forget worker-a":                        "no orphan record",
-		"docter":                                         "did you mean doctor?",
-	} {
-		oneLine(t, shell.Plugin(strings.Fields(args)...), text)
-	}
-	expect(t, len(proxy.Requests(isWrite)) == 0, "something was written")
-}

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
-	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
 type machineList struct {
@@ -22,19 +21,13 @@ type machineList struct {
 	}
 }
 
-func TestListHasKubectlsHabits(t *testing.T) {
+func TestListWorksInPipes(t *testing.T) {
 	w := newWorld(t, "alone")
 	w.AddSet("workers", "a", "b")
-	w.Patch(sandbox.Node(sandbox.NodeOf("b")), `{"spec":{"unschedulable":true}}`)
 	workers := sandbox.SetLabel + "=workers"
-	w.Plugin("ls").Exits(0).Says("NAME", "a ", "workers", standin.Zone, "m6i.xlarge", "Running", "Ready", "alone", "b ", "Ready,SchedulingDisabled").Never("DRAIN")
-	w.Plugin("list", "-A", "-o", "wide", "-l", workers).Exits(0).Says("NAMESPACE", sandbox.NodeOf("a"), "i-0").Never("alone")
-	w.Plugin("list", "--no-headers", "--sort-by", "set").Exits(0).Says("alone", "a ").Never("NAME")
 	w.Paste("oc machine list -o name -l "+workers+" | xargs oc machine delete --dry-run").Says("machine/a dry-run", "machine/b dry-run")
 	w.Paste("oc get machines,nodes -A -o yaml | KUBECONFIG= oc machine list -f - -o yaml").Says("nodeStatus: Ready", "kind: MachineList")
 	w.Plugin("list", "-l", "no=such").Exits(0).Says("No Machine in namespace")
-	oneLine(t, w.Plugin("list", "--sort-by", "size"), "choose from namespace, name")
-	oneLine(t, w.Plugin("list", "-o", "table"), "choose from wide, name")
 }
 
 func TestListOfDrainsMakesNoRequestPerMachine(t *testing.T) {

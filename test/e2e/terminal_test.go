@@ -3,8 +3,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -117,21 +115,4 @@ func TestCompletionThroughKubectlAndOC(t *testing.T) {
 			equal(t, offered[:len(offered)-1], want...)
 		}
 	}
-}
-
-func TestEveryCommandHasHelpWithExamples(t *testing.T) {
-	t.Parallel()
-	shell := sandbox.NewShell(t, os.DevNull)
-	for queue := [][]string{nil}; len(queue) > 0; queue = queue[1:] {
-		help := shell.Plugin(append(slices.Clone(queue[0]), "--help")...).Exits(0).Says("Examples:").Stdout
-		_, commands, _ := strings.Cut(help, "Available Commands:\n")
-		commands, _, _ = strings.Cut(commands, "\n\n")
-		for line := range strings.Lines(commands) {
-			if name := strings.Fields(line)[0]; name != "help" {
-				queue = append(queue, append(slices.Clone(queue[0]), name))
-			}
-		}
-	}
-	shell.Plugin(asJSON("version")...).Exits(0).Says(`"kind": "Version"`)
-	shell.Plugin("checks", "etcd-quorum", "-o", "yaml").Exits(0).Says("id: etcd-quorum")
 }

@@ -20,7 +20,7 @@ type announcer struct {
 
 func (a *announcer) announce(p facts.Progress, now time.Time) {
 	a.last, a.at = p, now
-	a.report.Emit(model.Event{Kind: model.EventWaiting, Message: p.Why, Cause: &p.Cause})
+	a.report.Emit(model.Event{Kind: model.EventWaiting, Stage: stageIDs[p.Stage], Message: p.Why, Cause: &p.Cause})
 }
 
 func (a *announcer) isNews(p facts.Progress, now time.Time) bool {

@@ -12,6 +12,19 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
+// stageIDs are what programs wait on, so none may change.
+var stageIDs = map[facts.Stage]string{
+	facts.StageAccepted:         "accepted",
+	facts.StagePreDrainHook:     "pre-drain-hooks",
+	facts.StageDrain:            "drain",
+	facts.StageVolumes:          "volumes",
+	facts.StagePreTerminateHook: "pre-terminate-hooks",
+	facts.StageInstance:         "instance",
+	facts.StageBootstrap:        "bootstrap",
+	facts.StageNode:             "node",
+	facts.StageFinalizers:       "finalizers",
+}
+
 // steps turns stages into events. A watch can miss stages, so it reports all that lie behind the one it sees.
 type steps struct {
 	report *progress.Reporter
@@ -54,7 +67,7 @@ func (st *steps) advance(s *facts.Snapshot, m *facts.Machine, p facts.Progress, 
 		}
 		st.stage, st.entered = p.Stage, time.Now()
 	}
-	event := model.Event{Kind: model.EventStep, Message: st.describeStage()}
+	event := model.Event{Kind: model.EventStep, Stage: stageIDs[st.stage], Message: st.describeStage()}
 	if st.stage == facts.StageDrain && st.drains {
 		event.Message = "Cordoning the node"
 		if node := s.Nodes[m.Node]; node == nil || node.Spec.Unschedulable {
