@@ -79,18 +79,22 @@ func Persist(ctx context.Context, report *progress.Reporter, read func() error) 
 	if !mayPass(err) || ctx.Err() != nil {
 		return err
 	}
-	c := &Contact{report: report}
-	for wait := 250 * time.Millisecond; mayPass(err); wait = min(2*wait, 3*time.Second) {
-		if c.loss == nil || LoggedOut(err) != LoggedOut(c.loss) {
+	c := NewContact(report)
+	c.Changed(err)
+	gaveUp := Backoff().Until(ctx, false, true, func(context.Context) (bool, error) {
+		if err = read(); !mayPass(err) {
+			return true, nil
+		}
+		if LoggedOut(err) != LoggedOut(c.Loss()) {
 			c.Changed(err)
 		}
 		if c.LoggedOut() {
-			return ErrLoggedOut
+			return false, ErrLoggedOut
 		}
-		if !Sleep(ctx, wait) {
-			return ctx.Err()
-		}
-		err = read()
+		return false, nil
+	})
+	if gaveUp != nil {
+		return gaveUp
 	}
 	c.Changed(nil)
 	return err
@@ -100,7 +104,8 @@ func Persist(ctx context.Context, report *progress.Reporter, read func() error) 
 func Current(ctx context.Context, client *Client, report *progress.Reporter, o Object) (*metav1.ObjectMeta, error) {
 	var found metav1.PartialObjectMetadata
 	err := Persist(ctx, report, func() error { return client.Get(ctx, o.Resource, o.Namespace, o.Name, &found) })
-	if apierrors.IsNotFound(err) || err == nil && string(found.UID) != o.UID {
+	recreated := err == nil && string(found.UID) != o.UID
+	if recreated || apierrors.IsNotFound(err) {
 		return nil, nil
 	}
 	return &found.ObjectMeta, Explain(err, "get", o.Resource.String(), o.Namespace)

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -25,12 +24,16 @@ func statusCode(err error) int32 {
 
 // LoggedOut is true if the server rejects the login, or the kubeconfig's credential plugin cannot renew it.
 func LoggedOut(err error) bool {
-	return apierrors.IsUnauthorized(err) || err != nil && strings.Contains(err.Error(), "getting credentials")
+	if err == nil {
+		return false
+	}
+	return apierrors.IsUnauthorized(err) || strings.Contains(err.Error(), "getting credentials")
 }
 
 // WorkloadError is a failure to watch a workload cluster, which says nothing of the user's own login or of the Machines.
 type WorkloadError struct{ Cause error }
 
+// Error says which cluster it is.
 func (e WorkloadError) Error() string { return "the workload cluster: " + Cause(e.Cause) }
 
 // Transient is true of an error after which a write may or may not have been applied, and which may pass.
@@ -39,36 +42,16 @@ func Transient(err error) bool {
 		return false
 	}
 	if code := statusCode(err); code != 0 {
-		return code == http.StatusTooManyRequests || code >= 500 && !strings.Contains(err.Error(), "failed calling webhook")
+		serverFailed := code >= 500 && !strings.Contains(err.Error(), "failed calling webhook")
+		return serverFailed || code == http.StatusTooManyRequests
 	}
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) || LoggedOut(err) {
 		return false
 	}
 	var network net.Error
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "reading response body")
-}
-
-// retryRead rides out a hiccup. Outages are for the caller, who can tell the user.
-func retryRead(ctx context.Context, read func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := read()
-		var network net.Error
-		timedOut := errors.As(err, &network) && network.Timeout()
-		if attempt == 3 || timedOut || !Transient(err) && !apierrors.IsResourceExpired(err) || !Sleep(ctx, time.Duration(attempt)*150*time.Millisecond) {
-			return err
-		}
-	}
-}
-
-// Sleep waits, and reports whether ctx is still live.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+	cutOff := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || strings.Contains(err.Error(), "reading response body")
+	return cutOff || errors.As(err, &network)
 }
 
 // Explain words a failed request in one line, naming the missing right where that is the cause.

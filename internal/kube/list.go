@@ -98,7 +98,7 @@ func (c *Client) page(ctx context.Context, r Resource, request *rest.Request) ([
 	if err := meta.EachListItem(list, func(item runtime.Object) error {
 		object, err := meta.Accessor(item)
 		if err == nil {
-			items = append(items, Trim(object))
+			items = append(items, trim(object))
 		}
 		return err
 	}); err != nil {
@@ -132,7 +132,7 @@ func (r Resource) Decode(data []byte) (metav1.Object, error) {
 	if err := json.Unmarshal(data, object); err != nil {
 		return nil, fmt.Errorf("%s %s: %w", r.Kind, object.GetName(), err)
 	}
-	return Trim(object), nil
+	return trim(object), nil
 }
 
 // Watch reports changes after resourceVersion. It returns nil only when the watch has run its full life.
@@ -177,7 +177,7 @@ func watchProtobuf(ctx context.Context, _ Resource, request *rest.Request, begun
 		if !ok {
 			return apierrors.FromObject(event.Object)
 		}
-		changed(Trim(object), event.Type == watch.Deleted)
+		changed(trim(object), event.Type == watch.Deleted)
 	}
 	return io.EOF
 }

@@ -22,8 +22,10 @@ var (
 	Deployments  = ResourceOf[appsv1.Deployment]("apps", "v1", "deployments", "Deployment")
 	ReplicaSets  = ResourceOf[appsv1.ReplicaSet]("apps", "v1", "replicasets", "ReplicaSet")
 	StatefulSets = ResourceOf[appsv1.StatefulSet]("apps", "v1", "statefulsets", "StatefulSet")
-	Certificates = ResourceOf[certificatesv1.CertificateSigningRequest]("certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest")
-	Leases       = ResourceOf[coordinationv1.Lease]("coordination.k8s.io", "v1", "leases", "Lease")
+	Certificates = ResourceOf[certificatesv1.CertificateSigningRequest](
+		"certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest",
+	)
+	Leases = ResourceOf[coordinationv1.Lease]("coordination.k8s.io", "v1", "leases", "Lease")
 )
 
 // ResourceOf describes a resource whose objects decode into T.

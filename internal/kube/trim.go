@@ -17,8 +17,8 @@ var podAnnotations = []string{corev1.MirrorPodAnnotationKey, "kubevirt.io/domain
 // NamespaceFlag confines a controller to one namespace. It is the only argument of a container that is kept.
 const NamespaceFlag = "--namespace="
 
-// Trim drops what no check reads, which is most of a pod and may hold secrets.
-func Trim(object metav1.Object) metav1.Object {
+// trim drops what no check reads, which is most of a pod and may hold secrets.
+func trim(object metav1.Object) metav1.Object {
 	object.SetManagedFields(keep(object.GetManagedFields(), statesReplicasFromGit))
 	switch o := object.(type) {
 	case *corev1.Node:

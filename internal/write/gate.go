@@ -10,8 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -128,20 +129,23 @@ func elapsed(since time.Time) time.Duration {
 	return max(time.Since(since), time.Now().Round(0).Sub(since))
 }
 
+// staleBackoff spreads the attempts over about three and a half seconds.
+var staleBackoff = wait.Backoff{Duration: 20 * time.Millisecond, Factor: 1.25, Cap: 360 * time.Millisecond, Steps: mostAttempts}
+
 // Retry repeats an attempt, which must read its evidence afresh, for as long as it ends in ErrStale.
 func Retry(ctx context.Context, attempt func() error) error {
-	for n := 1; ; n++ {
+	attempts := 0
+	return staleBackoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) {
+		attempts++
 		err := attempt()
 		if !errors.Is(err, ErrStale) {
-			return err
+			return true, err
 		}
-		if n == mostAttempts {
-			return fmt.Errorf("gave up after %d attempts: %s", n, err.Error()) // not wrapped, so that no outer Retry goes on
+		if attempts == mostAttempts {
+			return true, fmt.Errorf("gave up after %d attempts: %s", attempts, err.Error()) // not wrapped, so that no outer Retry goes on
 		}
-		if !kube.Sleep(ctx, time.Duration(n-1)*20*time.Millisecond) {
-			return ctx.Err()
-		}
-	}
+		return false, nil
+	})
 }
 
 // Tidying gives a clean-up a little time, even after an interrupt.

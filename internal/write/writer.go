@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,17 +82,20 @@ func (w *Writer) CreateSuccessor(ctx context.Context, evidence Basis, old *facts
 }
 
 func (w *Writer) sendUntilAnswered(ctx context.Context, evidence Basis, change Change) error {
+	if err := ctx.Err(); err != nil { // Until makes its first try even after an interrupt
+		return err
+	}
 	o := change.object
 	unanswered := false
-	for wait := time.Duration(0); kube.Sleep(ctx, wait) && ctx.Err() == nil; wait = min(2*wait+250*time.Millisecond, 3*time.Second) {
+	return kube.Backoff().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		if err := w.admit(evidence, change); err != nil {
-			return err
+			return true, err
 		}
 		// An interrupt lets a request in flight finish, so that we can say what happened.
 		err := w.sendOnce(context.WithoutCancel(ctx), change)
 		if err == nil {
 			delete(w.doubts, o.UID)
-			return nil
+			return true, nil
 		}
 		if kube.Transient(err) && !unanswered {
 			unanswered = true
@@ -102,20 +104,19 @@ func (w *Writer) sendUntilAnswered(ctx context.Context, evidence Basis, change C
 		// A changed UID shows as a conflict or as an invalid patch.
 		maybeGone := apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err)
 		if !unanswered && !maybeGone {
-			return kube.Explain(err, change.verb(), o.Resource.String(), o.Namespace)
+			return true, kube.Explain(err, change.verb(), o.Resource.String(), o.Namespace)
 		}
 		now, unread := kube.Current(ctx, w.client, w.report, o)
 		if unread != nil {
-			return unread
+			return true, unread
 		}
 		applied := unanswered && change.shows(now)
 		if !applied && now != nil && kube.Transient(err) {
-			continue
+			return false, nil
 		}
 		delete(w.doubts, o.UID)
-		return outcome(change, applied, now, err)
-	}
-	return ctx.Err()
+		return true, outcome(change, applied, now, err)
+	})
 }
 
 func outcome(change Change, applied bool, now *metav1.ObjectMeta, err error) error {

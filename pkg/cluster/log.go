@@ -3,9 +3,11 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -16,6 +18,9 @@ const (
 	logLines   = 5000
 	logTimeout = 10 * time.Second
 )
+
+// logBackoff paces the reopening of a log whose stream has ended.
+var logBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Cap: time.Minute, Steps: math.MaxInt32}
 
 // ReadLog reads the log of whichever pod now runs the controller, also if no Machine is deleting any more.
 // What fails becomes a gap.
@@ -64,9 +69,9 @@ func (v *View) followLog(controller facts.Controller) {
 	ctx, stop := context.WithCancel(v.watching)
 	v.logPod, v.stopLog = controller.Pod.Name, stop
 	go func() {
-		for wait := time.Second; !apierrors.IsForbidden(v.streamLog(ctx, controller, true)) && kube.Sleep(ctx, wait); {
-			wait = min(2*wait, time.Minute)
-		}
+		_ = logBackoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
+			return apierrors.IsForbidden(v.streamLog(ctx, controller, true)), nil
+		})
 	}()
 }
 

@@ -13,12 +13,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-const (
-	firstBackoff   = 250 * time.Millisecond
-	longestBackoff = 3 * time.Second
-	// relistEvery applies only to a user who may not watch a resource.
-	relistEvery = 5 * time.Second
-)
+// relistEvery applies only to a user who may not watch a resource.
+const relistEvery = 5 * time.Second
 
 // Watch keeps the view current until ctx ends; the channel signals a change. Call it once.
 // connection, if not nil, hears on another goroutine when contact is lost, when the kind of loss changes, and with nil when it is back.
@@ -63,8 +59,10 @@ func (v *View) startWatches() {
 	for _, f := range v.feeds {
 		live, isLive := f.source.(*kube.Client)
 		version, err := f.state()
-		mayBeRead := version != "" || kube.Transient(err) || err != nil && f.essential
-		if isLive && !f.watched && mayBeRead && (f.essential || v.deep) {
+		essentialGap := err != nil && f.essential
+		mayBeRead := version != "" || kube.Transient(err) || essentialGap
+		needed := f.essential || v.deep
+		if isLive && !f.watched && mayBeRead && needed {
 			f.watched = true
 			go v.keepCurrent(v.watching, live, f)
 		}
@@ -73,22 +71,27 @@ func (v *View) startWatches() {
 
 // keepCurrent lists again after every break, which also catches whatever happened during it.
 func (v *View) keepCurrent(ctx context.Context, live *kube.Client, f *feed) {
-	backoff := firstBackoff
+	report := func(err error) {
+		if ctx.Err() == nil {
+			v.report(f, err)
+		}
+	}
+	backoff := kube.Backoff()
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := v.watchOrPoll(ctx, live, f)
-		if time.Since(started) > longestBackoff {
-			backoff = firstBackoff
+		if time.Since(started) > kube.LongestBackoff { // a watch that breaks at once goes on backing off
+			backoff = kube.Backoff()
 		}
-		for err != nil && ctx.Err() == nil {
-			v.report(f, err)
-			kube.Sleep(ctx, backoff)
-			backoff = min(2*backoff, longestBackoff)
-			err = v.relist(ctx, live, f)
+		report(err)
+		if err == nil {
+			continue
 		}
-		if ctx.Err() == nil {
-			v.report(f, nil)
-		}
+		_ = backoff.Until(ctx, false, true, func(ctx context.Context) (bool, error) { // it fails only when ctx ends
+			err := v.relist(ctx, live, f)
+			report(err)
+			return err == nil, nil
+		})
 	}
 }
 
