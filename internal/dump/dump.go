@@ -110,7 +110,8 @@ func (d *Dump) resource(apiVersion, kind string) (kube.Resource, bool) {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 	var found kube.Resource
 	for _, r := range d.catalog.Resources {
-		if r.Group == gvk.Group && r.Kind == kind && (found.Kind == "" || r.Version == gvk.Version) {
+		preferred := found.Kind == "" || r.Version == gvk.Version
+		if r.Group == gvk.Group && r.Kind == kind && preferred {
 			found = r
 		}
 	}

@@ -21,6 +21,7 @@ type PartialError struct {
 	Reason   string
 }
 
+// Error is the Reason.
 func (e *PartialError) Error() string { return e.Reason }
 
 // List answers a query from the dump.
@@ -35,8 +36,11 @@ func (d *Dump) List(_ context.Context, q kube.Query) (kube.List, error) {
 	}
 	var list kube.List
 	for _, object := range d.objects[groupKind(q.Resource)] {
-		if (q.Namespace == "" || object.GetNamespace() == q.Namespace) &&
-			byLabel.Matches(labels.Set(object.GetLabels())) && (byField.Empty() || byField.Matches(fieldsOf(object))) {
+		inNamespace := q.Namespace == "" || object.GetNamespace() == q.Namespace
+		if !inNamespace || !byLabel.Matches(labels.Set(object.GetLabels())) {
+			continue
+		}
+		if byField.Empty() || byField.Matches(fieldsOf(object)) {
 			list.Items = append(list.Items, object)
 		}
 	}
@@ -58,7 +62,8 @@ func (d *Dump) coverage(q kube.Query) error {
 	seen := d.seen[groupKind(q.Resource)]
 	// Objects of several namespaces outside a must-gather come from "get --all-namespaces".
 	loose := d.loose[q.Kind]
-	everyNamespace := len(loose) > 1 || len(loose) > 0 && len(d.loose[kube.Pods.Kind]) > 1
+	besideAllPods := len(loose) > 0 && len(d.loose[kube.Pods.Kind]) > 1
+	everyNamespace := len(loose) > 1 || besideAllPods
 	switch {
 	case len(seen) == 0 && d.damaged[q.Kind] == "":
 		return &PartialError{Reason: "the input holds no " + q.String()}
@@ -66,7 +71,7 @@ func (d *Dump) coverage(q kube.Query) error {
 		return &PartialError{Reason: fmt.Sprintf("some %s may be missing, since %s is damaged", q.String(), d.damaged[q.Kind])}
 	case d.cutShort:
 		return &PartialError{Reason: "the archive breaks off, so anything may be missing"}
-	case seen[""] || seen[q.Namespace] || everyNamespace && q.Namespace == "":
+	case seen[""], seen[q.Namespace], everyNamespace && q.Namespace == "":
 		return nil
 	}
 	return &PartialError{Complete: slices.Sorted(maps.Keys(seen)), Reason: fmt.Sprintf("the input holds the %s of some namespaces only", q.String())}

@@ -19,10 +19,13 @@ import (
 // insightsFolder holds archives that are older than the must-gather around them.
 const insightsFolder = "insights-data"
 
+// logName is a container's log, below its folder "logs".
+const logName = `(?:rotated/[^/]+|(?:current|previous)(?:\.insecure)?\.log)`
+
 var (
 	archiveName    = regexp.MustCompile(`(?i)\.(tar(\.(gz|xz|zst))?|tgz|txz|tzst|zip)$`)
 	objectsName    = regexp.MustCompile(`(?i)\.(ya?ml|json)(\.(gz|xz|zst))?$`)
-	logPath        = regexp.MustCompile(`(?:^|/)namespaces/([^/]+)/pods/[^/]+/([^/]+)/[^/]+/logs/(?:rotated/[^/]+|(?:current|previous)(?:\.insecure)?\.log)$`)
+	logPath        = regexp.MustCompile(`(?:^|/)namespaces/([^/]+)/pods/[^/]+/([^/]+)/[^/]+/logs/` + logName + `$`)
 	inspectPath    = regexp.MustCompile(`(?:^|/)(?:namespaces/([^/]+)|cluster-scoped-resources)/([^/]+)/([^/.]+)(?:\.yaml|/[^/]+\.yaml)$`)
 	definitionPath = regexp.MustCompile(`/customresourcedefinitions/([^/]+)\.yaml$`)
 )
@@ -57,7 +60,8 @@ func (d *Dump) readFolder(name string, depth int) error {
 	}
 	target, _ := filepath.EvalSymlinks(name) // what is wrong shows when it is read
 	target, _ = filepath.Abs(target)
-	if d.folders[target] || depth > 0 && filepath.Base(name) == insightsFolder {
+	nestedInsights := depth > 0 && filepath.Base(name) == insightsFolder
+	if d.folders[target] || nestedInsights {
 		return nil
 	}
 	d.folders[target] = true
@@ -90,7 +94,8 @@ func (d *Dump) readEntry(e entry, open func() (io.ReadCloser, error)) error {
 		defer file.Close()
 		err = d.readStream(e, file)
 	}
-	switch fatal := errors.Is(err, errLimit) || e.named && errors.Is(err, errTooLarge); {
+	namedTooLarge := e.named && errors.Is(err, errTooLarge)
+	switch fatal := errors.Is(err, errLimit) || namedTooLarge; {
 	case fatal && e.depth == 0:
 		return fmt.Errorf("%s: %w", e.name, err)
 	case fatal:
@@ -107,7 +112,11 @@ func (d *Dump) wanted(name string) bool {
 		return false
 	}
 	if m := logPath.FindStringSubmatch(name); m != nil {
-		return m[2] == "machine-controller" || m[2] == "manager" && (strings.Contains(m[1], "capi") || strings.Contains(name, "/pods/cluster-api-"))
+		namespace, container := m[1], m[2]
+		if container == "manager" {
+			return strings.Contains(namespace, "capi") || strings.Contains(name, "/pods/cluster-api-")
+		}
+		return container == "machine-controller"
 	}
 	if m := inspectPath.FindStringSubmatch(name); m != nil && m[2] != "pods" {
 		return d.resourceNames[m[3]] || slices.ContainsFunc(providerGroups, func(group string) bool { return strings.HasSuffix(m[2], group) })

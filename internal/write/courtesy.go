@@ -52,8 +52,10 @@ func (w *Writer) Tell(ctx context.Context, reason, message string, objects ...Ab
 	now := metav1.NewTime(w.client.Now())
 	for _, o := range objects {
 		event := &corev1.Event{
-			InvolvedObject: corev1.ObjectReference{APIVersion: o.APIGroup + "/" + o.Version, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)},
-			Type:           corev1.EventTypeNormal, Reason: reason, Message: message,
+			InvolvedObject: corev1.ObjectReference{
+				APIVersion: o.APIGroup + "/" + o.Version, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID),
+			},
+			Type: corev1.EventTypeNormal, Reason: reason, Message: message,
 			Source: corev1.EventSource{Component: "kubectl-machine"}, Count: 1, FirstTimestamp: now, LastTimestamp: now,
 		}
 		event.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))

@@ -37,7 +37,8 @@ func (q queue) wait(ctx context.Context, ourID string) (anchor kube.Object, laps
 		if err != nil {
 			return anchor, nil, fmt.Errorf("cannot claim %s: %w", q.subject.title, err)
 		}
-		if holder == nil || holder.ID == ourID && ourID != "" {
+		ours := holder != nil && ourID != "" && holder.ID == ourID
+		if holder == nil || ours {
 			q.report.Position.Queue = nil
 			return anchor, nil, nil
 		}

@@ -45,7 +45,8 @@ func UpdateRecord(ctx context.Context, client *kube.Client, seen *corev1.ConfigM
 
 // DeleteRecord deletes a record's ConfigMap, unless it has changed since it was read.
 func DeleteRecord(ctx context.Context, client *kube.Client, seen *corev1.ConfigMap) error {
-	_, err := client.Delete(ctx, kube.ConfigMaps, seen.Namespace, seen.Name, metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion})
+	unchanged := metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion}
+	_, err := client.Delete(ctx, kube.ConfigMaps, seen.Namespace, seen.Name, unchanged)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

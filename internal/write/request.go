@@ -83,7 +83,8 @@ func (p patch) operations(field string) []kube.Operation {
 		{Op: "replace", Path: field, Value: json.RawMessage(strconv.Itoa(*p.Spec.Replicas))},
 	}
 	for key, marker := range p.Metadata.Annotations {
-		operations = append(operations, kube.Operation{Op: "add", Path: "/metadata/annotations/" + pointerEscapes.Replace(key), Value: quoted(*marker)})
+		path := "/metadata/annotations/" + pointerEscapes.Replace(key)
+		operations = append(operations, kube.Operation{Op: "add", Path: path, Value: quoted(*marker)})
 	}
 	return operations
 }
@@ -100,7 +101,9 @@ func (c Change) shows(now *metav1.ObjectMeta) bool {
 	}
 	for key, wanted := range c.patch.Metadata.Annotations {
 		value, present := now.Annotations[key]
-		if present != (wanted != nil) || present && value != *wanted {
+		removed := wanted == nil && !present
+		set := wanted != nil && present && value == *wanted
+		if !removed && !set {
 			return false
 		}
 	}

@@ -29,7 +29,8 @@ func Set(scalable kube.Count, machine model.Ref) Subject {
 	return Subject{title: scalable.Kind + " " + scalable.Name, anchor: scalable.Object, machine: kube.Object{Ref: machine}}
 }
 
-// ControlPlane is the one that a Machine belongs to. Its anchor is a ConfigMap, since no other object that the documented roles may write stands for it.
+// ControlPlane is the one that a Machine belongs to.
+// Its anchor is a ConfigMap, since no other object that the documented roles may write stands for it.
 func ControlPlane(m *facts.Machine) Subject {
 	name := record.ControlPlaneClaimName
 	if !m.API.OwnCluster { // a namespace may hold several clusters
@@ -70,7 +71,9 @@ func (s Subject) read(ctx context.Context, client *kube.Client) (kube.Object, *r
 func createAnchor(ctx context.Context, client *kube.Client, anchor kube.Object, holder record.Claim) error {
 	configMap := newConfigMap(anchor.Name)
 	configMap.Annotations = map[string]string{record.ClaimKey: holder.Encode()}
-	configMap.Data = map[string]string{"purpose": "Lets one run of kubectl-machine at a time delete a control-plane Machine. It is safe to delete while none runs."}
+	configMap.Data = map[string]string{
+		"purpose": "Lets one run of kubectl-machine at a time delete a control-plane Machine. It is safe to delete while none runs.",
+	}
 	_, err := client.Create(ctx, kube.ConfigMaps, anchor.Namespace, configMap)
 	return kube.Explain(err, "create", "configmaps", anchor.Namespace)
 }

@@ -87,6 +87,7 @@ func (c *Client) censusLists(ctx context.Context, a adapter, asked string) (requ
 func (f *Fleet) Covers(apiGroup, namespace string) bool {
 	return slices.ContainsFunc(f.lists, func(listed *feed) bool {
 		q := listed.query
-		return listed.err == nil && q.Group == apiGroup && (q.Namespace == "" || q.Namespace == namespace)
+		inScope := q.Namespace == "" || q.Namespace == namespace
+		return listed.err == nil && q.Group == apiGroup && inScope
 	})
 }

@@ -45,7 +45,9 @@ func ofKubelet(spec certificatesv1.CertificateSigningRequestSpec) bool {
 		kubeletUser.MatchString(spec.Username)
 }
 
-var kubeletUser = regexp.MustCompile(`^(system:(node|bootstrap):.+|system:serviceaccount:openshift-machine-config-operator:node-bootstrapper|kubelet-bootstrap)$`)
+const openShiftBootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
+
+var kubeletUser = regexp.MustCompile(`^(system:(node|bootstrap):.+|` + openShiftBootstrapper + `|kubelet-bootstrap)$`)
 
 // requestedNode is false of a request for any other identity than a node's. Some collectors leave the request out.
 func requestedNode(data []byte) (string, bool) {

@@ -122,7 +122,8 @@ func (c *Client) REST() *rest.Config { return c.config.REST }
 func (c *Client) chooseAdapters(served func(kube.Resource) bool) {
 	for _, a := range adapters() {
 		r := a.machines()
-		if served(r) && (c.config.API == "" || c.config.API == r.Group) && c.adapter(r.Group) == nil {
+		wanted := c.config.API == "" || c.config.API == r.Group
+		if served(r) && wanted && c.adapter(r.Group) == nil {
 			c.adapters = append(c.adapters, a)
 		}
 	}

@@ -47,7 +47,9 @@ func (a clusterAPI) drainRules() kube.Resource {
 }
 
 func (a clusterAPI) resources() []kube.Resource {
-	return []kube.Resource{hosts, a.machines(), a.owners("Cluster"), a.owners("MachineSet"), a.owners("MachineDeployment"), a.drainRules(), a.healthChecks()}
+	return []kube.Resource{
+		hosts, a.machines(), a.owners("Cluster"), a.owners("MachineSet"), a.owners("MachineDeployment"), a.drainRules(), a.healthChecks(),
+	}
 }
 
 func (a clusterAPI) home() string { return clusterAPIHome }
@@ -64,7 +66,9 @@ func latest(object metav1.Object) *clusterv1.Machine {
 		_ = clusterv1beta1.Convert_v1beta1_Machine_To_v1beta2_Machine(machine, converted, nil) // no part of it can fail
 		// Upstream leaves this reference to its webhook.
 		ref := machine.Spec.InfrastructureRef
-		converted.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: ref.GroupVersionKind().Group, Kind: ref.Kind, Name: ref.Name}
+		converted.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{
+			APIGroup: ref.GroupVersionKind().Group, Kind: ref.Kind, Name: ref.Name,
+		}
 		return converted
 	}
 	return &clusterv1.Machine{}
@@ -95,8 +99,9 @@ func (a clusterAPI) wants(ctx context.Context, v *View, s *facts.Snapshot) []*fe
 	if slices.ContainsFunc(s.Machines, onHost) {
 		feeds = append(feeds, v.feed(facts.EvidenceHosts, in(hosts)))
 	}
+	selectsNamespaces := func(p clusterv1.MachineDrainRulePodSelector) bool { return !selectorOf(p.NamespaceSelector).Empty() }
 	for _, rule := range objects[*clusterv1.MachineDrainRule](v, facts.EvidenceDrainRules) {
-		if slices.ContainsFunc(rule.Spec.Pods, func(p clusterv1.MachineDrainRulePodSelector) bool { return !selectorOf(p.NamespaceSelector).Empty() }) {
+		if slices.ContainsFunc(rule.Spec.Pods, selectsNamespaces) {
 			feeds = append(feeds, v.workloadFeed(kindOf(facts.EvidenceDrainRules), kube.Query{Resource: kube.Namespaces}))
 		}
 	}

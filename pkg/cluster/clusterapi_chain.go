@@ -13,7 +13,10 @@ import (
 func (r *references) gone(ref model.Ref) bool {
 	key := ref.Kind + "/" + ref.Name
 	listed := r.view.read(ref.Kind, facts.EvidenceReferences, facts.EvidenceSets, facts.EvidenceInfraCluster, facts.EvidenceControlPlane)
-	return r.owners[key] == nil && r.infra[key] == nil && (listed || r.view.site.unserved(ref.APIGroup, ref.Kind))
+	if r.owners[key] != nil || r.infra[key] != nil {
+		return false
+	}
+	return listed || r.view.site.unserved(ref.APIGroup, ref.Kind)
 }
 
 // infraCluster is zero where the Cluster names none, or was not read.

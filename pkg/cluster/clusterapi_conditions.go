@@ -58,7 +58,8 @@ func addOldStage(d *facts.Deletion, machine *clusterv1.Machine) {
 		c := oldCondition(machine, old.condition)
 		waits := c.Status == corev1.ConditionFalse
 		passedAll := c.Status == corev1.ConditionTrue && old.stage == facts.StagePreTerminateHook
-		if !waits && !passedAll || c.LastTransitionTime.Time.Before(newest) {
+		showsStage := waits || passedAll
+		if !showsStage || c.LastTransitionTime.Time.Before(newest) {
 			continue
 		}
 		newest = c.LastTransitionTime.Time
@@ -111,7 +112,8 @@ func clusterAPIComplaint(m *facts.Machine, machine *clusterv1.Machine) *facts.Co
 	}
 	const kind = clusterv1.MachineInfrastructureReadyCondition
 	old := oldCondition(machine, kind)
-	c := cmp.Or(meta.FindStatusCondition(machine.Status.Conditions, kind), &metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message})
+	converted := &metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message}
+	c := cmp.Or(meta.FindStatusCondition(machine.Status.Conditions, kind), converted)
 	if c.Status == metav1.ConditionFalse && namesFailure(c.Reason) {
 		return &facts.Complaint{Source: "its condition " + kind, Message: cmp.Or(c.Message, c.Reason), Creating: creating}
 	}

@@ -47,7 +47,7 @@ func controllerNamespace(v *View) string {
 		withLease = append(withLease, lease.Namespace)
 	}
 	switch own := v.site.namespace; {
-	case hostedByHyperShift(v) || slices.Contains(withPod, own) || len(withPod) == 0 && slices.Contains(withLease, own):
+	case hostedByHyperShift(v), slices.Contains(withPod, own), len(withPod) == 0 && slices.Contains(withLease, own):
 		return own
 	case len(withPod) > 0:
 		return withPod[0]
@@ -62,7 +62,8 @@ func mayWatch(pod *corev1.Pod, namespace string) bool {
 	for _, container := range pod.Spec.Containers {
 		for _, arg := range container.Args {
 			if own, confined := strings.CutPrefix(arg, kube.NamespaceFlag); confined && own != "" {
-				return own == namespace || strings.HasPrefix(own, "$(") && pod.Namespace == namespace
+				byVariable := strings.HasPrefix(own, "$(") && pod.Namespace == namespace
+				return own == namespace || byVariable
 			}
 		}
 	}

@@ -86,7 +86,10 @@ func (r *references) sizeBy(set *facts.Set, sizer *owner, field string, replicas
 	set.Annotations = machineset.Own(sizer.Annotations, func(name string) bool {
 		// The marker of a set that a rollout has removed is shown by those in use.
 		exists := slices.ContainsFunc(objects[*owner](r.view, facts.EvidenceSets), func(o *owner) bool { return o.Name == name })
-		return name != set.Name && (exists || set.Replicas == 0)
+		if name == set.Name {
+			return false
+		}
+		return exists || set.Replicas == 0
 	})
 }
 
@@ -147,7 +150,9 @@ func (r *references) isRolling(deployment, set *owner) bool {
 	rolling := len(templateDrift(set.Spec.Template.Spec, deployment.Spec.Template.Spec)) > 0
 	for _, other := range r.owners {
 		isSibling := other != set && other.Kind == "MachineSet" && r.deploymentOf(other) == deployment
-		rolling = rolling || isSibling && ptr.Deref(other.Spec.Replicas, 1) > 0
+		if isSibling && ptr.Deref(other.Spec.Replicas, 1) > 0 {
+			rolling = true
+		}
 	}
 	return rolling
 }

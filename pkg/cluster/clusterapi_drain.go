@@ -17,7 +17,9 @@ func (r *references) addDrainPolicy(m *facts.Machine, machine *clusterv1.Machine
 	_, noWait := m.Annotations[clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation]
 	m.Drain.AwaitsVolumes = !noWait
 	m.Drain.Label = clusterv1.PodDrainLabel
-	if m.Deletion == nil && (m.Fault(facts.FaultNoInfra) != nil || m.Infra != nil && !m.Infra.DeletedAt.IsZero()) {
+	infraDeleting := m.Infra != nil && !m.Infra.DeletedAt.IsZero()
+	losesInfra := infraDeleting || m.Fault(facts.FaultNoInfra) != nil
+	if m.Deletion == nil && losesInfra {
 		m.Drain.MayBeSkipped = "its InfraMachine is missing or being deleted, and from v1.14 Cluster API then skips the drain"
 	}
 	var clusterLabels labels.Set
@@ -66,12 +68,16 @@ func (r *references) skipDrains() {
 			}
 		}
 	}
-	hosted := planes == 0 && (r.cluster == nil || r.cluster.Spec.ControlPlaneRef.Kind != "")
+	mayHaveProvider := r.cluster == nil || r.cluster.Spec.ControlPlaneRef.Kind != ""
+	hosted := planes == 0 && mayHaveProvider
+	allRead := r.snapshot.Unread(facts.EvidenceMachines, "") == ""
 	for _, m := range r.snapshot.Machines {
+		isLast := staying == 1 && labelled(m) && m.Deletion == nil
+		noneRemains := staying == 0 || isLast
 		switch {
 		case r.cluster != nil && r.cluster.DeletionTimestamp != nil:
 			m.Drain.Skipped = "its Cluster is being deleted"
-		case !hosted && r.snapshot.Unread(facts.EvidenceMachines, "") == "" && (staying == 0 || staying == 1 && labelled(m) && m.Deletion == nil):
+		case !hosted && allRead && noneRemains:
 			m.Drain.Skipped = "no control-plane Machine remains"
 		case m.Node != "":
 			continue

@@ -40,7 +40,9 @@ func (i *providerObject) providerID() string {
 }
 
 func (i *providerObject) model(r kube.Resource) *facts.Infra {
-	infra := &facts.Infra{Ref: refOf(r.Group, r.Kind, i), Version: r.Version, Resource: r.Name, ResourceVersion: i.ResourceVersion, Finalizers: i.Finalizers}
+	infra := &facts.Infra{
+		Ref: refOf(r.Group, r.Kind, i), Version: r.Version, Resource: r.Name, ResourceVersion: i.ResourceVersion, Finalizers: i.Finalizers,
+	}
 	if i.DeletionTimestamp != nil {
 		infra.DeletedAt = i.DeletionTimestamp.Time
 	}
@@ -52,9 +54,12 @@ func (i *providerObject) model(r kube.Resource) *facts.Infra {
 	infra.Error = status.FailureMessage
 	for _, c := range status.Conditions {
 		reason := strings.ToLower(c.Reason)
-		aboutDeletion := !infra.DeletedAt.IsZero() && (strings.Contains(reason, "delet") || c.LastTransitionTime.After(infra.DeletedAt))
+		fitsDeletion := strings.Contains(reason, "delet") || c.LastTransitionTime.After(infra.DeletedAt)
+		aboutDeletion := !infra.DeletedAt.IsZero() && fitsDeletion
 		infra.Terminated = infra.Terminated || c.saysTerminated()
-		if c.Status != "True" && (c.Severity == "Error" || c.Severity == "Warning" && aboutDeletion || namesFailure(reason)) {
+		warnsOfDeletion := c.Severity == "Warning" && aboutDeletion
+		serious := c.Severity == "Error" || warnsOfDeletion || namesFailure(reason)
+		if c.Status != "True" && serious {
 			infra.Error = cmp.Or(infra.Error, c.Message, c.Reason)
 			if aboutDeletion {
 				infra.Error, infra.Stuck = cmp.Or(c.Message, c.Reason), true

@@ -69,7 +69,8 @@ func (r *references) machine(traits api.Traits, object metav1.Object) *facts.Mac
 	r.addFaults(m)
 	r.addDrainPolicy(m, machine)
 	m.Hooks = hooksOf(m, plane)
-	if m.HoldsEtcd() && (inDoubt(machine, "EtcdMemberHealthy") || inDoubt(machine, "EtcdPodHealthy")) {
+	etcdInDoubt := inDoubt(machine, "EtcdMemberHealthy") || inDoubt(machine, "EtcdPodHealthy")
+	if m.HoldsEtcd() && etcdInDoubt {
 		r.snapshot.ControlPlane.Unhealthy = append(r.snapshot.ControlPlane.Unhealthy, cmp.Or(m.Node, m.Name))
 	}
 	if m.Deletion != nil {
@@ -97,7 +98,8 @@ func (r *references) addInstance(m *facts.Machine, object metav1.Object, machine
 			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoFinalizer, Object: m.Infra.Ref})
 		}
 	} else if r.gone(model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}) && m.Deletion == nil {
-		m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoInfra, Object: model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Namespace: m.Namespace, Name: ref.Name}})
+		missing := model.Ref{APIGroup: ref.APIGroup, Kind: ref.Kind, Namespace: m.Namespace, Name: ref.Name}
+		m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoInfra, Object: missing})
 	}
 	node := r.nodes[clues.ProviderID]
 	if named := r.snapshot.Nodes[m.Node]; node == nil && named != nil {

@@ -125,8 +125,9 @@ func (r *references) set(o *owner) *facts.Set {
 		sizer, set.Owed, set.Deployment = deployment, r.owed(deployment, o), deployment.Name
 	}
 	// HyperShift sets both bounds to zero where it does not autoscale. An earlier revision's empty set never grows.
-	if a := autoscaler(sizer.Annotations, "cluster.x-k8s.io/cluster-api-autoscaler-node-group-"); a != nil && a.Max > 0 && set.Replicas > 0 && !isPaused(sizer) {
-		set.Autoscaler = a
+	bounds := autoscaler(sizer.Annotations, "cluster.x-k8s.io/cluster-api-autoscaler-node-group-")
+	if bounds != nil && bounds.Max > 0 && set.Replicas > 0 && !isPaused(sizer) {
+		set.Autoscaler = bounds
 	}
 	set.Trouble = r.trouble(o)
 	set.Capacity = capacityIn(sizer.Annotations)

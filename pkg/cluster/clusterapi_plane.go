@@ -118,7 +118,8 @@ func (r *references) addControlPlane() {
 		if m.HoldsEtcd() {
 			members = append(members, m)
 		}
-		if ownsPlane(m.Owner) && (m.HoldsEtcd() || plane.Manager.Name == "") {
+		preferred := m.HoldsEtcd() || plane.Manager.Name == ""
+		if ownsPlane(m.Owner) && preferred {
 			plane.Manager = m.Owner
 		}
 	}

@@ -17,7 +17,9 @@ func (v *View) complete(ctx context.Context, intent model.Intent) {
 			wanted = v.fresh(append(v.podFeeds(predictionNeeds(s, intent)), v.deploymentFeeds(s, intent)...))
 		}
 		if len(wanted) == 0 {
-			if v.watching == nil && (len(deleting(s, intent)) > 0 || s.Offline && !v.outline()) {
+			fullFromFiles := s.Offline && !v.outline()
+			needsLog := fullFromFiles || len(deleting(s, intent)) > 0
+			if v.watching == nil && needsLog {
 				v.readLog(ctx, s.Controller)
 			}
 			return
@@ -43,8 +45,10 @@ func (v *View) fresh(feeds []*feed) []*feed {
 // deleting returns the deleting Machines that the intent asks about.
 func deleting(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
 	var machines []*facts.Machine
+	diagnosesAll := intent.Diagnose && len(intent.Targets) == 0
 	for _, m := range s.Machines {
-		if m.Deletion != nil && (intent.Diagnose && len(intent.Targets) == 0 || slices.Contains(intent.Targets, m.Ref)) {
+		asked := diagnosesAll || slices.Contains(intent.Targets, m.Ref)
+		if m.Deletion != nil && asked {
 			machines = append(machines, m)
 		}
 	}

@@ -50,7 +50,7 @@ func findController(v *View, s *facts.Snapshot, isItsLease func(name string) boo
 	case c.Pod == nil:
 	case !working(c.Pod):
 		c.Down = fmt.Sprintf("its pod %s is %s", c.Pod.Name, podTrouble(c.Pod))
-	case expired && (holder == c.Pod.Name || s.Time.Sub(c.Pod.CreationTimestamp.Time) > leaseAllowance):
+	case expired && holder == c.Pod.Name, expired && s.Time.Sub(c.Pod.CreationTimestamp.Time) > leaseAllowance:
 		c.Down = "its lease ran out at " + text.Moment(expiry)
 	default:
 		c.Handover = holder != "" && holder != c.Pod.Name
@@ -73,7 +73,7 @@ func doubtLeadership(v *View, s *facts.Snapshot) {
 	last := ctrllog.Latest(c.Log, ctrllog.Lease, time.Time{}, ctrllog.AwaitsLease, ctrllog.HasLease)
 	switch {
 	case last == nil || last.Kind == ctrllog.HasLease || last.Time.IsZero():
-	case s.Time.Sub(last.Time) < leaseAllowance || s.Offline && s.Time.Sub(last.Time) < captureSpread:
+	case s.Time.Sub(last.Time) < leaseAllowance, s.Offline && s.Time.Sub(last.Time) < captureSpread:
 		c.Handover = true
 	default:
 		c.Down = "its log shows it waiting for the lease since " + text.Moment(last.Time)

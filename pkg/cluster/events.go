@@ -20,7 +20,10 @@ func wantEvents(v *View, s *facts.Snapshot) []kube.Query {
 func fillEvents(v *View, s *facts.Snapshot) {
 	var all []facts.Notice
 	for _, event := range objects[*corev1.Event](v, facts.EvidenceEvents) {
-		notice := facts.Notice{MachineUID: string(event.InvolvedObject.UID), Reason: event.Reason, Message: event.Message, Time: event.LastTimestamp.Time, Count: int(event.Count)}
+		notice := facts.Notice{
+			MachineUID: string(event.InvolvedObject.UID), Reason: event.Reason, Message: event.Message,
+			Time: event.LastTimestamp.Time, Count: int(event.Count),
+		}
 		if event.Series != nil {
 			notice.Time, notice.Count = event.Series.LastObservedTime.Time, int(event.Series.Count)
 		} else if notice.Time.IsZero() {

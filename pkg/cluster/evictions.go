@@ -18,9 +18,13 @@ import (
 )
 
 var (
-	validatingWebhooks = kube.ResourceOf[admissionv1.ValidatingWebhookConfiguration](admissionv1.GroupName, "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration")
-	mutatingWebhooks   = kube.ResourceOf[admissionv1.MutatingWebhookConfiguration](admissionv1.GroupName, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration")
-	virtualMachines    = kube.ResourceOf[virtualMachineInstance]("kubevirt.io", "v1", "virtualmachineinstances", "VirtualMachineInstance")
+	validatingWebhooks = kube.ResourceOf[admissionv1.ValidatingWebhookConfiguration](
+		admissionv1.GroupName, "v1", "validatingwebhookconfigurations", "ValidatingWebhookConfiguration",
+	)
+	mutatingWebhooks = kube.ResourceOf[admissionv1.MutatingWebhookConfiguration](
+		admissionv1.GroupName, "v1", "mutatingwebhookconfigurations", "MutatingWebhookConfiguration",
+	)
+	virtualMachines = kube.ResourceOf[virtualMachineInstance]("kubevirt.io", "v1", "virtualmachineinstances", "VirtualMachineInstance")
 )
 
 // webhook is what the validating and the mutating kind spell alike.
@@ -109,7 +113,8 @@ func fillWebhooks(v *View, s *facts.Snapshot) {
 
 func fillVirtualMachines(v *View, s *facts.Snapshot) {
 	for _, instance := range objects[*virtualMachineInstance](v, facts.EvidenceVirtualMachines) {
-		vm := facts.VirtualMachine{Ref: refOf(virtualMachines.Group, virtualMachines.Kind, instance), EvictionStrategy: instance.Spec.EvictionStrategy}
+		ref := refOf(virtualMachines.Group, virtualMachines.Kind, instance)
+		vm := facts.VirtualMachine{Ref: ref, EvictionStrategy: instance.Spec.EvictionStrategy}
 		if c := meta.FindStatusCondition(instance.Status.Conditions, "LiveMigratable"); c != nil && c.Status == metav1.ConditionFalse {
 			vm.Immovable = cmp.Or(c.Message, c.Reason, "it gives no reason")
 		}

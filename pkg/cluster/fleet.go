@@ -30,9 +30,10 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 	if c.config.AllNamespaces {
 		namespace = ""
 	}
+	readsHomes := c.config.Namespace == "" || len(c.adapters) > 1
 	for _, a := range c.adapters {
 		asked = append(asked, c.machineFeed(a, namespace))
-		if home := c.home(a); home != "" && namespace != "" && home != namespace && (c.config.Namespace == "" || len(c.adapters) > 1) {
+		if home := c.home(a); home != "" && namespace != "" && home != namespace && readsHomes {
 			homes = append(homes, c.machineFeed(a, home))
 		}
 	}

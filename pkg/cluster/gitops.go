@@ -28,7 +28,8 @@ func owns(fields map[string]any, path []string) bool {
 	}
 	for key, value := range fields {
 		below, _ := value.(map[string]any)
-		if (key == "f:"+path[0] || strings.HasPrefix(key, "k:")) && owns(below, path[1:]) {
+		onPath := key == "f:"+path[0] || strings.HasPrefix(key, "k:")
+		if onPath && owns(below, path[1:]) {
 			return true
 		}
 	}

@@ -40,8 +40,8 @@ func (h *bareMetalHost) host() facts.Host {
 	if host.Error != "" && h.Status.ErrorType != "" {
 		host.Error = h.Status.ErrorType + ": " + host.Error
 	}
-	host.Spare = (host.State == "available" || host.State == "ready") && host.Consumer == "" && host.Error == "" &&
-		h.DeletionTimestamp == nil && !h.Spec.ExternallyProvisioned
+	available := host.State == "available" || host.State == "ready"
+	host.Spare = available && host.Consumer == "" && host.Error == "" && h.DeletionTimestamp == nil && !h.Spec.ExternallyProvisioned
 	return host
 }
 

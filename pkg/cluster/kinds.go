@@ -68,8 +68,8 @@ func kinds() []kind {
 			wants: wantVolumes, fill: fillVolumes,
 		},
 		{
-			evidence: facts.EvidenceWebhooks, resources: resources{validatingWebhooks, mutatingWebhooks, kube.Namespaces}, inWorkload: true, advisory: true,
-			wants: wantWebhooks, fill: fillWebhooks,
+			evidence: facts.EvidenceWebhooks, resources: resources{validatingWebhooks, mutatingWebhooks, kube.Namespaces},
+			inWorkload: true, advisory: true, wants: wantWebhooks, fill: fillWebhooks,
 		},
 		{
 			evidence: facts.EvidenceVirtualMachines, resources: resources{virtualMachines}, inWorkload: true, optional: true,

@@ -24,7 +24,8 @@ func settleAbsence(d *dump.Dump) {
 	// Only a whole must-gather has etcd's operator, and it takes all of the Machine API's namespace.
 	whole := d.Gathered(etcds) && d.Gathered(newOpenShift().machines())
 	for _, r := range []kube.Resource{controlPlaneSets, healthChecks, hosts, newOpenShift().sets()} {
-		if (whole || d.Defines(r)) && !ownsMachines(d, r) {
+		wouldShow := whole || d.Defines(r)
+		if wouldShow && !ownsMachines(d, r) {
 			d.KnowNone(r)
 		}
 	}
@@ -80,10 +81,14 @@ func (v *View) doubtMachines(s *facts.Snapshot) {
 	identified := len(listAll(d, infrastructures)) > 0 || len(listAll(d, newClusterAPI("v1beta2").owners("Cluster"))) > 0
 	single := len(listAll(d, a.machines())) == 1
 	hasNodes := len(s.Nodes) > 0
-	isCapture := identified && hasNodes || !single && (identified || hasNodes)
+	isCapture := identified || hasNodes
+	if single {
+		isCapture = identified && hasNodes
+	}
 	switch {
 	case d.Manifests(a.machines()):
-		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input holds manifests, which do not show what a cluster has"})
+		const reason = "the input holds manifests, which do not show what a cluster has"
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: reason})
 	case !isCapture:
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input may hold only some of the Machines"})
 	}
@@ -99,8 +104,9 @@ func (v *View) dropOtherClustersNodes(s *facts.Snapshot) {
 	if len(s.Nodes) == before {
 		return
 	}
+	const reason = "the input holds another cluster's Nodes, so it is not known whose the pods and budgets are"
 	for _, evidence := range []facts.Evidence{facts.EvidencePods, facts.EvidenceBudgets} {
-		s.Gaps = append(s.Gaps, facts.Gap{Evidence: evidence, Reason: "the input holds another cluster's Nodes, so it is not known whose the pods and budgets are"})
+		s.Gaps = append(s.Gaps, facts.Gap{Evidence: evidence, Reason: reason})
 	}
 }
 
@@ -119,7 +125,8 @@ func (v *View) fetchCommand(s *facts.Snapshot) string {
 		}
 		if get := shell.Command(cli, slices.Concat([]string{"get", "-o", "json"}, where)...); !slices.Contains(kinds[get], f.query.String()) {
 			kinds[get] = append(kinds[get], f.query.String())
-			if f.query.Kind == kube.Budgets.Kind && !slices.Contains(kinds[get], kube.Pods.Name) { // the budgets will raise questions about their pods
+			// The budgets will raise questions about their pods.
+			if f.query.Kind == kube.Budgets.Kind && !slices.Contains(kinds[get], kube.Pods.Name) {
 				kinds[get] = append(kinds[get], kube.Pods.Name)
 			}
 		}

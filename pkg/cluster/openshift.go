@@ -30,9 +30,11 @@ var (
 	infrastructures  = kube.ResourceOf[configv1.Infrastructure](configv1.GroupName, "v1", "infrastructures", "Infrastructure")
 	clusterVersions  = kube.ResourceOf[configv1.ClusterVersion](configv1.GroupName, "v1", "clusterversions", "ClusterVersion")
 	healthChecks     = kube.ResourceOf[machinev1beta1.MachineHealthCheck](api.OpenShift.Group, "v1beta1", "machinehealthchecks", "MachineHealthCheck")
-	controlPlaneSets = kube.ResourceOf[machinev1.ControlPlaneMachineSet](api.OpenShift.Group, "v1", "controlplanemachinesets", "ControlPlaneMachineSet")
-	etcds            = kube.ResourceOf[etcdOperator]("operator.openshift.io", "v1", "etcds", "Etcd")
-	hosts            = kube.ResourceOf[bareMetalHost]("metal3.io", "v1alpha1", "baremetalhosts", "BareMetalHost")
+	controlPlaneSets = kube.ResourceOf[machinev1.ControlPlaneMachineSet](
+		api.OpenShift.Group, "v1", "controlplanemachinesets", "ControlPlaneMachineSet",
+	)
+	etcds = kube.ResourceOf[etcdOperator]("operator.openshift.io", "v1", "etcds", "Etcd")
+	hosts = kube.ResourceOf[bareMetalHost]("metal3.io", "v1alpha1", "baremetalhosts", "BareMetalHost")
 
 	providerLease = regexp.MustCompile(`^((cluster|machine)-api-provider-.*-leader|controller-leader-election-capbm)$`)
 	otherLease    = regexp.MustCompile(`-(machineset|nodelink|healthcheck)-`)

@@ -145,8 +145,9 @@ func leaveOutLearners(v *View, s *facts.Snapshot, plane *facts.ControlPlane) {
 	if len(voters) == 0 || learners <= 0 {
 		return
 	}
+	votes := func(address string) bool { return slices.Contains(voters, address) }
 	for name, node := range s.Nodes {
-		if nodes.HoldsEtcd(node) && !slices.ContainsFunc(addressesOf(s, node), func(address string) bool { return slices.Contains(voters, address) }) {
+		if nodes.HoldsEtcd(node) && !slices.ContainsFunc(addressesOf(s, node), votes) {
 			plane.Learners = append(plane.Learners, name)
 		}
 	}

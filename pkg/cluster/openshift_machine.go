@@ -55,7 +55,8 @@ func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Ma
 	m.Hosts = hostSelector(m.Instance.Provider, clues.Spec)
 
 	for _, hook := range object.Spec.LifecycleHooks.PreDrain {
-		m.Hooks = append(m.Hooks, facts.Hook{Name: hook.Name, Owner: hook.Owner, Stage: facts.StagePreDrainHook, Etcd: hook.Name == distribution.OpenShift.Hook})
+		ofEtcd := hook.Name == distribution.OpenShift.Hook
+		m.Hooks = append(m.Hooks, facts.Hook{Name: hook.Name, Owner: hook.Owner, Stage: facts.StagePreDrainHook, Etcd: ofEtcd})
 	}
 	for _, hook := range object.Spec.LifecycleHooks.PreTerminate {
 		m.Hooks = append(m.Hooks, facts.Hook{Name: hook.Name, Owner: hook.Owner, Stage: facts.StagePreTerminateHook})
@@ -98,7 +99,8 @@ func openShiftStage(s *facts.Snapshot, m *facts.Machine, conditions []machinev1b
 	drained := false
 	for _, c := range conditions {
 		lifted := c.Type == machinev1beta1.MachineDrainable || c.Type == machinev1beta1.MachineTerminable
-		if c.Status == corev1.ConditionTrue && (lifted || c.Type == machinev1beta1.MachineDrained) {
+		isProgress := lifted || c.Type == machinev1beta1.MachineDrained
+		if c.Status == corev1.ConditionTrue && isProgress {
 			drained = drained || !lifted
 			noteProgress(m.Deletion, c.LastTransitionTime)
 		}

@@ -35,7 +35,9 @@ func machineSet(traits api.Traits, object *machinev1beta1.MachineSet) *facts.Set
 	}
 	// Where the pool autoscales, Hive leaves any size within its bounds alone.
 	if pool := object.Labels["hive.openshift.io/machine-pool"]; pool != "" && set.Autoscaler == nil {
-		set.Autoscaler = &facts.Autoscaler{Name: "Hive's MachinePool " + pool, Fixed: true, Instead: "Change the size of the machine pool, in the service or on the hub"}
+		set.Autoscaler = &facts.Autoscaler{
+			Name: "Hive's MachinePool " + pool, Fixed: true, Instead: "Change the size of the machine pool, in the service or on the hub",
+		}
 	}
 	switch authority := object.Status.AuthoritativeAPI; {
 	case object.DeletionTimestamp != nil:

@@ -52,7 +52,8 @@ func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
 }
 
 func (v *View) podFeeds(queries []facts.PodQuery) []*feed {
-	if len(queries) > mostPodQueries || v.site.client.dump != nil && len(queries) > 0 {
+	asksFiles := v.site.client.dump != nil && len(queries) > 0
+	if asksFiles || len(queries) > mostPodQueries {
 		queries = []facts.PodQuery{{}}
 	}
 	var feeds []*feed
@@ -92,7 +93,11 @@ func fillPods(v *View, s *facts.Snapshot) {
 		}
 		for _, object := range f.sorted() {
 			pod, ok := object.(*corev1.Pod)
-			if key := keyOf(object) + "/" + string(object.GetUID()); ok && !seen[key] && (f.pods.Node != "" || !ownFeed[pod.Spec.NodeName]) {
+			key := keyOf(object) + "/" + string(object.GetUID())
+			if !ok || seen[key] {
+				continue
+			}
+			if f.pods.Node != "" || !ownFeed[pod.Spec.NodeName] {
 				seen[key], s.Pods = true, append(s.Pods, pod)
 			}
 		}

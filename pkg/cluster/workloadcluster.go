@@ -39,8 +39,12 @@ func (s *Site) reachWorkload(ctx context.Context) source {
 			return s.workload
 		}
 	}
-	if err != nil && (c.config.Workload != nil || !s.managesItself(ctx)) {
-		return unreachableError{fmt.Sprintf("no access to workload cluster %s (%v); give --workload-kubeconfig or --workload-context", s.cluster, err)}
+	if err != nil {
+		isElsewhere := c.config.Workload != nil || !s.managesItself(ctx)
+		if isElsewhere {
+			const advice = "give --workload-kubeconfig or --workload-context"
+			return unreachableError{fmt.Sprintf("no access to workload cluster %s (%v); %s", s.cluster, err, advice)}
+		}
 	}
 	s.workload, s.workloadREST = c.source, c.config.REST
 	return s.workload
