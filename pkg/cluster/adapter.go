@@ -28,7 +28,7 @@ type adapter interface {
 	// clusterOf names a Machine's workload cluster; empty if that is the cluster which holds the Machine.
 	clusterOf(machine metav1.Object) string
 	// wants lists what else to read, given what has been read so far.
-	wants(ctx context.Context, v *View, s *facts.Snapshot) []*feed
+	wants(ctx context.Context, v *View, s *facts.Snapshot) []*listing
 	// assemble adds the API's own objects to a snapshot that already has its nodes.
 	assemble(v *View, s *facts.Snapshot)
 }

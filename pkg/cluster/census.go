@@ -19,7 +19,7 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 	wide := c.Everywhere()
 	asked := cmp.Or(c.config.Namespace, c.config.ContextNamespace, "default")
 	fleet := &Fleet{}
-	var required []*feed
+	var required []*listing
 	for _, a := range wide.adapters {
 		needed, optional := wide.censusLists(ctx, a, asked)
 		required = append(required, needed)
@@ -27,14 +27,14 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 	}
 	for _, f := range fleet.lists {
 		sites := wide.sites(ctx, f)
-		fleet.Sites = slices.Concat(fleet.Sites, sites, wide.deserted(ctx, f, sites))
+		fleet.Sites = slices.Concat(fleet.Sites, sites, wide.sitesWithoutMachines(ctx, f, sites))
 	}
 	for _, f := range required {
 		if f.err != nil {
 			fleet.Problems = append(fleet.Problems, f.err.Error())
 		}
 	}
-	if !slices.ContainsFunc(fleet.lists, func(f *feed) bool { return f.err == nil }) {
+	if !slices.ContainsFunc(fleet.lists, func(f *listing) bool { return f.err == nil }) {
 		return nil, required[0].err
 	}
 	// The first API's home says which cluster this is, even if none of its Machines can be seen.
@@ -46,8 +46,8 @@ func (c *Client) Census(ctx context.Context) (*Fleet, error) {
 	return fleet, ctx.Err()
 }
 
-// deserted returns a site for each Cluster that has no Machine, since its last one may have leaked.
-func (c *Client) deserted(ctx context.Context, listed *feed, peopled []*Site) []*Site {
+// sitesWithoutMachines returns a site for each Cluster that has no Machine, since its last one may have leaked.
+func (c *Client) sitesWithoutMachines(ctx context.Context, listed *listing, withMachines []*Site) []*Site {
 	a, isClusterAPI := c.adapter(listed.query.Group).(clusterAPI)
 	if !isClusterAPI || listed.err != nil || c.live == nil {
 		return nil
@@ -57,10 +57,10 @@ func (c *Client) deserted(ctx context.Context, listed *feed, peopled []*Site) []
 	for _, cluster := range clusters.Items {
 		isIt := func(s *Site) bool { return s.namespace == cluster.GetNamespace() && s.cluster == cluster.GetName() }
 		// OpenShift's own Cluster is the other API's site.
-		if cluster.GetNamespace() == clusterAPIHome || slices.ContainsFunc(peopled, isIt) {
+		if cluster.GetNamespace() == clusterAPIHome || slices.ContainsFunc(withMachines, isIt) {
 			continue
 		}
-		none := c.machineFeed(a, cluster.GetNamespace())
+		none := c.machineListing(a, cluster.GetNamespace())
 		none.items, none.version = map[string]metav1.Object{}, listed.version
 		sites = append(sites, &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none})
 	}
@@ -68,24 +68,24 @@ func (c *Client) deserted(ctx context.Context, listed *feed, peopled []*Site) []
 }
 
 // censusLists lists one API's Machines as widely as the user may.
-func (c *Client) censusLists(ctx context.Context, a adapter, asked string) (required *feed, optional []*feed) {
-	everywhere := c.machineFeed(a, "")
+func (c *Client) censusLists(ctx context.Context, a adapter, asked string) (required *listing, optional []*listing) {
+	everywhere := c.machineListing(a, "")
 	everywhere.load(ctx)
 	if !apierrors.IsForbidden(everywhere.err) {
 		return everywhere, nil
 	}
 	// Cluster API has no home, but keeps all of a cluster's Machines in one namespace.
-	required = c.machineFeed(a, cmp.Or(c.home(a), asked))
+	required = c.machineListing(a, cmp.Or(c.home(a), asked))
 	if required.query.Namespace != asked {
-		optional = []*feed{c.machineFeed(a, asked)}
+		optional = []*listing{c.machineListing(a, asked)}
 	}
-	fetch(ctx, append([]*feed{required}, optional...))
+	fetch(ctx, append([]*listing{required}, optional...))
 	return required, optional
 }
 
 // Covers is true if all of an API's Machines in a namespace were listed, so that one which the fleet lacks does not exist.
 func (f *Fleet) Covers(apiGroup, namespace string) bool {
-	return slices.ContainsFunc(f.lists, func(listed *feed) bool {
+	return slices.ContainsFunc(f.lists, func(listed *listing) bool {
 		q := listed.query
 		inScope := q.Namespace == "" || q.Namespace == namespace
 		return listed.err == nil && q.Group == apiGroup && inScope

@@ -80,32 +80,32 @@ func (a clusterAPI) own(v *View) []metav1.Object {
 	})
 }
 
-func (a clusterAPI) wants(ctx context.Context, v *View, s *facts.Snapshot) []*feed {
+func (a clusterAPI) wants(ctx context.Context, v *View, s *facts.Snapshot) []*listing {
 	in := func(r kube.Resource) kube.Query { return kube.Query{Resource: r, Namespace: s.Namespace} }
-	feeds := []*feed{
-		v.feed(facts.EvidenceReferences, in(a.owners("Cluster"))),
-		v.feed(facts.EvidenceReferences, in(a.owners("MachineDeployment"))),
-		v.feed(facts.EvidenceSets, in(a.owners("MachineSet"))),
+	listings := []*listing{
+		v.listing(facts.EvidenceReferences, in(a.owners("Cluster"))),
+		v.listing(facts.EvidenceReferences, in(a.owners("MachineDeployment"))),
+		v.listing(facts.EvidenceSets, in(a.owners("MachineSet"))),
 	}
-	feeds = slices.Concat(feeds, a.providerFeeds(ctx, v), nodePoolFeeds(v))
+	listings = slices.Concat(listings, a.providerListings(ctx, v), nodePoolListings(v))
 	if v.outline() {
-		return feeds
+		return listings
 	}
-	feeds = append(feeds,
-		v.feed(facts.EvidenceDrainRules, in(a.drainRules())),
-		v.feed(facts.EvidenceHealthChecks, in(a.healthChecks())),
+	listings = append(listings,
+		v.listing(facts.EvidenceDrainRules, in(a.drainRules())),
+		v.listing(facts.EvidenceHealthChecks, in(a.healthChecks())),
 	)
-	feeds = append(feeds, a.controllerFeeds(v, s)...)
+	listings = append(listings, a.controllerListings(v, s)...)
 	if slices.ContainsFunc(s.Machines, onHost) {
-		feeds = append(feeds, v.feed(facts.EvidenceHosts, in(hosts)))
+		listings = append(listings, v.listing(facts.EvidenceHosts, in(hosts)))
 	}
 	selectsNamespaces := func(p clusterv1.MachineDrainRulePodSelector) bool { return !selectorOf(p.NamespaceSelector).Empty() }
 	for _, rule := range objects[*clusterv1.MachineDrainRule](v, facts.EvidenceDrainRules) {
 		if slices.ContainsFunc(rule.Spec.Pods, selectsNamespaces) {
-			feeds = append(feeds, v.workloadFeed(kindOf(facts.EvidenceDrainRules), kube.Query{Resource: kube.Namespaces}))
+			listings = append(listings, v.workloadListing(kindOf(facts.EvidenceDrainRules), kube.Query{Resource: kube.Namespaces}))
 		}
 	}
-	return feeds
+	return listings
 }
 
 func (a clusterAPI) assemble(v *View, s *facts.Snapshot) {

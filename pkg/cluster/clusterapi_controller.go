@@ -14,20 +14,20 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
-func (a clusterAPI) controllerFeeds(v *View, s *facts.Snapshot) []*feed {
+func (a clusterAPI) controllerListings(v *View, s *facts.Snapshot) []*listing {
 	pods := kube.Query{Resource: kube.Pods, Labels: "cluster.x-k8s.io/provider=cluster-api", Cached: true}
 	if hostedByHyperShift(v) {
 		pods = kube.Query{Resource: kube.Pods, Namespace: s.Namespace, Labels: "app=cluster-api"}
 	}
-	var feeds []*feed
+	var listings []*listing
 	if v.asked("Cluster") { // which says whose pods to ask for
-		feeds = append(feeds, v.feed(facts.EvidenceController, pods))
+		listings = append(listings, v.listing(facts.EvidenceController, pods))
 	}
-	feeds = append(feeds, v.feed(facts.EvidenceController, kube.Query{Resource: kube.Leases, Fields: kube.Named(clusterAPILease)}))
+	listings = append(listings, v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Fields: kube.Named(clusterAPILease)}))
 	if pod := s.Controller.Pod; pod != nil && pod.Spec.NodeName != "" {
-		feeds = append(feeds, v.feed(facts.EvidenceController, kube.Query{Resource: kube.Nodes, Fields: kube.Named(pod.Spec.NodeName)}))
+		listings = append(listings, v.listing(facts.EvidenceController, kube.Query{Resource: kube.Nodes, Fields: kube.Named(pod.Spec.NodeName)}))
 	}
-	return feeds
+	return listings
 }
 
 func hostedByHyperShift(v *View) bool {

@@ -36,16 +36,16 @@ type topologyEntry struct {
 	Replicas *int32 `json:"replicas"`
 }
 
-// nodePoolFeeds read the NodePools that the sets name, which live beside their HostedCluster.
-func nodePoolFeeds(v *View) []*feed {
-	var feeds []*feed
+// nodePoolListings read the NodePools that the sets name, which live beside their HostedCluster.
+func nodePoolListings(v *View) []*listing {
+	var listings []*listing
 	for _, o := range slices.Concat(objects[*owner](v, facts.EvidenceReferences), objects[*owner](v, facts.EvidenceSets)) {
 		namespace, _, named := strings.Cut(o.Annotations[nodePoolAnnotation], "/")
 		if named && v.site.client.live != nil {
-			feeds = append(feeds, v.feed(facts.EvidenceNodePools, kube.Query{Resource: nodePools, Namespace: namespace}))
+			listings = append(listings, v.listing(facts.EvidenceNodePools, kube.Query{Resource: nodePools, Namespace: namespace}))
 		}
 	}
-	return feeds
+	return listings
 }
 
 // addCountOwner finds the highest object that states a set's count. A change further down would be put back, after a Machine has gone.
@@ -77,13 +77,13 @@ func (r *references) addCountOwner(set *facts.Set, o *owner) {
 	}
 }
 
-func (r *references) sizeBy(set *facts.Set, sizer *owner, field string, replicas *int32) {
-	kind := sizer.GroupVersionKind()
-	set.CountOwner = &facts.CountOwner{Ref: refOf(kind.Group, kind.Kind, sizer), Version: kind.Version, Field: field, Shared: true}
+func (r *references) sizeBy(set *facts.Set, countOwner *owner, field string, replicas *int32) {
+	kind := countOwner.GroupVersionKind()
+	set.CountOwner = &facts.CountOwner{Ref: refOf(kind.Group, kind.Kind, countOwner), Version: kind.Version, Field: field, Shared: true}
 	set.CountOwner.Replicas = int(ptr.Deref(replicas, 1))
-	set.CountOwner.ResourceVersion = sizer.ResourceVersion
-	set.GitOps = gitOpsOwning(sizer, field)
-	set.Annotations = machineset.Own(sizer.Annotations, func(name string) bool {
+	set.CountOwner.ResourceVersion = countOwner.ResourceVersion
+	set.GitOps = gitOpsOwning(countOwner, field)
+	set.Annotations = machineset.Own(countOwner.Annotations, func(name string) bool {
 		// The marker of a set that a rollout has removed is shown by those in use.
 		exists := slices.ContainsFunc(objects[*owner](r.view, facts.EvidenceSets), func(o *owner) bool { return o.Name == name })
 		if name == set.Name {

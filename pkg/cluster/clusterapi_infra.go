@@ -91,9 +91,9 @@ func namesFailure(reason string) bool {
 	return strings.Contains(reason, "fail") || strings.Contains(reason, "error")
 }
 
-// providerFeeds read the providers' objects that the Cluster and its Machines refer to.
-func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
-	var feeds []*feed
+// providerListings read the providers' objects that the Cluster and its Machines refer to.
+func (a clusterAPI) providerListings(ctx context.Context, v *View) []*listing {
+	var listings []*listing
 	tried := map[string]bool{}
 	v.extraGaps = nil
 	want := func(evidence facts.Evidence, ref model.Ref) {
@@ -105,7 +105,7 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 		r, err := v.site.infraResource(ctx, ref.APIGroup, ref.Kind)
 		if err == nil {
 			query := kube.Query{Resource: r, Namespace: v.site.namespace}
-			feeds = append(feeds, &feed{kind: kindOf(evidence), source: v.site.client.source, query: query})
+			listings = append(listings, &listing{kind: kindOf(evidence), source: v.site.client.source, query: query})
 		} else if !errors.Is(err, errNotServed) {
 			v.extraGaps = append(v.extraGaps, kindOf(evidence).gap(err.Error()))
 		}
@@ -128,7 +128,7 @@ func (a clusterAPI) providerFeeds(ctx context.Context, v *View) []*feed {
 			want(facts.EvidencePlacement, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		}
 	}
-	return feeds
+	return listings
 }
 
 // infraResource asks discovery about one group only, and once per kind.

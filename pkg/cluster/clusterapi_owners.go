@@ -120,17 +120,17 @@ func (r *references) set(o *owner) *facts.Set {
 		Labels: o.Spec.Template.Metadata.Labels, Settled: o.Status.ObservedGeneration >= o.Generation, CountsDeleting: true,
 	}
 	set.Idle = r.idle(o)
-	sizer := o
+	countOwner := o
 	if deployment := r.deploymentOf(o); deployment != nil {
-		sizer, set.Owed, set.Deployment = deployment, r.owed(deployment, o), deployment.Name
+		countOwner, set.Owed, set.Deployment = deployment, r.owed(deployment, o), deployment.Name
 	}
 	// HyperShift sets both bounds to zero where it does not autoscale. An earlier revision's empty set never grows.
-	bounds := autoscaler(sizer.Annotations, "cluster.x-k8s.io/cluster-api-autoscaler-node-group-")
-	if bounds != nil && bounds.Max > 0 && set.Replicas > 0 && !isPaused(sizer) {
+	bounds := autoscaler(countOwner.Annotations, "cluster.x-k8s.io/cluster-api-autoscaler-node-group-")
+	if bounds != nil && bounds.Max > 0 && set.Replicas > 0 && !isPaused(countOwner) {
 		set.Autoscaler = bounds
 	}
 	set.Trouble = r.trouble(o)
-	set.Capacity = capacityIn(sizer.Annotations)
+	set.Capacity = capacityIn(countOwner.Annotations)
 	r.addCountOwner(set, o)
 	return set
 }

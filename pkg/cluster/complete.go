@@ -12,9 +12,9 @@ import (
 func (v *View) complete(ctx context.Context, intent model.Intent) {
 	for ctx.Err() == nil {
 		s := v.Snapshot()
-		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableFeeds(s), v.leavingPodFeeds(s)))
+		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableListings(s), v.leavingPodListings(s)))
 		if len(wanted) == 0 && !v.outline() && !intent.Alone {
-			wanted = v.fresh(append(v.podFeeds(predictionNeeds(s, intent)), v.deploymentFeeds(s, intent)...))
+			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, intent)...))
 		}
 		if len(wanted) == 0 {
 			fullFromFiles := s.Offline && !v.outline()
@@ -25,17 +25,17 @@ func (v *View) complete(ctx context.Context, intent model.Intent) {
 			return
 		}
 		fetch(ctx, wanted)
-		v.feeds = append(v.feeds, wanted...)
+		v.listings = append(v.listings, wanted...)
 	}
 }
 
 // outline is true of a view for the empty intent, which holds no pods.
 func (v *View) outline() bool { return len(v.intent.Targets) == 0 && !v.intent.Diagnose }
 
-func (v *View) fresh(feeds []*feed) []*feed {
-	var wanted []*feed
-	for _, f := range feeds {
-		if f != nil && !slices.ContainsFunc(v.feeds, f.same) && !slices.ContainsFunc(wanted, f.same) {
+func (v *View) fresh(listings []*listing) []*listing {
+	var wanted []*listing
+	for _, f := range listings {
+		if f != nil && !slices.ContainsFunc(v.listings, f.same) && !slices.ContainsFunc(wanted, f.same) {
 			wanted = append(wanted, f)
 		}
 	}

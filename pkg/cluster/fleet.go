@@ -20,27 +20,27 @@ type Fleet struct {
 	Problems []string
 
 	// lists are the lists of Machines that were asked for.
-	lists []*feed
+	lists []*listing
 }
 
 // Fleet lists the Machines.
 func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
-	var asked, homes []*feed
+	var asked, homes []*listing
 	namespace := cmp.Or(c.config.Namespace, c.config.ContextNamespace, "default")
 	if c.config.AllNamespaces {
 		namespace = ""
 	}
 	readsHomes := c.config.Namespace == "" || len(c.adapters) > 1
 	for _, a := range c.adapters {
-		asked = append(asked, c.machineFeed(a, namespace))
+		asked = append(asked, c.machineListing(a, namespace))
 		if home := c.home(a); home != "" && namespace != "" && home != namespace && readsHomes {
-			homes = append(homes, c.machineFeed(a, home))
+			homes = append(homes, c.machineListing(a, home))
 		}
 	}
 	fetch(ctx, slices.Concat(asked, homes))
-	holdsMachines := func(f *feed) bool { return len(f.items) > 0 }
+	holdsMachines := func(f *listing) bool { return len(f.items) > 0 }
 	if c.config.Namespace == "" && len(homes) > 0 && !slices.ContainsFunc(asked, holdsMachines) {
-		asked = append(homes, slices.DeleteFunc(asked, func(f *feed) bool { return c.home(c.adapter(f.query.Group)) != namespace })...)
+		asked = append(homes, slices.DeleteFunc(asked, func(f *listing) bool { return c.home(c.adapter(f.query.Group)) != namespace })...)
 		homes = nil
 	}
 	fleet := &Fleet{lists: slices.Concat(asked, homes)}
@@ -70,7 +70,7 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 	return fleet, ctx.Err()
 }
 
-func (c *Client) emptySite(listed *feed) *Site {
+func (c *Client) emptySite(listed *listing) *Site {
 	a := c.adapter(listed.query.Group)
 	return &Site{client: c, adapter: a, namespace: cmp.Or(listed.query.Namespace, a.home()), listed: listed}
 }
@@ -83,19 +83,19 @@ func (c *Client) home(a adapter) string {
 	return a.home()
 }
 
-func (c *Client) machineFeed(a adapter, namespace string) *feed {
-	return &feed{kind: kindOf(facts.EvidenceMachines), source: c.source, query: kube.Query{Resource: a.machines(), Namespace: namespace}}
+func (c *Client) machineListing(a adapter, namespace string) *listing {
+	return &listing{kind: kindOf(facts.EvidenceMachines), source: c.source, query: kube.Query{Resource: a.machines(), Namespace: namespace}}
 }
 
 // sites splits a list of Machines by namespace and workload cluster.
-func (c *Client) sites(ctx context.Context, listed *feed) []*Site {
+func (c *Client) sites(ctx context.Context, listed *listing) []*Site {
 	a := c.adapter(listed.query.Group)
 	type key struct{ namespace, cluster string }
 	var sites []*Site
 	index := map[key]*Site{}
 	site := func(k key) *Site {
 		if index[k] == nil {
-			own := c.machineFeed(a, k.namespace)
+			own := c.machineListing(a, k.namespace)
 			own.items, own.version, own.err = map[string]metav1.Object{}, listed.version, listed.err
 			if c.dump != nil {
 				own.load(ctx)

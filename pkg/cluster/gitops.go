@@ -10,8 +10,8 @@ import (
 )
 
 // gitOpsOwning names the GitOps tool that manages the count at a JSON pointer; empty if none does.
-func gitOpsOwning(sizer metav1.Object, pointer string) string {
-	for _, entry := range sizer.GetManagedFields() {
+func gitOpsOwning(countOwner metav1.Object, pointer string) string {
+	for _, entry := range countOwner.GetManagedFields() {
 		var fields map[string]any
 		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // the API server has written it
 		if owns(fields, strings.Split(strings.TrimPrefix(pointer, "/"), "/")) {

@@ -97,34 +97,34 @@ func (k kind) gap(reason string) facts.Gap {
 	return facts.Gap{Evidence: k.evidence, Reason: reason, Advisory: k.advisory}
 }
 
-// tableFeeds are those that the rows ask for. An outline has only the essential ones.
-func (v *View) tableFeeds(s *facts.Snapshot) []*feed {
-	var feeds []*feed
+// tableListings are those that the rows ask for. An outline has only the essential ones.
+func (v *View) tableListings(s *facts.Snapshot) []*listing {
+	var listings []*listing
 	for _, row := range kinds() {
 		unwanted := v.outline() && !row.essential
 		if row.wants == nil || unwanted {
 			continue
 		}
 		for _, query := range row.wants(v, s) {
-			feeds = append(feeds, v.feed(row.evidence, query))
+			listings = append(listings, v.listing(row.evidence, query))
 		}
 	}
-	return feeds
+	return listings
 }
 
-// feed is nil if the cluster of the Machines does not serve the resource.
-func (v *View) feed(evidence facts.Evidence, q kube.Query) *feed {
+// listing is nil if the cluster of the Machines does not serve the resource.
+func (v *View) listing(evidence facts.Evidence, q kube.Query) *listing {
 	row := kindOf(evidence)
 	switch {
 	case row.inWorkload:
-		return v.workloadFeed(row, q)
+		return v.workloadListing(row, q)
 	case v.site.client.serves(q.Resource):
-		return &feed{kind: row, source: v.site.client.source, query: q}
+		return &listing{kind: row, source: v.site.client.source, query: q}
 	}
 	return nil
 }
 
-func (v *View) workloadFeed(row kind, q kube.Query) *feed {
+func (v *View) workloadListing(row kind, q kube.Query) *listing {
 	row.inWorkload = true
-	return &feed{kind: row, source: v.workload, query: q, elsewhere: v.workload != v.site.client.source}
+	return &listing{kind: row, source: v.workload, query: q, elsewhere: v.workload != v.site.client.source}
 }

@@ -25,7 +25,7 @@ var logBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Cap: time.Minute
 // ReadLog reads the log of whichever pod now runs the controller, also if no Machine is deleting any more.
 // What fails becomes a gap.
 func (v *View) ReadLog(ctx context.Context) {
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if f.evidence == facts.EvidenceController && !f.watched {
 			f.load(ctx)
 		}

@@ -113,7 +113,7 @@ func (v *View) dropOtherClustersNodes(s *facts.Snapshot) {
 // fetchCommand collects the kinds that the files lack. The controller's log is beyond it.
 func (v *View) fetchCommand(s *facts.Snapshot) string {
 	kinds := map[string][]string{} // by the command that gets them
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if _, err := f.state(); err == nil {
 			continue
 		}

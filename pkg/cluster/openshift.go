@@ -69,36 +69,36 @@ func (a openShift) resources() []kube.Resource {
 func (a openShift) home() string                   { return a.namespace }
 func (a openShift) clusterOf(metav1.Object) string { return "" }
 
-func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*feed {
-	feeds := []*feed{
-		v.feed(facts.EvidenceIdentity, kube.Query{Resource: infrastructures}),
-		v.feed(facts.EvidenceIdentity, kube.Query{Resource: clusterVersions}),
-		v.feed(facts.EvidenceSets, kube.Query{Resource: a.sets(), Namespace: s.Namespace}),
+func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listing {
+	listings := []*listing{
+		v.listing(facts.EvidenceIdentity, kube.Query{Resource: infrastructures}),
+		v.listing(facts.EvidenceIdentity, kube.Query{Resource: clusterVersions}),
+		v.listing(facts.EvidenceSets, kube.Query{Resource: a.sets(), Namespace: s.Namespace}),
 	}
-	plane := []*feed{
-		v.feed(facts.EvidenceEtcd, kube.Query{Resource: etcds}),
-		v.feed(facts.EvidenceControlPlane, kube.Query{Resource: controlPlaneSets, Namespace: s.Namespace}),
-		voterFeed(v),
+	plane := []*listing{
+		v.listing(facts.EvidenceEtcd, kube.Query{Resource: etcds}),
+		v.listing(facts.EvidenceControlPlane, kube.Query{Resource: controlPlaneSets, Namespace: s.Namespace}),
+		voterListing(v),
 	}
 	if v.outline() {
-		return append(feeds, plane...)
+		return append(listings, plane...)
 	}
-	feeds = append(feeds,
-		v.feed(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
-		v.feed(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
-		v.feed(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine,type=Warning"}))
+	listings = append(listings,
+		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
+		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
+		v.listing(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine,type=Warning"}))
 	if a.api.Group == api.OpenShift.Group {
-		feeds = append(feeds, v.feed(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
+		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
 	}
 	isMaster := func(m *facts.Machine) bool { return m.ControlPlane() }
 	wasMaster := func(target model.Ref) bool { return succession.Of(s, target).Successor != nil }
 	if v.intent.Diagnose || slices.ContainsFunc(v.subjects(s), isMaster) || slices.ContainsFunc(v.intent.Targets, wasMaster) {
-		feeds = append(feeds, plane...)
+		listings = append(listings, plane...)
 	}
 	if slices.ContainsFunc(s.Machines, onHost) {
-		feeds = append(feeds, v.feed(facts.EvidenceHosts, kube.Query{Resource: hosts, Namespace: s.Namespace}))
+		listings = append(listings, v.listing(facts.EvidenceHosts, kube.Query{Resource: hosts, Namespace: s.Namespace}))
 	}
-	return feeds
+	return listings
 }
 
 func (a openShift) assemble(v *View, s *facts.Snapshot) {

@@ -127,12 +127,12 @@ func doubtCount(plane facts.ControlPlane, conditions []metav1.Condition) string 
 // etcdEndpoints is the ConfigMap that holds the address of each voter.
 const etcdEndpoints = "etcd-endpoints"
 
-// voterFeed is nil until etcd's operator is known to be there.
-func voterFeed(v *View) *feed {
+// voterListing is nil until etcd's operator is known to be there.
+func voterListing(v *View) *listing {
 	if len(objects[*etcdOperator](v, facts.EvidenceEtcd)) == 0 {
 		return nil
 	}
-	return v.feed(facts.EvidenceVoters, kube.Query{Resource: kube.ConfigMaps, Namespace: "openshift-etcd", Fields: kube.Named(etcdEndpoints)})
+	return v.listing(facts.EvidenceVoters, kube.Query{Resource: kube.ConfigMaps, Namespace: "openshift-etcd", Fields: kube.Named(etcdEndpoints)})
 }
 
 // leaveOutLearners corrects the operator's count, which takes a learner for a member like any other.

@@ -15,12 +15,12 @@ import (
 // mostPodQueries is the number of pod lists past which one list of every pod is kinder to the server.
 const mostPodQueries = 40
 
-// leavingPodFeeds read a target's pods afresh, and watch them from the start.
-func (v *View) leavingPodFeeds(s *facts.Snapshot) []*feed {
+// leavingPodListings read a target's pods afresh, and watch them from the start.
+func (v *View) leavingPodListings(s *facts.Snapshot) []*listing {
 	if v.outline() {
 		return nil
 	}
-	var feeds []*feed
+	var listings []*listing
 	var others []facts.PodQuery
 	for _, m := range v.subjects(s) {
 		switch {
@@ -28,14 +28,14 @@ func (v *View) leavingPodFeeds(s *facts.Snapshot) []*feed {
 		case v.intent.Alone:
 			others = []facts.PodQuery{{}}
 		case slices.Contains(v.intent.Targets, m.Ref):
-			target := v.podFeed(facts.PodQuery{Node: m.Node})
+			target := v.podListing(facts.PodQuery{Node: m.Node})
 			target.query.Cached, target.essential = false, true
-			feeds = append(feeds, target)
+			listings = append(listings, target)
 		default:
 			others = append(others, facts.PodQuery{Node: m.Node})
 		}
 	}
-	return append(feeds, v.podFeeds(others)...)
+	return append(listings, v.podListings(others)...)
 }
 
 func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
@@ -51,20 +51,20 @@ func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
 	return needs
 }
 
-func (v *View) podFeeds(queries []facts.PodQuery) []*feed {
+func (v *View) podListings(queries []facts.PodQuery) []*listing {
 	asksFiles := v.site.client.dump != nil && len(queries) > 0
 	if asksFiles || len(queries) > mostPodQueries {
 		queries = []facts.PodQuery{{}}
 	}
-	var feeds []*feed
+	var listings []*listing
 	for _, q := range queries {
-		feeds = append(feeds, v.podFeed(q))
+		listings = append(listings, v.podListing(q))
 	}
-	return feeds
+	return listings
 }
 
-// podFeed takes a cached answer for capacity, and a fresh one for the members of a budget.
-func (v *View) podFeed(q facts.PodQuery) *feed {
+// podListing takes a cached answer for capacity, and a fresh one for the members of a budget.
+func (v *View) podListing(q facts.PodQuery) *listing {
 	query := kube.Query{Resource: kube.Pods, Namespace: q.Namespace, Labels: q.Selector, Cached: q.Namespace == ""}
 	if q.Node != "" {
 		query.Fields = fields.OneTermEqualSelector("spec.nodeName", q.Node).String()
@@ -72,22 +72,22 @@ func (v *View) podFeed(q facts.PodQuery) *feed {
 	if q.Unscheduled {
 		query.Fields = "spec.nodeName="
 	}
-	f := v.feed(facts.EvidencePods, query)
+	f := v.listing(facts.EvidencePods, query)
 	f.pods = &q
 	return f
 }
 
-// fillPods takes a node's pods from that node's own feed, which is the freshest.
+// fillPods takes a node's pods from that node's own listing, which is the freshest.
 func fillPods(v *View, s *facts.Snapshot) {
-	ownFeed := map[string]bool{}
-	for _, f := range v.feeds {
+	ownListing := map[string]bool{}
+	for _, f := range v.listings {
 		if f.pods != nil {
 			s.PodQueries = append(s.PodQueries, *f.pods)
-			ownFeed[f.pods.Node] = f.pods.Node != ""
+			ownListing[f.pods.Node] = f.pods.Node != ""
 		}
 	}
 	seen := map[string]bool{}
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if f.pods == nil {
 			continue
 		}
@@ -97,7 +97,7 @@ func fillPods(v *View, s *facts.Snapshot) {
 			if !ok || seen[key] {
 				continue
 			}
-			if f.pods.Node != "" || !ownFeed[pod.Spec.NodeName] {
+			if f.pods.Node != "" || !ownListing[pod.Spec.NodeName] {
 				seen[key], s.Pods = true, append(s.Pods, pod)
 			}
 		}

@@ -20,7 +20,7 @@ type Site struct {
 	adapter            adapter
 	namespace, cluster string
 	mirrors            map[string]bool
-	listed             *feed
+	listed             *listing
 	fleet              *Fleet
 
 	mu           sync.Mutex
@@ -38,13 +38,13 @@ func (s *Site) Namespace() string { return s.namespace }
 
 // Machines returns the Machines as listed, without what other objects add to them.
 func (s *Site) Machines() []*facts.Machine {
-	return (&View{site: s, feeds: []*feed{s.listed}, shallow: true}).Snapshot().Machines
+	return (&View{site: s, listings: []*listing{s.listed}, shallow: true}).Snapshot().Machines
 }
 
 // Read gathers the evidence that an intent needs. What cannot be read, other than the Machines, becomes a gap.
 // The empty intent reads an outline: Machines, their owners, Nodes and etcd.
 func (s *Site) Read(ctx context.Context, intent model.Intent) (*View, error) {
-	machines := s.client.machineFeed(s.adapter, s.namespace)
+	machines := s.client.machineListing(s.adapter, s.namespace)
 	s.mu.Lock()
 	first := !s.consumed
 	s.consumed = true
@@ -54,7 +54,7 @@ func (s *Site) Read(ctx context.Context, intent model.Intent) (*View, error) {
 	} else if machines.load(ctx); machines.err != nil {
 		return nil, machines.err
 	}
-	v := &View{site: s, intent: intent, feeds: []*feed{machines}, changed: make(chan struct{}, 1)}
+	v := &View{site: s, intent: intent, listings: []*listing{machines}, changed: make(chan struct{}, 1)}
 	v.workload = s.reachWorkload(ctx)
 	v.complete(ctx, intent)
 	return v, ctx.Err()

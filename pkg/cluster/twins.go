@@ -58,7 +58,7 @@ func (s *Site) twinOf(node *corev1.Node) facts.Keeper {
 }
 
 func (f *Fleet) holds(machine model.Ref) bool {
-	return slices.ContainsFunc(f.lists, func(listed *feed) bool {
+	return slices.ContainsFunc(f.lists, func(listed *listing) bool {
 		return listed.query.Group == machine.APIGroup && listed.items[machine.Namespace+"/"+machine.Name] != nil
 	})
 }

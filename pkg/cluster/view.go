@@ -21,7 +21,7 @@ type View struct {
 	site     *Site
 	intent   model.Intent
 	workload source
-	feeds    []*feed
+	listings []*listing
 	// shallow is true if only the Machines were read, so that nothing else counts as missing.
 	shallow   bool
 	instances map[metav1.Object]knownInstance
@@ -34,7 +34,7 @@ type View struct {
 
 	mu sync.Mutex
 	// lost holds why each essential watch is broken; told, what connection last heard.
-	lost      map[*feed]error
+	lost      map[*listing]error
 	told      error
 	log       *ctrllog.Tail
 	logErr    error
@@ -90,7 +90,7 @@ func (v *View) addLog(s *facts.Snapshot) {
 
 func (v *View) addGaps(s *facts.Snapshot) {
 	s.Gaps = slices.Clone(v.extraGaps)
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if _, err := f.state(); err != nil {
 			gap := f.gap(err.Error())
 			if partial := (*dump.PartialError)(nil); errors.As(err, &partial) {
@@ -131,7 +131,7 @@ func (v *View) identify(machine, infra metav1.Object, clues provider.Clues) fact
 
 // read is true if a kind of object was listed without error, so that what is not there does not exist.
 func (v *View) read(kind string, evidence ...facts.Evidence) bool {
-	return slices.ContainsFunc(v.feeds, func(f *feed) bool {
+	return slices.ContainsFunc(v.listings, func(f *listing) bool {
 		_, err := f.state()
 		return f.query.Kind == kind && err == nil && slices.Contains(evidence, f.evidence)
 	})
@@ -139,5 +139,5 @@ func (v *View) read(kind string, evidence ...facts.Evidence) bool {
 
 // asked is true once a kind of object has been listed, with or without success.
 func (v *View) asked(kind string) bool {
-	return slices.ContainsFunc(v.feeds, func(f *feed) bool { return f.query.Kind == kind })
+	return slices.ContainsFunc(v.listings, func(f *listing) bool { return f.query.Kind == kind })
 }

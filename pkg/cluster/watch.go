@@ -21,7 +21,7 @@ const relistEvery = 5 * time.Second
 func (v *View) Watch(ctx context.Context, connection func(error)) <-chan struct{} {
 	v.watching = ctx
 	v.connection = connection
-	v.lost = map[*feed]error{}
+	v.lost = map[*listing]error{}
 	v.startWatches()
 	return v.changed
 }
@@ -40,7 +40,7 @@ func (v *View) Explain(ctx context.Context) {
 // Departed returns an InfraMachine as it was at its very end, which no Snapshot need have shown.
 // It is nil unless a watch has seen it go.
 func (v *View) Departed(infra *facts.Infra) *facts.Infra {
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if last := f.lastStateOf(infra.UID); last != nil {
 			return last.model(f.query.Resource)
 		}
@@ -56,7 +56,7 @@ func (v *View) signal() {
 }
 
 func (v *View) startWatches() {
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		live, isLive := f.source.(*kube.Client)
 		version, err := f.state()
 		essentialGap := err != nil && f.essential
@@ -70,7 +70,7 @@ func (v *View) startWatches() {
 }
 
 // keepCurrent lists again after every break, which also catches whatever happened during it.
-func (v *View) keepCurrent(ctx context.Context, live *kube.Client, f *feed) {
+func (v *View) keepCurrent(ctx context.Context, live *kube.Client, f *listing) {
 	report := func(err error) {
 		if ctx.Err() == nil {
 			v.report(f, err)
@@ -95,8 +95,8 @@ func (v *View) keepCurrent(ctx context.Context, live *kube.Client, f *feed) {
 	}
 }
 
-// watchOrPoll returns an error if the feed has fallen behind.
-func (v *View) watchOrPoll(ctx context.Context, live *kube.Client, f *feed) error {
+// watchOrPoll returns an error if the listing has fallen behind.
+func (v *View) watchOrPoll(ctx context.Context, live *kube.Client, f *listing) error {
 	version, unread := f.state()
 	err := unread
 	if unread == nil {
@@ -116,7 +116,7 @@ func (v *View) watchOrPoll(ctx context.Context, live *kube.Client, f *feed) erro
 }
 
 // relist keeps the old objects on failure: an outage must not look like a deletion.
-func (v *View) relist(ctx context.Context, live *kube.Client, f *feed) error {
+func (v *View) relist(ctx context.Context, live *kube.Client, f *listing) error {
 	q := f.query
 	q.Cached = false
 	list, err := live.List(ctx, q)
@@ -130,8 +130,8 @@ func (v *View) relist(ctx context.Context, live *kube.Client, f *feed) error {
 	return err
 }
 
-// report notes that an essential watch is broken, or with nil that it works, and tells of any change in the gravest loss.
-func (v *View) report(f *feed, err error) {
+// report notes that an essential watch is broken, or with nil that it works, and tells of any change in the worst loss.
+func (v *View) report(f *listing, err error) {
 	if !f.essential || v.connection == nil {
 		return
 	}
@@ -141,20 +141,20 @@ func (v *View) report(f *feed, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.lost[f] = err
-	var gravest error
+	var worst error
 	for _, loss := range v.lost {
-		if gravity(loss) > gravity(gravest) {
-			gravest = loss
+		if severity(loss) > severity(worst) {
+			worst = loss
 		}
 	}
-	if gravity(gravest) != gravity(v.told) {
-		v.told = gravest
-		v.connection(gravest)
+	if severity(worst) != severity(v.told) {
+		v.told = worst
+		v.connection(worst)
 	}
 }
 
-// gravity puts what a person has to mend above what passes by itself, and the Machines' cluster above the workload's.
-func gravity(loss error) int {
+// severity puts what a person has to mend above what passes by itself, and the Machines' cluster above the workload's.
+func severity(loss error) int {
 	switch {
 	case loss == nil:
 		return 0

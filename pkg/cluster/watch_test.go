@@ -11,15 +11,15 @@ import (
 func TestWatchNeedsNoListener(t *testing.T) {
 	view := &View{changed: make(chan struct{}, 1)}
 	view.Watch(t.Context(), nil)
-	view.report(&feed{kind: kind{essential: true}}, io.EOF)
+	view.report(&listing{kind: kind{essential: true}}, io.EOF)
 	if view.told != nil {
 		t.Errorf("nobody can have been told of %v", view.told)
 	}
 }
 
-func TestListenerHearsOfTheGravestLoss(t *testing.T) {
+func TestListenerHearsOfTheWorstLoss(t *testing.T) {
 	var heard []error
-	view, machines, others := &View{}, &feed{kind: kind{essential: true}}, &feed{kind: kind{essential: true}}
+	view, machines, others := &View{}, &listing{kind: kind{essential: true}}, &listing{kind: kind{essential: true}}
 	view.Watch(t.Context(), func(err error) { heard = append(heard, err) })
 	expired := apierrors.NewUnauthorized("expired")
 	view.report(machines, io.EOF)

@@ -65,18 +65,18 @@ func fillWorkloads(v *View, s *facts.Snapshot) {
 	}
 }
 
-// deploymentFeeds read the Deployments that might be moved ahead of a drain.
-func (v *View) deploymentFeeds(s *facts.Snapshot, intent model.Intent) []*feed {
+// deploymentListings read the Deployments that might be moved ahead of a drain.
+func (v *View) deploymentListings(s *facts.Snapshot, intent model.Intent) []*listing {
 	const mostNamespaces = 8
 	namespaces := move.Namespaces(s, intent)
 	if len(namespaces) > mostNamespaces {
 		namespaces = []string{""}
 	}
-	var feeds []*feed
+	var listings []*listing
 	for _, namespace := range namespaces {
-		feeds = append(feeds, v.feed(facts.EvidenceDeployments, kube.Query{Resource: kube.Deployments, Namespace: namespace}))
+		listings = append(listings, v.listing(facts.EvidenceDeployments, kube.Query{Resource: kube.Deployments, Namespace: namespace}))
 	}
-	return feeds
+	return listings
 }
 
 func fillDeployments(v *View, s *facts.Snapshot) {

@@ -18,14 +18,14 @@ import (
 
 const concurrentReads = 16
 
-// feed is the answer to one query, which a watch can keep current.
-type feed struct {
+// listing is the answer to one query, which a watch can keep current.
+type listing struct {
 	kind
 	source  source
 	query   kube.Query
 	pods    *facts.PodQuery
 	watched bool
-	// elsewhere is true of a feed from another cluster than the one that holds the Machines.
+	// elsewhere is true of a listing from another cluster than the one that holds the Machines.
 	elsewhere bool
 
 	mu      sync.Mutex
@@ -36,28 +36,28 @@ type feed struct {
 	departed []*providerObject
 }
 
-func (f *feed) same(other *feed) bool {
+func (f *listing) same(other *listing) bool {
 	a, b := f.query, other.query
 	return f.evidence == other.evidence && a.Group == b.Group && a.Kind == b.Kind &&
 		a.Namespace == b.Namespace && a.Labels == b.Labels && a.Fields == b.Fields
 }
 
-func fetch(ctx context.Context, feeds []*feed) {
+func fetch(ctx context.Context, listings []*listing) {
 	var group errgroup.Group
 	group.SetLimit(concurrentReads)
-	for _, f := range feeds {
+	for _, f := range listings {
 		group.Go(func() error { f.load(ctx); return nil })
 	}
 	_ = group.Wait()
 }
 
-// load keeps its error in the feed, to become a gap.
-func (f *feed) load(ctx context.Context) {
+// load keeps its error in the listing, to become a gap.
+func (f *listing) load(ctx context.Context) {
 	list, err := f.source.List(ctx, f.query)
 	f.set(list, err)
 }
 
-func (f *feed) set(list kube.List, err error) {
+func (f *listing) set(list kube.List, err error) {
 	var partial *dump.PartialError
 	var unreachable unreachableError
 	switch {
@@ -77,15 +77,15 @@ func (f *feed) set(list kube.List, err error) {
 	f.items, f.version, f.err = items, list.ResourceVersion, err
 }
 
-func (f *feed) adopt(other *feed) {
+func (f *listing) adopt(other *listing) {
 	f.items, f.version, f.err = maps.Clone(other.items), other.version, other.err
 }
 
 func keyOf(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }
 
-func (f *feed) put(object metav1.Object) { f.items[keyOf(object)] = object }
+func (f *listing) put(object metav1.Object) { f.items[keyOf(object)] = object }
 
-func (f *feed) apply(object metav1.Object, deleted bool) {
+func (f *listing) apply(object metav1.Object, deleted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.version = object.GetResourceVersion()
@@ -99,7 +99,7 @@ func (f *feed) apply(object metav1.Object, deleted bool) {
 	}
 }
 
-func (f *feed) lastStateOf(uid string) *providerObject {
+func (f *listing) lastStateOf(uid string) *providerObject {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, last := range f.departed {
@@ -110,7 +110,7 @@ func (f *feed) lastStateOf(uid string) *providerObject {
 	return nil
 }
 
-func (f *feed) sorted() []metav1.Object {
+func (f *listing) sorted() []metav1.Object {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	objects := make([]metav1.Object, 0, len(f.items))
@@ -120,7 +120,7 @@ func (f *feed) sorted() []metav1.Object {
 	return objects
 }
 
-func (f *feed) state() (version string, err error) {
+func (f *listing) state() (version string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.version, f.err
@@ -129,7 +129,7 @@ func (f *feed) state() (version string, err error) {
 // objects returns what a view has read of one type, as one kind of evidence.
 func objects[T metav1.Object](v *View, evidence facts.Evidence) []T {
 	var all []T
-	for _, f := range v.feeds {
+	for _, f := range v.listings {
 		if f.evidence != evidence {
 			continue
 		}
