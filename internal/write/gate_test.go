@@ -36,6 +36,7 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 	fresh, open := Basis{Since: now}, confirmed(t, model.Plan{Intent: model.Intent{Targets: []model.Ref{master.Ref}, Operation: model.ScaleDown}})
 	stranger := &facts.Machine{Ref: model.Ref{Name: "other", UID: "other"}, ResourceVersion: "7"}
 	annotate := Annotate(kube.MachineObject(master), Annotations{"key": nil})
+	resize := Resize(kube.Count{Object: kube.MachineObject(master), Field: kube.ReplicasField}, master.Ref, 1, nil)
 	unversioned := kube.MachineObject(master)
 	unversioned.ResourceVersion = ""
 	for name, c := range map[string]struct {
@@ -52,7 +53,7 @@ func TestGateStopsEachKindOfUnsafeWrite(t *testing.T) {
 		"an unplanned deletion": {open, nil, fresh, DeleteMachine(stranger), "not in the plan"},
 		"no precondition":       {open, nil, fresh, Annotate(unversioned, nil), "without a precondition"},
 		"a master, unclaimed":   {open, nil, fresh, DeleteMachine(master), "needs a claim"},
-		"a resize, unclaimed":   {open, nil, fresh, Resize(kube.Count{Object: kube.MachineObject(master), Field: kube.ReplicasField}, master.Ref, 1, nil), "needs a claim"},
+		"a resize, unclaimed":   {open, nil, fresh, resize, "needs a claim"},
 		"a lapsed claim":        {open, &claim{renewed: now.Add(-claimLife)}, fresh, DeleteMachine(master), "lapsed"},
 		"read before the claim": {open, &claim{renewed: now, taken: now.Add(time.Second)}, fresh, DeleteMachine(master), "lapsed"},
 	} {
@@ -78,6 +79,7 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 		return model.Plan{Instances: []model.Record{{Leftovers: []model.Leftover{{Kind: "Node", ID: node.Name, Proof: proof}}}}}
 	}
 	deletion, force, replace := plan(model.Intent{}), plan(model.Intent{Force: true}), plan(model.Intent{Operation: model.Replace})
+	moveFirst := model.Intent{MoveFirst: true}
 	spares := model.Plan{Intent: model.Intent{Operation: model.Replace}, Spared: []model.Ref{m.Ref}}
 	resize := Resize(kube.Count{Object: set}, m.Ref, 1, nil)
 	for name, c := range map[string]struct {
@@ -96,7 +98,7 @@ func TestEveryKindOfWriteNeedsItsPlaceInThePlan(t *testing.T) {
 		"reattaching":              {Reattach(m), spares, model.Plan{}},
 		"annotating":               {Annotate(set, nil), plan(model.Intent{}, set.Ref), deletion},
 		"cordoning":                {Schedule(node, nil), plan(model.Intent{}, kube.NodeObject(node).Ref), deletion},
-		"restarting":               {Restart(deployment, nil), plan(model.Intent{MoveFirst: true}, deployment.Ref), plan(model.Intent{MoveFirst: true})},
+		"restarting":               {Restart(deployment, nil), plan(moveFirst, deployment.Ref), plan(moveFirst)},
 	} {
 		if !confirmed(t, c.allows).Allows(c.change) || confirmed(t, c.forbids).Allows(c.change) {
 			t.Errorf("%s: the gate does not tell the two plans apart", name)
@@ -152,6 +154,37 @@ func TestOnlyConfirmedInstancesAreTerminated(t *testing.T) {
 	}
 	if !slices.Equal(terminated, cloudLog{"i-1"}) {
 		t.Errorf("terminated %v", terminated)
+	}
+}
+
+func TestCloudIsLeftAloneWithoutFullGrounds(t *testing.T) {
+	disk := model.Leftover{Kind: "disk", ID: "d-1", Proof: "a tag"}
+	gate := func(proof string) *Gate {
+		planned := disk
+		planned.Proof = proof
+		return confirmed(t, model.Plan{Instances: []model.Record{{InstanceID: "i-1", Zone: "a", Proof: proof, Leftovers: []model.Leftover{planned}}}})
+	}
+	for name, c := range map[string]struct {
+		gate             *Gate
+		basis            Basis
+		zone, kind, says string
+	}{
+		"not confirmed":             {nil, fresh(), "a", "disk", "nobody has confirmed"},
+		"old evidence":              {gate("a tag"), Basis{Since: time.Now().Add(-2 * time.Minute)}, "a", "disk", "over a minute old"},
+		"a gap":                     {gate("a tag"), Basis{Since: time.Now(), Gaps: []facts.Gap{{Reason: "no Nodes"}}}, "a", "disk", "no Nodes"},
+		"planned without a proof":   {gate(""), fresh(), "a", "disk", "not in the plan"},
+		"something else of that ID": {gate("a tag"), fresh(), "b", "address", "not in the plan"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var calls cloudLog
+			part := disk
+			part.Kind = c.kind
+			wantError(t, c.gate.Terminate(t.Context(), c.basis, &calls, cloud.Instance{ID: "i-1", Zone: c.zone}), c.says)
+			wantError(t, c.gate.Remove(t.Context(), c.basis, &calls, part), c.says)
+			if len(calls) > 0 {
+				t.Errorf("the cloud was asked to remove %v", calls)
+			}
+		})
 	}
 }
 
