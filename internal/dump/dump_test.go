@@ -27,9 +27,10 @@ import (
 var catalog = Catalog{Resources: []kube.Resource{kube.Nodes, kube.Pods}}
 
 const (
-	nodeA     = "apiVersion: v1\nkind: Node\nmetadata:\n  name: a\n"
-	nodeB     = "apiVersion: v1\nkind: Node\nmetadata:\n  name: b\n"
-	yamlList  = "apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Node\n  metadata:\n    name: a\n- apiVersion: v1\n  kind: Node\n  metadata:\n    name: b\nkind: List\n"
+	nodeA    = "apiVersion: v1\nkind: Node\nmetadata:\n  name: a\n"
+	nodeB    = "apiVersion: v1\nkind: Node\nmetadata:\n  name: b\n"
+	yamlList = "apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Node\n  metadata:\n    name: a\n" +
+		"- apiVersion: v1\n  kind: Node\n  metadata:\n    name: b\nkind: List\n"
 	jsonList  = `{"apiVersion":"v1","kind":"NodeList","items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`
 	logFile   = "namespaces/openshift-machine-api/pods/p/machine-controller/machine-controller/logs/current.log"
 	logLine   = "2026-01-01T00:00:00Z E0101 controller.go:1] m: failed to delete machine: denied\n"
@@ -94,8 +95,10 @@ func gather() fstest.MapFS {
 		"cluster-scoped-resources/core/nodes.yaml":   yamlList,
 		"namespaces/shop/core/pods.yaml":             "apiVersion: v1\nitems: []\nkind: PodList\n",
 		"namespaces/shop/core/secrets.yaml":          "{{ never opened",
-		"insights-data/older.tar.gz":                 gzipped(tarred(fstest.MapFS{"old.yaml": {Data: []byte(strings.Replace(nodeA, "name: a", "name: old", 1))}})),
-		logFile:                                      logLine,
+		"insights-data/older.tar.gz": gzipped(tarred(fstest.MapFS{
+			"old.yaml": {Data: []byte(strings.Replace(nodeA, "name: a", "name: old", 1))},
+		})),
+		logFile: logLine,
 	} {
 		files[gatherDir+name] = &fstest.MapFile{Data: []byte(content), Mode: 0o600}
 	}
@@ -133,7 +136,8 @@ func TestMustGatherInEveryWrapping(t *testing.T) {
 	must(0, os.CopyFS(filepath.Join(dir, "folder"), gather()))
 	for name, data := range map[string]string{
 		"a.tar": tarred(gather()), "a.tar.gz": gzipped(tarred(gather())), "a.zip": zipped(gather()),
-		"a.tar.xz": compressed(tarred(gather()), xz.NewWriter), "a.tar.zst": compressed(tarred(gather()), func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }),
+		"a.tar.xz":  compressed(tarred(gather()), xz.NewWriter),
+		"a.tar.zst": compressed(tarred(gather()), func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) }),
 	} {
 		must(0, os.WriteFile(filepath.Join(dir, name), []byte(data), 0o600))
 	}
@@ -143,11 +147,13 @@ func TestMustGatherInEveryWrapping(t *testing.T) {
 	for _, name := range []string{"folder", "folder/" + gatherDir, "links", "a.tar", "a.tar.gz", "a.tar.xz", "a.tar.zst", "a.zip"} {
 		d := must(Read([]string{filepath.Join(dir, name)}, nil, catalog, DefaultLimits))
 		got, err := nodes(t, d)
-		if got != "a b" || err != nil || len(d.Problems) > 0 || !d.Now().Equal(time.Date(2026, 1, 1, 0, 5, 0, 0, time.UTC)) || len(d.Log("openshift-machine-api").Lines()) != 1 {
+		if got != "a b" || err != nil || len(d.Problems) > 0 || !d.Now().Equal(time.Date(2026, 1, 1, 0, 5, 0, 0, time.UTC)) ||
+			len(d.Log("openshift-machine-api").Lines()) != 1 {
 			t.Errorf("%s: got %q, %v, %v, captured %v", name, got, err, d.Problems, d.Now())
 		}
 		var partial *PartialError
-		if _, err := d.List(t.Context(), kube.Query{Resource: kube.Pods}); !errors.As(err, &partial) || !slices.Equal(partial.Complete, []string{"shop"}) {
+		if _, err := d.List(t.Context(), kube.Query{Resource: kube.Pods}); !errors.As(err, &partial) ||
+			!slices.Equal(partial.Complete, []string{"shop"}) {
 			t.Errorf("%s: pods must be known for one namespace only, got %v", name, err)
 		}
 	}
@@ -162,8 +168,10 @@ func TestDamageIsNamedAndTheRestIsReadButNotTrustedToBeWhole(t *testing.T) {
 	whole := tarred(gather())
 	for name, data := range map[string]string{
 		"nodes.yaml": tarred(files), "breaks off": whole[:strings.Index(whole, "name: b")],
-		"has no kind": yamlList[:strings.LastIndex(yamlList, "- apiVersion")], "unexpected EOF": strings.Replace(jsonList[:len(jsonList)-9], `{"metadata"`, `{"apiVersion":"v1","kind":"Node","metadata"`, 1),
-		"yaml: line 7: found character": nodeA + "---\nmetadata:\n\tname: b\nkind: Node", "line 7: a key is not text": nodeA + "---\nkind: Node\nmetadata: {{ .Values }}",
+		"has no kind":                   yamlList[:strings.LastIndex(yamlList, "- apiVersion")],
+		"unexpected EOF":                strings.Replace(jsonList[:len(jsonList)-9], `{"metadata"`, `{"apiVersion":"v1","kind":"Node","metadata"`, 1),
+		"yaml: line 7: found character": nodeA + "---\nmetadata:\n\tname: b\nkind: Node",
+		"line 7: a key is not text":     nodeA + "---\nkind: Node\nmetadata: {{ .Values }}",
 	} {
 		d := must(fromStdin(data, DefaultLimits))
 		if got, err := nodes(t, d); got != "a" || err == nil || !strings.Contains(fmt.Sprint(d.Problems), name) {
@@ -173,7 +181,8 @@ func TestDamageIsNamedAndTheRestIsReadButNotTrustedToBeWhole(t *testing.T) {
 }
 
 func TestMisspeltKindIsNamed(t *testing.T) {
-	if d := must(fromStdin(strings.Replace(nodeA, "Node", "node", 1), DefaultLimits)); !strings.Contains(fmt.Sprint(d.Problems), "should be spelt Node") {
+	misspelt := strings.Replace(nodeA, "Node", "node", 1)
+	if d := must(fromStdin(misspelt, DefaultLimits)); !strings.Contains(fmt.Sprint(d.Problems), "should be spelt Node") {
 		t.Errorf("got %v", d.Problems)
 	}
 }
@@ -225,11 +234,13 @@ func TestMemoryDoesNotFollowTheLogsSize(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{"", yamlList, jsonList, nodeA + "---\n" + nodeB, "[[[[[[[[[[[[[]]]]]]]]]]]]]", "a: &a [*a]", "\xff\xfe{", tarred(gather()), zipped(gather()), gzipped(yamlList)} {
+	for _, seed := range []string{"", yamlList, jsonList, nodeA + "---\n" + nodeB, "[[[[[[[[[[[[[]]]]]]]]]]]]]", "a: &a [*a]", "\xff\xfe{",
+		tarred(gather()), zipped(gather()), gzipped(yamlList)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		d, err := fromStdin(data, Limits{ObjectBytes: 1 << 18, MemoryBytes: 1 << 30, FileBytes: 1 << 20, TotalBytes: 8 << 20, Files: 1000, Archives: 2})
+		d, err := fromStdin(data, Limits{ObjectBytes: 1 << 18, MemoryBytes: 1 << 30, FileBytes: 1 << 20, TotalBytes: 8 << 20, Files: 1000,
+			Archives: 2})
 		if err != nil {
 			if !errors.Is(err, errLimit) && !errors.Is(err, errTooLarge) {
 				t.Fatalf("only a limit may end the read: %v", err)
@@ -247,7 +258,8 @@ func FuzzRead(f *testing.F) {
 
 func TestAnchorsReachAcrossALargeList(t *testing.T) {
 	filler := strings.Repeat("- {apiVersion: v1, kind: Other, metadata: {name: filler}}\n", yamlBatch/40)
-	d := must(fromStdin("apiVersion: v1\nkind: List\nitems:\n- &a {apiVersion: v1, kind: Node, metadata: {name: a}}\n"+filler+"- {<<: *a, metadata: {name: b}}\n", DefaultLimits))
+	d := must(fromStdin("apiVersion: v1\nkind: List\nitems:\n- &a {apiVersion: v1, kind: Node, metadata: {name: a}}\n"+
+		filler+"- {<<: *a, metadata: {name: b}}\n", DefaultLimits))
 	if names, err := nodes(t, d); names != "a b" || err != nil {
 		t.Errorf("got %q, %v", names, err)
 	}

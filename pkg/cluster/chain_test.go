@@ -41,7 +41,8 @@ func TestErrorInTheChainIsAFinding(t *testing.T) {
 	in := stackedKubeadm(3)
 	in.find("AWSCluster", "edge").status = "failureMessage: expired token"
 	in.find("KubeadmControlPlane", "plane").status = "failureMessage: bad template"
-	in.doctor(t, "m0").has("^provider-error warning m0: .*AWSCluster edge: expired token", "^etcd-degraded warning plane: .*bad template").lacks("^will-be-replaced")
+	in.doctor(t, "m0").has("^provider-error warning m0: .*AWSCluster edge: expired token", "^etcd-degraded warning plane: .*bad template").
+		lacks("^will-be-replaced")
 }
 
 func TestInfraMachinesOfAnyGroup(t *testing.T) {
@@ -71,7 +72,8 @@ func TestNodesOfOthersAreNotStray(t *testing.T) {
 
 func TestMigratedMachineStillClaimsItsNode(t *testing.T) {
 	in := openShift(3)
-	in.node("moved", "worker").annotations = mapi + "/machine: " + home + "/moved, cluster.x-k8s.io/machine: moved, cluster.x-k8s.io/cluster-namespace: " + fleet
+	in.node("moved", "worker").annotations = mapi + "/machine: " + home + "/moved, cluster.x-k8s.io/machine: moved, " +
+		"cluster.x-k8s.io/cluster-namespace: " + fleet
 	in.doctor(t).has("^node-without-machine unknown moved")
 	in.capiMachine("another", "")
 	in.doctor(t).has("^node-without-machine warning moved")
@@ -105,7 +107,8 @@ func TestDeploymentThatOwesReplicasIsShort(t *testing.T) {
 
 func TestManagedServices(t *testing.T) {
 	in := openShift(3)
-	check := in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineHealthCheck", namespace: home, name: "srep-metal-worker-healthcheck", spec: "selector: {matchLabels: {a: b}}"})
+	check := in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineHealthCheck", namespace: home, name: "srep-metal-worker-healthcheck",
+		spec: "selector: {matchLabels: {a: b}}"})
 	in.doctor(t).lacks(alarm)
 	check.name = "ours"
 	in.doctor(t).has("^mhc-selector warning ours")
@@ -131,7 +134,8 @@ func TestExternallyProvisionedHostHasToBePoweredOff(t *testing.T) {
 func TestMetal3HostsAreRead(t *testing.T) {
 	in := stackedKubeadm(1)
 	in.add(object{apiVersion: "metal3.io/v1alpha1", kind: "BareMetalHost", namespace: fleet, name: "host", spec: "consumerRef: {name: w0}"})
-	diagnose(t, "-", strings.ReplaceAll(in.String(), "aws:///us-east-2a/i-w0", "metal3://fleet/host/w0"), "w0").has("^baremetal-host warning w0: .*wipes")
+	diagnose(t, "-", strings.ReplaceAll(in.String(), "aws:///us-east-2a/i-w0", "metal3://fleet/host/w0"), "w0").
+		has("^baremetal-host warning w0: .*wipes")
 }
 
 func TestEachControlPlaneMachineIsJudgedByItsOwnOwner(t *testing.T) {
@@ -158,7 +162,8 @@ func TestNoSuccessorIsPromisedOfASetThatMakesNone(t *testing.T) {
 func TestAnotherTenantsControllerDoesNotCount(t *testing.T) {
 	in := stackedKubeadm(1)
 	other := in.app("a-tenant", "other", "management")
-	other.labels, other.spec = "cluster.x-k8s.io/provider: cluster-api", "nodeName: management, containers: [{name: manager, args: [--namespace=a-tenant]}]"
+	other.labels, other.spec = "cluster.x-k8s.io/provider: cluster-api",
+		"nodeName: management, containers: [{name: manager, args: [--namespace=a-tenant]}]"
 	in.find("Pod", "capi").status = "phase: Running"
 	in.doctor(t).has("^controller-down warning")
 }

@@ -18,8 +18,9 @@ func TestCountIsTakenFromItsHighestOwner(t *testing.T) {
 		change func(*input)
 		want   string
 	}{
-		"deployment":        {func(*input) {}, "MachineDeployment /spec/replicas 2"},
-		"topology":          {topology("workers: {machineDeployments: [{name: a}, {name: md, replicas: 2}]}"), "Cluster /spec/topology/workers/machineDeployments/1/replicas 2"},
+		"deployment": {func(*input) {}, "MachineDeployment /spec/replicas 2"},
+		"topology": {topology("workers: {machineDeployments: [{name: a}, {name: md, replicas: 2}]}"),
+			"Cluster /spec/topology/workers/machineDeployments/1/replicas 2"},
 		"topology, unsized": {topology("workers: {machineDeployments: [{name: md}]}"), "MachineDeployment /spec/replicas 2"},
 		"pending upgrade":   {topology("version: v2, workers: {machineDeployments: [{name: md, replicas: 2}]}"), "an upgrade to v2 is pending"},
 		"paused":            {func(in *input) { in.find("MachineDeployment", "pool").annotations = pause }, "MachineDeployment pool is paused"},
@@ -29,7 +30,8 @@ func TestCountIsTakenFromItsHighestOwner(t *testing.T) {
 		"unseen NodePool": {func(in *input) {
 			in.find("MachineDeployment", "pool").annotations = "hypershift.openshift.io/nodePool: a/b"
 		}, "NodePool a/b"},
-		"another owner": {func(in *input) { in.find("MachineDeployment", "pool").ownedBy(in.find("AWSCluster", "edge")) }, "AWSCluster edge controls"},
+		"another owner": {func(in *input) { in.find("MachineDeployment", "pool").ownedBy(in.find("AWSCluster", "edge")) },
+			"AWSCluster edge controls"},
 	} {
 		in := kubeadm()
 		c.change(in)

@@ -34,7 +34,8 @@ var stackedKubeadm = stacked("KubeadmControlPlane", "kcp-cleanup", "control-plan
 func rancher(members int) *input {
 	in := clusterAPI("rke.cattle.io", "RKEControlPlane")
 	pool := func(name string, size int) *object {
-		return in.add(object{apiVersion: capi, kind: "MachineSet", namespace: fleet, name: name, spec: fmt.Sprint("clusterName: edge, replicas: ", size)})
+		return in.add(object{apiVersion: capi, kind: "MachineSet", namespace: fleet, name: name,
+			spec: fmt.Sprint("clusterName: edge, replicas: ", size)})
 	}
 	etcd, servers := pool("etcd", members), pool("servers", 2)
 	for i := range members {
@@ -42,7 +43,8 @@ func rancher(members int) *input {
 		m.labels, m.annotations = `rke.cattle.io/etcd-role: "true"`, preTerminate+"/rke-bootstrap-cleanup: controller"
 	}
 	for _, name := range []string{"api0", "api1"} {
-		in.capiMachine(name, "control-plane").ownedBy(servers).labels = `rke.cattle.io/control-plane-role: "true", cluster.x-k8s.io/control-plane: "true"`
+		server := in.capiMachine(name, "control-plane").ownedBy(servers)
+		server.labels = `rke.cattle.io/control-plane-role: "true", cluster.x-k8s.io/control-plane: "true"`
 	}
 	return in
 }
@@ -116,7 +118,8 @@ func TestHostedPlanesHaveNoMembers(t *testing.T) {
 }
 
 func TestUnknownProviderIsSaidToBe(t *testing.T) {
-	flavours["unknown"](3).doctor(t, "m1").has("^control-plane-replacement unknown m1: Nothing is known of NovelControlPlane", "^lifecycle-hook warning").lacks("^will-be-replaced")
+	flavours["unknown"](3).doctor(t, "m1").has("^control-plane-replacement unknown m1: Nothing is known of NovelControlPlane",
+		"^lifecycle-hook warning").lacks("^will-be-replaced")
 	stacked("NovelControlPlane", "", "")(1).doctor(t, "m0").has("^etcd-quorum error m0: .*Nothing is known")
 }
 
@@ -175,7 +178,8 @@ func TestLearnerDoesNotVote(t *testing.T) {
 	for i := range 3 {
 		also(&in.find("Node", fmt.Sprint("m", i)).status, fmt.Sprintf("addresses: [{type: InternalIP, address: 10.0.0.%d}]", i))
 	}
-	const endpoints = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: etcd-endpoints, namespace: openshift-etcd}, data: {a: 10.0.0.0, b: 10.0.0.1%s}}"
+	const endpoints = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: etcd-endpoints, " +
+		"namespace: openshift-etcd}, data: {a: 10.0.0.0, b: 10.0.0.1%s}}"
 	diagnose(t, "-", in.String()+fmt.Sprintf(endpoints, ""), "m1").has("^etcd-quorum error m1: etcd needs 2 of its 2")
 	diagnose(t, "-", in.String()+fmt.Sprintf(endpoints, ", c: 10.0.0.2"), "m1").lacks("^etcd-quorum")
 }
@@ -214,6 +218,7 @@ func TestDeadMemberThatTwoConditionsNameCountsOnce(t *testing.T) {
 	const says = `status: "True", message: "3 of 4 members are available, m1 is unhealthy"`
 	in.etcdSays(3, "")
 	in.find("Etcd", "cluster").status = "conditions: [{type: EtcdMembersAvailable, " + says + "}, {type: EtcdMembersDegraded, " + says + "}]"
-	const voters = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: etcd-endpoints, namespace: openshift-etcd}, data: {a: 10.0.0.0, b: 10.0.0.1, c: 10.0.0.2}}"
+	const voters = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: etcd-endpoints, " +
+		"namespace: openshift-etcd}, data: {a: 10.0.0.0, b: 10.0.0.1, c: 10.0.0.2}}"
 	diagnose(t, "-", in.String()+voters, "m1").lacks("^etcd-quorum error", "^etcd-degraded error")
 }

@@ -40,14 +40,15 @@ func TestClusterAPIV1beta1(t *testing.T) {
 	s := read(t, text)
 	plane, worker := s.Machines[0], s.Machines[1]
 	for what, holds := range map[string]bool{
-		"the Cluster identifies it":           s.Cluster.InfraID == "edge" && s.Cluster.ClusterID == "cluster-uid",
-		"the old conditions give the stage":   worker.Deletion.Stage == facts.StageVolumes && worker.Deletion.Since.Minute() == 2,
-		"the timeout is converted":            worker.Drain.Timeout == 5*time.Minute,
-		"the InfraMachine gives the ID":       worker.Instance.ID == "i-worker",
-		"the Node is matched by providerID":   worker.Node == "node-worker",
-		"the missing InfraMachine is a fault": plane.Fault(facts.FaultNoInfra) != nil && worker.Fault(facts.FaultNoProviderSpec, facts.FaultNoClusterLabel) == nil,
-		"the etcd hook and health are read":   plane.Hooks[0].Etcd && slices.Equal(s.ControlPlane.Unhealthy, []string{"node-cp"}),
-		"it hosts its own controller":         s.Controller.Node == "node-cp",
+		"the Cluster identifies it":         s.Cluster.InfraID == "edge" && s.Cluster.ClusterID == "cluster-uid",
+		"the old conditions give the stage": worker.Deletion.Stage == facts.StageVolumes && worker.Deletion.Since.Minute() == 2,
+		"the timeout is converted":          worker.Drain.Timeout == 5*time.Minute,
+		"the InfraMachine gives the ID":     worker.Instance.ID == "i-worker",
+		"the Node is matched by providerID": worker.Node == "node-worker",
+		"the missing InfraMachine is a fault": plane.Fault(facts.FaultNoInfra) != nil &&
+			worker.Fault(facts.FaultNoProviderSpec, facts.FaultNoClusterLabel) == nil,
+		"the etcd hook and health are read": plane.Hooks[0].Etcd && slices.Equal(s.ControlPlane.Unhealthy, []string{"node-cp"}),
+		"it hosts its own controller":       s.Controller.Node == "node-cp",
 	} {
 		if !holds {
 			t.Errorf("not so: %s", what)
@@ -77,13 +78,15 @@ status: {conditions: [{type: Deleting, status: "True", reason: `+reason+`, messa
 
 func TestWaitIsFollowedIntoTheBareMetalHost(t *testing.T) {
 	got := problems(read(t, string(must(os.ReadFile("testdata/baremetal.yaml")))))
-	if len(got) != 2 || !strings.HasPrefix(got[0], "baremetal-host") || !strings.Contains(got[1], "host-3 is deprovisioning, and reports: power management error: BMC timeout") {
+	if len(got) != 2 || !strings.HasPrefix(got[0], "baremetal-host") ||
+		!strings.Contains(got[1], "host-3 is deprovisioning, and reports: power management error: BMC timeout") {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestManifestsAreJudgedOnlyByWhatTheyShow(t *testing.T) {
-	const machine = "{apiVersion: machine.openshift.io/v1beta1, kind: Machine, spec: {providerSpec: {value: {kind: AWSMachineProviderConfig}}}, metadata: {name: m"
+	const machine = "{apiVersion: machine.openshift.io/v1beta1, kind: Machine, " +
+		"spec: {providerSpec: {value: {kind: AWSMachineProviderConfig}}}, metadata: {name: m"
 	for manifest, want := range map[string]string{
 		machine + ", labels: {machine.openshift.io/cluster-api-cluster: shop}}}": "",
 		machine + "}}": "missing-labels",
@@ -99,7 +102,8 @@ metadata: {name: m, annotations: {healthchecking.openshift.io/strategy: reboot}}
 
 func TestNothingUsableIsAnError(t *testing.T) {
 	for _, text := range []string{"", "hello", "{{", "{apiVersion: v1, kind: Pod, metadata: {name: p}}"} {
-		if _, err := cluster.Load([]string{"-"}, strings.NewReader(text), cluster.Config{}); err == nil || !strings.Contains(err.Error(), "found no Machine") {
+		if _, err := cluster.Load([]string{"-"}, strings.NewReader(text), cluster.Config{}); err == nil ||
+			!strings.Contains(err.Error(), "found no Machine") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
@@ -118,7 +122,8 @@ func TestControllerIsNotCalledDownWhereItsPodsWereNotCollected(t *testing.T) {
 
 func TestEarlierFailureOfAnInfraMachineIsNotAStuckDeletion(t *testing.T) {
 	text := string(must(os.ReadFile("testdata/clusterapi-v1beta1.yaml")))
-	text = strings.Replace(text, "{name: worker, namespace: default,", `{name: worker, namespace: default, deletionTimestamp: "2026-01-02T00:03:00Z",`, 1)
+	text = strings.Replace(text, "{name: worker, namespace: default,",
+		`{name: worker, namespace: default, deletionTimestamp: "2026-01-02T00:03:00Z",`, 1)
 	const spec = `spec: {providerID: "aws:///us-east-2a/i-worker"}`
 	for reason, stuck := range map[string]bool{"InstanceProvisionFailed": false, "DeletingFailed": true} {
 		status := `status: {failureMessage: old, conditions: [{status: "False", reason: ` + reason + `, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`
@@ -144,7 +149,8 @@ func TestOnlyWebhooksThatSeeEvictionsAreRead(t *testing.T) {
 	const rule = `rules: [{operations: [CREATE], apiGroups: [""], resources: [%s]}]`
 	s := read(t, string(must(os.ReadFile("testdata/clusterapi-v1beta1.yaml")))+fmt.Sprintf(`---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: policies}, webhooks: [
-  {name: evictions, `+rule+`}, {name: pods, `+rule+`}, {name: resources, `+rule+`}, {name: labelled, objectSelector: {matchLabels: {a: b}}, `+rule+`}]}
+  {name: evictions, `+rule+`}, {name: pods, `+rule+`}, {name: resources, `+rule+`},
+  {name: labelled, objectSelector: {matchLabels: {a: b}}, `+rule+`}]}
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: all}, webhooks: [{name: subresources, `+rule+`}]}`,
 		"pods/eviction", "pods", `"*"`, "pods/eviction", `"*/*"`))

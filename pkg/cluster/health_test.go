@@ -12,7 +12,8 @@ func TestSickClusterIsNotCalledHealthy(t *testing.T) {
 	in.unplug("w0")
 	in.etcdSays(3, "2 of 3 members are available, m2 is unhealthy")
 	in.find("Machine", "w0").annotations = mapi + "/instance-state: stopped"
-	in.doctor(t).has("^node-unhealthy warning w0: .*instance is stopped", "^etcd-degraded warning cluster: .*2 of 3", "^set-short warning workers: .*w0 is not ready")
+	in.doctor(t).has("^node-unhealthy warning w0: .*instance is stopped", "^etcd-degraded warning cluster: .*2 of 3",
+		"^set-short warning workers: .*w0 is not ready")
 }
 
 func TestFailingControlPlaneSetIsQuoted(t *testing.T) {

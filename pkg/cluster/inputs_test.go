@@ -39,12 +39,14 @@ type input []*object
 func also(fields *string, more string) { *fields = strings.TrimPrefix(*fields+", "+more, ", ") }
 
 func (o *object) String() string {
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, spec: {%s}, status: {%s},\n metadata: {name: %q, namespace: %q, uid: %[5]q, labels: {%[7]s}, annotations: {%s}, creationTimestamp: %q, %s}}\n",
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, spec: {%s}, status: {%s},\n"+
+		" metadata: {name: %q, namespace: %q, uid: %[5]q, labels: {%[7]s}, annotations: {%s}, creationTimestamp: %q, %s}}\n",
 		o.apiVersion, o.kind, o.spec, o.status, o.name, o.namespace, o.labels, o.annotations, longAgo, o.metadata)
 }
 
 func (o *object) ownedBy(owner *object) *object {
-	also(&o.metadata, fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %[3]s, controller: true}]", owner.apiVersion, owner.kind, owner.name))
+	also(&o.metadata, fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %[3]s, controller: true}]", owner.apiVersion,
+		owner.kind, owner.name))
 	return o
 }
 
@@ -71,7 +73,8 @@ func (in input) String() string {
 }
 
 func ready(status string) string {
-	return fmt.Sprintf(`allocatable: {cpu: "4", pods: "110"}, conditions: [{type: Ready, status: %q, lastTransitionTime: %q, lastHeartbeatTime: %q}]`, status, longAgo, captured)
+	return fmt.Sprintf(`allocatable: {cpu: "4", pods: "110"}, conditions: [{type: Ready, status: %q, `+
+		`lastTransitionTime: %q, lastHeartbeatTime: %q}]`, status, longAgo, captured)
 }
 
 func (in *input) node(name, role string) *object {
@@ -123,7 +126,8 @@ func openShift(masters int) *input {
 	for i := range masters {
 		in.machine(fmt.Sprint("m", i), "master")
 	}
-	set := in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineSet", namespace: home, name: "workers", spec: "replicas: 2, selector: {matchLabels: {" + mapi + "/cluster-api-machine-role: worker}}"})
+	set := in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineSet", namespace: home, name: "workers",
+		spec: "replicas: 2, selector: {matchLabels: {" + mapi + "/cluster-api-machine-role: worker}}"})
 	in.machine("w0", "worker").ownedBy(set)
 	in.machine("w1", "worker").ownedBy(set)
 	in.app(home, "controller", "m0").labels = "api: clusterapi, k8s-app: controller"

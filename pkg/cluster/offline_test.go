@@ -46,7 +46,8 @@ func TestManifestsAreNoCluster(t *testing.T) {
 	in := openShift(3)
 	in.drop("Node")
 	in.find("Pod", "controller").spec, in.find("Pod", "controller").status = "", ""
-	in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineHealthCheck", namespace: home, name: "masters", spec: "maxUnhealthy: 10%, selector: {matchLabels: {" + mapi + "/cluster-api-machine-role: master}}"})
+	in.add(object{apiVersion: mapi + "/v1beta1", kind: "MachineHealthCheck", namespace: home, name: "masters",
+		spec: "maxUnhealthy: 10%, selector: {matchLabels: {" + mapi + "/cluster-api-machine-role: master}}"})
 	manifests := regexp.MustCompile(`(uid|creationTimestamp): "[^"]*", `).ReplaceAllString(in.String(), "")
 	diagnose(t, "-", manifests).lacks(alarm)
 }
@@ -70,7 +71,8 @@ func TestTwoClustersAreNotOne(t *testing.T) {
 
 func TestSupplementFillsAGapAndAgesNoLease(t *testing.T) {
 	in := openShift(3)
-	in.add(object{apiVersion: "coordination.k8s.io/v1", kind: "Lease", namespace: home, name: "cluster-api-provider-aws-leader", spec: `holderIdentity: controller_x, renewTime: "2026-01-10T12:00:00.000000Z"`})
+	in.add(object{apiVersion: "coordination.k8s.io/v1", kind: "Lease", namespace: home, name: "cluster-api-provider-aws-leader",
+		spec: `holderIdentity: controller_x, renewTime: "2026-01-10T12:00:00.000000Z"`})
 	folder, later := t.TempDir(), input{}
 	for _, namespace := range []string{"shop", "depot"} {
 		later.add(object{apiVersion: "policy/v1", kind: "PodDisruptionBudget", namespace: namespace, name: "db"})

@@ -86,7 +86,9 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 	listings = append(listings,
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
-		v.listing(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine,type=Warning"}))
+		v.listing(facts.EvidenceEvents, kube.Query{
+			Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine,type=Warning",
+		}))
 	if a.api.Group == api.OpenShift.Group {
 		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
 	}
