@@ -26,14 +26,14 @@ func TestRecordChangesOnlyFromTheVersionThatWasRead(t *testing.T) {
 	}
 	r := model.Record{Machine: worker.Ref, State: model.StatePending}
 	wantError(t, CreateRecord(ctx, client, r), "")
-	first := stored(model.StatePending, record.PendingLabel)
+	first := stored(model.StatePending, "kubectl-machine.io/pending")
 	if err := CreateRecord(ctx, client, r); !apierrors.IsAlreadyExists(err) {
 		t.Errorf("creating it twice: %v", err)
 	}
 
 	r.State = model.StateRecorded
 	wantError(t, UpdateRecord(ctx, client, first, r), "")
-	second := stored(model.StateRecorded, record.Label)
+	second := stored(model.StateRecorded, "kubectl-machine.io/orphan")
 	for _, err := range []error{UpdateRecord(ctx, client, first, r), DeleteRecord(ctx, client, first)} {
 		if !apierrors.IsConflict(err) {
 			t.Errorf("from an old version: %v", err)
