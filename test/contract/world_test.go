@@ -260,12 +260,11 @@ func (r result) has(phrase string) bool {
 	return strings.Contains(strings.Join(strings.Fields(r.text), " "), phrase)
 }
 
-func (r result) says(phrases ...string) result {
+func (r result) says(phrases ...string) {
 	r.w.t.Helper()
 	for _, phrase := range phrases {
 		r.w.expect(r.has(phrase), "want %q in:\n%s", phrase, r.text)
 	}
-	return r
 }
 
 func (r result) never(phrases ...string) result {
