@@ -26,6 +26,9 @@ var pdbBlocksDrain = &check{
 		if !willEvict(s, m, facts.EvidenceBudgets) {
 			return
 		}
+		if budgeted := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return len(d.Budgets) > 0 }); len(budgeted) > 0 {
+			s.relyOn(m, facts.EvidenceWorkloads) // they decide whether a budget recovers
+		}
 		for _, hold := range s.prediction().Holds {
 			if hold.Machine != m || isRoutineHold(s.proposal, hold) {
 				continue

@@ -22,6 +22,9 @@ var hostsController = &check{
 		if m.Node == "" || !s.require(m, facts.EvidenceController) || !s.runsController(m) {
 			return
 		}
+		if s.Cluster.Version == "" {
+			s.relyOn(m, facts.EvidenceIdentity)
+		}
 		pod := podRef(s.Controller.Pod)
 		switch {
 		case refusesOwnHost(s.Snapshot):

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -9,7 +10,6 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -103,7 +103,7 @@ var attachedVolume = &check{
 			s.report(severity, m.Ref, "Without a drain these volumes stay attached, and %s: %s.", risk, attached).
 				fix("Let the drain run, or stop their pods and wait until they have detached")
 			if severity == model.Unknown {
-				s.skip(m, "it is not known whether this release detaches volumes first")
+				s.skip(m, cmp.Or(s.Unread(facts.EvidenceIdentity, ""), "it is not known whether this release detaches volumes first"))
 			}
 		default:
 			s.report(model.Warning, m.Ref, "Without a drain these volumes stay attached, and the deletion waits for them to detach: %s.", attached).
@@ -117,7 +117,7 @@ func riskToDisks(s *facts.Snapshot, m *facts.Machine) (model.Severity, string) {
 	const deletes = "destroying the VM can delete them"
 	release, err := version.ParseGeneric(s.Cluster.Version)
 	switch {
-	case m.API.Providers != api.OpenShiftProviders:
+	case !m.API.MayDetachDisks:
 		return model.Error, deletes
 	case err != nil:
 	case release.AtLeast(version.MajorMinor(4, 13)):

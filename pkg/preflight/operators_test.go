@@ -108,7 +108,7 @@ var webhookPairs = []pair{
 		build: func(f *fixture, bad bool) {
 			f.virtualMachine(either(bad, "LiveMigrate", "LiveMigrateIfPossible"), "PVC is not shared")
 		}},
-	{check: "unchecked", name: "webhooks are beyond the released roles", targets: "w0", fires: model.Error, build: func(f *fixture, bad bool) {
+	{check: "unchecked", name: "webhooks can raise no error", targets: "w0", fires: model.Error, build: func(f *fixture, bad bool) {
 		f.intent.Unattended = true
 		f.Gaps = []facts.Gap{{Evidence: either(bad, facts.EvidenceBudgets, facts.EvidenceWebhooks), Reason: "no right"}}
 	}},

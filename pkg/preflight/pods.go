@@ -213,6 +213,9 @@ var drainSkipped = &check{
 		past := m.Deletion != nil && m.Deletion.Stage > facts.StageDrain
 		drains := drain.Drains(m, s.intent)
 		surelyDrains := drains && m.Drain.MayBeSkipped == ""
+		if surelyDrains && m.Deletion == nil && nodes.Ready(s.Nodes[m.Node]) {
+			s.relyOn(m, facts.EvidenceReferences) // a Cluster or InfraMachine that is going skips the drain
+		}
 		if surelyDrains || past || !seesPods(s, m) {
 			return
 		}

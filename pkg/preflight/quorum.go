@@ -36,7 +36,7 @@ var etcdQuorum = &check{
 		if !quorum.Vouched(s.Snapshot) {
 			s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
 				fix("Check each member before you go on", s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
-			s.skip(m, "nothing shows the health of etcd's members")
+			s.skip(m, cmp.Or(s.Unread(facts.EvidenceControlPlane, ""), "nothing shows the health of etcd's members"))
 		}
 		if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
 			s.require(m, facts.EvidenceVoters)

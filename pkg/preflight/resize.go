@@ -54,6 +54,10 @@ var scaleDownAmbiguous = &check{
 		if set == nil {
 			return
 		}
+		ageMayDecide := set.OldestFirst && wayOf(s.proposal, set, m) == machineset.ByAnnotation
+		if ageMayDecide && s.Cluster.Version == "" {
+			s.relyOn(m, facts.EvidenceIdentity)
+		}
 		_, exempt := listMachines(s.earlier(m))
 		exempt = append(exempt, machineset.Interchangeable(s.Snapshot, s.intent)...)
 		for _, hazard := range hazardsOf(s.proposal, set, m, exempt) {

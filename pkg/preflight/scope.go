@@ -55,6 +55,13 @@ func (s *scope) skip(m *facts.Machine, reason string) {
 	s.skipped = append(s.skipped, skippedCheck{s.check, m, reason})
 }
 
+// relyOn is skip for evidence that could change the running check's verdict, and whose lack other checks report.
+func (s *scope) relyOn(m *facts.Machine, evidence facts.Evidence) {
+	if reason := s.Unread(evidence, ""); reason != "" {
+		s.skip(m, reason)
+	}
+}
+
 func (s *scope) reportUnread(object model.Ref, reason string) {
 	finding := s.report(model.Unknown, object, "Not checked: %s.", reason)
 	finding.Unread = reason

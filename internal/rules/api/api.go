@@ -59,6 +59,8 @@ type Traits struct {
 	ListsVoters bool
 	// CopiesMasters is true where a copy of a master's Machine can take its place.
 	CopiesMasters bool
+	// MayDetachDisks is true where some releases detach a VM's volumes before they destroy it.
+	MayDetachDisks bool
 }
 
 // Providers is a family of infrastructure providers.

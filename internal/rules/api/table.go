@@ -25,6 +25,7 @@ var OpenShift = Traits{
 	OwnCluster:            true,
 	ListsVoters:           true,
 	CopiesMasters:         true,
+	MayDetachDisks:        true,
 }
 
 // ClusterAPI is at its latest version.
