@@ -120,7 +120,7 @@ func sites(ctx context.Context, client *cluster.Client) []*cluster.Site {
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(fleet.Sites, func(site *cluster.Site) bool { return site.Aside })
+	return slices.DeleteFunc(fleet.Sites, func(site *cluster.Site) bool { return site.OutOfScope })
 }
 
 func (g *globals) completeMachines(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
 // PartialError comes with whatever the dump does hold, when it may not hold everything asked for.
@@ -66,7 +67,7 @@ func (d *Dump) coverage(q kube.Query) error {
 	everyNamespace := len(loose) > 1 || besideAllPods
 	switch {
 	case len(seen) == 0 && d.damaged[q.Kind] == "":
-		return &PartialError{Reason: "the input holds no " + q.String()}
+		return &PartialError{Reason: text.NotInInput + q.String()}
 	case d.damaged[q.Kind] != "":
 		return &PartialError{Reason: fmt.Sprintf("some %s may be missing, since %s is damaged", q.String(), d.damaged[q.Kind])}
 	case d.cutShort:

@@ -33,7 +33,7 @@ type Snapshot struct {
 	Hosts        []Host
 	Controller   Controller
 	ControlPlane ControlPlane
-	Notices      []Notice
+	Events       []Event
 	Records      []model.Record
 	// SavedSuccessors are on this computer.
 	SavedSuccessors []SavedSuccessor
@@ -44,8 +44,8 @@ type Snapshot struct {
 	Nodes map[string]*corev1.Node
 	// Machineless stand for the Nodes without a Machine whose drain is in question. Each has its Node's Ref.
 	Machineless []*Machine
-	// Keepers names, by Node, what manages it in place of any of these Machines.
-	Keepers map[string]Keeper
+	// NodeManagers names, by Node, what manages it in place of any of these Machines.
+	NodeManagers map[string]NodeManager
 	// Pods holds the pods that PodQueries select, which is seldom all of them.
 	Pods       []*corev1.Pod
 	PodQueries []PodQuery
@@ -72,8 +72,8 @@ type SavedSuccessor struct {
 	SavedAt    time.Time
 }
 
-// Keeper is what manages a Node.
-type Keeper struct {
+// NodeManager is what manages a Node.
+type NodeManager struct {
 	Name string
 	// Unseen is true of a Machine that the Node names, and that was not looked for.
 	Unseen bool
@@ -209,8 +209,8 @@ type ControlPlane struct {
 	Ailing bool
 }
 
-// Notice is a Kubernetes event about a Machine.
-type Notice struct {
+// Event is a Kubernetes event about a Machine.
+type Event struct {
 	MachineUID, Reason, Message string
 	Time                        time.Time
 	// Count is how often it has happened.

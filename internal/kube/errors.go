@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
 func statusCode(err error) int32 {
@@ -70,7 +72,7 @@ func Explain(err error, verb, resource, namespace string) error {
 	case strings.Contains(err.Error(), "failed calling webhook"):
 		message += ". The controller's pod serves that webhook, so bring it back first"
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
-		message = "you lack the right to " + what
+		message = text.NoRight + what
 	}
 	return explained{message, err}
 }

@@ -34,6 +34,7 @@ func LabelOf(r model.Record) string {
 const ScanReason = "scan"
 
 // AheadReason is the reason in a pending record whose run has seen nothing for or against the termination.
+// Stored records are compared with it, so its words are part of the format.
 const AheadReason = "its deletion was requested"
 
 // errNewer marks a record written by a later release.

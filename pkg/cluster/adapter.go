@@ -25,6 +25,8 @@ type adapter interface {
 	// resources lists every custom resource that it reads.
 	resources() []kube.Resource
 	home() string
+	// homeOfFiles is the namespace of a manifest that names none.
+	homeOfFiles(contextNamespace string) string
 	// clusterOf names a Machine's workload cluster; empty if that is the cluster which holds the Machine.
 	clusterOf(machine metav1.Object) string
 	// wants lists what else to read, given what has been read so far.

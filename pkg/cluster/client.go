@@ -165,18 +165,16 @@ func catalog(config Config) dump.Catalog {
 	for _, row := range kinds() {
 		resources = append(resources, row.resources...)
 	}
+	homes := map[string]string{}
 	for _, a := range adapters() {
 		resources = append(resources, a.resources()...)
+		homes[a.machines().Group] = cmp.Or(config.Namespace, a.homeOfFiles(config.ContextNamespace))
 	}
 	return dump.Catalog{
 		Resources: resources,
 		ClusterOf: clusterNamedBy,
 		ConfigMap: etcdEndpoints,
-		Home: map[string]string{
-			api.OpenShift.Group:  cmp.Or(config.Namespace, openShiftHome),
-			api.Legacy.Group:     cmp.Or(config.Namespace, clusterAPIHome),
-			api.ClusterAPI.Group: cmp.Or(config.Namespace, config.ContextNamespace, "default"),
-		},
+		Home:      homes,
 		Other: func(gvk schema.GroupVersionKind) (kube.Resource, bool) {
 			return infraResource(gvk.Group, gvk.Version, "", gvk.Kind), providerKind.MatchString(gvk.Kind)
 		},

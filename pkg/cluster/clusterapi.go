@@ -54,6 +54,10 @@ func (a clusterAPI) resources() []kube.Resource {
 
 func (a clusterAPI) home() string { return clusterAPIHome }
 
+func (a clusterAPI) homeOfFiles(contextNamespace string) string {
+	return cmp.Or(contextNamespace, metav1.NamespaceDefault)
+}
+
 func (a clusterAPI) clusterOf(machine metav1.Object) string { return latest(machine).Spec.ClusterName }
 
 // latest converts a Machine with upstream's own conversion, so that there is one shape to read.

@@ -18,19 +18,19 @@ func wantEvents(v *View, s *facts.Snapshot) []kube.Query {
 
 // fillEvents takes the time from whichever fields the event's writer fills.
 func fillEvents(v *View, s *facts.Snapshot) {
-	var all []facts.Notice
+	var all []facts.Event
 	for _, event := range objects[*corev1.Event](v, facts.EvidenceEvents) {
-		notice := facts.Notice{
+		seen := facts.Event{
 			MachineUID: string(event.InvolvedObject.UID), Reason: event.Reason, Message: event.Message,
 			Time: event.LastTimestamp.Time, Count: int(event.Count),
 		}
 		if event.Series != nil {
-			notice.Time, notice.Count = event.Series.LastObservedTime.Time, int(event.Series.Count)
-		} else if notice.Time.IsZero() {
-			notice.Time = event.EventTime.Time
+			seen.Time, seen.Count = event.Series.LastObservedTime.Time, int(event.Series.Count)
+		} else if seen.Time.IsZero() {
+			seen.Time = event.EventTime.Time
 		}
-		all = append(all, notice)
+		all = append(all, seen)
 	}
-	slices.SortStableFunc(all, func(a, b facts.Notice) int { return a.Time.Compare(b.Time) })
-	s.Notices = all
+	slices.SortStableFunc(all, func(a, b facts.Event) int { return a.Time.Compare(b.Time) })
+	s.Events = all
 }

@@ -62,7 +62,7 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 	}
 	for _, f := range homes {
 		for _, site := range c.sites(ctx, f) {
-			site.Aside = true
+			site.OutOfScope = true
 			fleet.Sites = append(fleet.Sites, site)
 		}
 	}

@@ -18,7 +18,7 @@ func (v *View) addMachineless(s *facts.Snapshot) {
 		return
 	}
 	for _, node := range nodes.Strays(s) {
-		if _, kept := s.Keepers[node.Name]; !kept {
+		if _, managed := s.NodeManagers[node.Name]; !managed {
 			s.Machineless = append(s.Machineless, nodes.StandIn(node))
 		}
 	}

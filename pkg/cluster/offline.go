@@ -155,7 +155,7 @@ func doubtPartialDump(s *facts.Snapshot) {
 	if found*2 <= linked && linked > 0 {
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceNodes, Reason: "the input lacks most of the Machines' Nodes"})
 	}
-	if unkept := len(s.Nodes) - len(s.Keepers); found*2 <= unkept && unkept > 0 {
+	if unmanaged := len(s.Nodes) - len(s.NodeManagers); found*2 <= unmanaged && unmanaged > 0 {
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input lacks most of the Nodes' Machines"})
 	}
 }

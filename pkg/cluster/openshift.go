@@ -67,6 +67,7 @@ func (a openShift) resources() []kube.Resource {
 }
 
 func (a openShift) home() string                   { return a.namespace }
+func (a openShift) homeOfFiles(string) string      { return a.namespace }
 func (a openShift) clusterOf(metav1.Object) string { return "" }
 
 func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listing {

@@ -13,8 +13,8 @@ import (
 
 // Site is the Machines of one API, namespace and workload cluster.
 type Site struct {
-	// Aside is true of a site outside the namespace asked for, read because it holds Machines' twins.
-	Aside bool
+	// OutOfScope is true of a site outside the namespace asked for, read because it holds Machines' twins.
+	OutOfScope bool
 
 	client             *Client
 	adapter            adapter

@@ -30,31 +30,31 @@ func (f *Fleet) link() {
 	}
 }
 
-// addKeepers notes the Nodes that something else manages, be it a Machine of another API.
-func (s *Site) addKeepers(snapshot *facts.Snapshot) {
-	snapshot.Keepers = map[string]facts.Keeper{}
+// addNodeManagers notes the Nodes that something else manages, be it a Machine of another API.
+func (s *Site) addNodeManagers(snapshot *facts.Snapshot) {
+	snapshot.NodeManagers = map[string]facts.NodeManager{}
 	for name, node := range snapshot.Nodes {
-		if keeper := cmp.Or(facts.Keeper{Name: nodes.Keeper(node)}, s.twinOf(node)); keeper.Name != "" {
-			snapshot.Keepers[name] = keeper
+		if manager := cmp.Or(facts.NodeManager{Name: nodes.Manager(node)}, s.twinOf(node)); manager.Name != "" {
+			snapshot.NodeManagers[name] = manager
 		}
 	}
 }
 
 // twinOf returns the Machine of another API that a Node names, unless that is seen to be gone.
-func (s *Site) twinOf(node *corev1.Node) facts.Keeper {
+func (s *Site) twinOf(node *corev1.Node) facts.NodeManager {
 	for _, named := range api.MachinesOf(node) {
 		if named.APIGroup == s.adapter.machines().Group {
 			continue
 		}
 		name := "Machine " + named.Path() + " of " + named.APIGroup
 		if s.fleet.holds(named) {
-			return facts.Keeper{Name: name}
+			return facts.NodeManager{Name: name}
 		}
 		if !s.fleet.Covers(named.APIGroup, named.Namespace) {
-			return facts.Keeper{Name: name, Unseen: true}
+			return facts.NodeManager{Name: name, Unseen: true}
 		}
 	}
-	return facts.Keeper{}
+	return facts.NodeManager{}
 }
 
 func (f *Fleet) holds(machine model.Ref) bool {

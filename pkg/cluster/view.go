@@ -66,7 +66,7 @@ func (v *View) Snapshot() *Snapshot {
 	v.site.adapter.assemble(v, s)
 	machineset.Complete(s)
 	shareRegion(s)
-	v.site.addKeepers(s)
+	v.site.addNodeManagers(s)
 	v.addMachineless(s)
 	v.addLog(s)
 	doubtLeadership(v, s)

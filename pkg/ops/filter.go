@@ -64,7 +64,7 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 	if selection.Phase != "" && !slices.ContainsFunc(phases, func(p string) bool { return strings.EqualFold(p, selection.Phase) }) {
 		return nil, fmt.Errorf("unknown phase %q; choose from %s", selection.Phase, strings.Join(phases, ", "))
 	}
-	found := slices.DeleteFunc(slices.Clone(inv.machines), func(m located) bool { return m.site.Aside || !selection.matchesAlone(m.Machine) })
+	found := slices.DeleteFunc(slices.Clone(inv.machines), func(m located) bool { return m.site.OutOfScope || !selection.matchesAlone(m.Machine) })
 	missesNode := selection.Node != "" && len(found) == 0
 	if selection.MachineSet == "" && selection.Zone == "" && !selection.Outdated && !missesNode {
 		return found, nil
@@ -84,7 +84,7 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 type overviews map[*cluster.Site]*facts.Snapshot
 
 func (inv *inventory) overviews(ctx context.Context) (overviews, error) {
-	sites := slices.DeleteFunc(slices.Clone(inv.fleet.Sites), func(site *cluster.Site) bool { return site.Aside })
+	sites := slices.DeleteFunc(slices.Clone(inv.fleet.Sites), func(site *cluster.Site) bool { return site.OutOfScope })
 	snapshots, err := observe.ReadSites(ctx, sites, func(*cluster.Site) model.Intent { return model.Intent{} })
 	all := overviews{}
 	for i, s := range snapshots {

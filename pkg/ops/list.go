@@ -63,7 +63,7 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 // acting returns every Machine, other than the mirror of one that is there too.
 func (inv *inventory) acting() map[*cluster.Site][]model.Ref {
 	all := map[*cluster.Site][]model.Ref{}
-	acts := func(twin located) bool { return !twin.site.Aside && !twin.isMirror() }
+	acts := func(twin located) bool { return !twin.site.OutOfScope && !twin.isMirror() }
 	for _, m := range inv.machines {
 		if !m.isMirror() || !slices.ContainsFunc(inv.twins(m), acts) {
 			all[m.site] = append(all[m.site], m.Ref)

@@ -50,7 +50,7 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 	for _, m := range inv.machines {
 		marker, marked := record.SuccessionOf(m.Machine)
 		rest := withoutName(selection.Names, marker.Machine.Name)
-		if marked && options.scaling() == model.Replace && !m.site.Aside && len(rest) < len(selection.Names) {
+		if marked && options.scaling() == model.Replace && !m.site.OutOfScope && len(rest) < len(selection.Names) {
 			c.site, c.targets, selection.Names = m.site, append(c.targets, marker.Machine), rest
 		}
 	}
@@ -109,7 +109,7 @@ func (inv *inventory) interrupted(ctx context.Context, options Options) (interru
 	for _, site := range inv.fleet.Sites {
 		machines := site.Machines()
 		scaledByHand := len(machines) > 0 && machines[0].API.ManualScaling != ""
-		if site.Aside || scaledByHand {
+		if site.OutOfScope || scaledByHand {
 			continue
 		}
 		view, err := site.Read(ctx, model.Intent{})

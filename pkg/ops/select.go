@@ -50,7 +50,7 @@ func (o *Operator) inventory(ctx context.Context) (*inventory, error) {
 func (inv *inventory) namespaces() []string {
 	var all []string
 	for _, site := range inv.fleet.Sites {
-		if !site.Aside && !slices.Contains(all, site.Namespace()) {
+		if !site.OutOfScope && !slices.Contains(all, site.Namespace()) {
 			all = append(all, site.Namespace())
 		}
 	}
@@ -72,7 +72,7 @@ func (inv *inventory) resolve(ctx context.Context, selection Selection) ([]locat
 		before := len(found)
 		for _, m := range inv.machines {
 			inGroup := group == "" || group == m.APIGroup
-			if m.Name == name && !m.site.Aside && inGroup {
+			if m.Name == name && !m.site.OutOfScope && inGroup {
 				found = append(found, m)
 			}
 		}
@@ -108,7 +108,7 @@ func (inv *inventory) bySite(ctx context.Context, selection Selection) ([]*clust
 	}
 	var sites []*cluster.Site
 	for _, site := range inv.fleet.Sites {
-		byDefault := selection.empty() && !site.Aside
+		byDefault := selection.empty() && !site.OutOfScope
 		if byDefault || len(targets[site]) > 0 {
 			sites = append(sites, site)
 		}

@@ -19,9 +19,9 @@ func loggedSince(s *facts.Snapshot, m *facts.Machine, subject string, kinds ...c
 }
 
 // eventSince returns the latest such event since the deletion began, or nil. One that only asks for a retry hides no other.
-func eventSince(s *facts.Snapshot, m *facts.Machine, reasons ...string) *facts.Notice {
-	var bare *facts.Notice
-	for _, n := range slices.Backward(s.Notices) {
+func eventSince(s *facts.Snapshot, m *facts.Machine, reasons ...string) *facts.Event {
+	var bare *facts.Event
+	for _, n := range slices.Backward(s.Events) {
 		if n.MachineUID != m.UID || m.UID == "" || !slices.Contains(reasons, n.Reason) || n.Time.Before(m.Deletion.RequestedAt) {
 			continue
 		}
@@ -34,7 +34,7 @@ func eventSince(s *facts.Snapshot, m *facts.Machine, reasons ...string) *facts.N
 }
 
 // outranks is true if an event is the better word than a line of the log, which may be nil: it says more, or else is newer.
-func outranks(event *facts.Notice, entry *ctrllog.Entry) bool {
+func outranks(event *facts.Event, entry *ctrllog.Entry) bool {
 	if entry == nil {
 		return true
 	}

@@ -66,8 +66,8 @@ func justBecameReady(s *facts.Snapshot, node *corev1.Node) bool {
 
 // diagnosedElsewhere is true of a Node whose Machine was read along with another API's.
 func diagnosedElsewhere(s *facts.Snapshot, node *corev1.Node) bool {
-	keeper, kept := s.Keepers[node.Name]
-	return kept && !keeper.Unseen && nodes.Keeper(node) == ""
+	manager, managed := s.NodeManagers[node.Name]
+	return managed && !manager.Unseen && nodes.Manager(node) == ""
 }
 
 // severityNow is the severity of something that is wrong now. To a deletion it is context.

@@ -33,11 +33,11 @@ var nodeWithoutMachine = &check{
 		orphans := openOrphans(s.Snapshot)
 		for _, node := range nodes.Strays(s.Snapshot) {
 			former := nodes.Former(s.Snapshot, node)
-			keeper, kept := s.Keepers[node.Name]
+			manager, managed := s.NodeManagers[node.Name]
 			switch {
-			case kept && keeper.Unseen && former != "":
-				s.report(model.Unknown, model.NodeRef(node.Name), "This Node has no Machine here, and names %s, which was not read.", keeper.Name)
-			case kept || slices.ContainsFunc(orphans, func(r model.Record) bool { return runsOn(node, r) }):
+			case managed && manager.Unseen && former != "":
+				s.report(model.Unknown, model.NodeRef(node.Name), "This Node has no Machine here, and names %s, which was not read.", manager.Name)
+			case managed || slices.ContainsFunc(orphans, func(r model.Record) bool { return runsOn(node, r) }):
 			case former == "" && s.Time.Sub(node.CreationTimestamp.Time) < 20*time.Minute:
 				s.report(model.Info, model.NodeRef(node.Name), "This Node has no Machine yet.")
 			default:

@@ -60,7 +60,7 @@ func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 	if m.Complaint != nil && counts(m.Complaint) {
 		return m.Complaint
 	}
-	for _, n := range slices.Backward(s.Notices) {
+	for _, n := range slices.Backward(s.Events) {
 		if n.MachineUID != m.UID || m.UID == "" || s.Time.Sub(n.Time) > complaintLife {
 			continue
 		}

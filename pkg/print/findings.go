@@ -106,7 +106,7 @@ func (p *Printer) entry(e entry, named bool) {
 
 // describeUnread says once what several reasons begin with.
 func describeUnread(reasons []string) string {
-	for _, opening := range []string{"the input holds no ", "you lack the right to "} {
+	for _, opening := range []string{text.NotInInput, text.NoRight} {
 		var rests []string
 		reasons = slices.DeleteFunc(reasons, func(reason string) bool {
 			rest, found := strings.CutPrefix(reason, opening)

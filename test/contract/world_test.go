@@ -121,7 +121,7 @@ func (w *world) strip(name string) {
 
 // force records a Machine as delete --force did at that time, and removes it.
 func (w *world) force(name string, at time.Time) {
-	site := must(w.operator().Cluster.Census(w.t.Context())).Sites
+	site := must(w.operator().Cluster.WholeFleet(w.t.Context())).Sites
 	for _, s := range site {
 		snapshot := must(s.Read(w.t.Context(), model.Intent{})).Snapshot()
 		if i := slices.IndexFunc(snapshot.Machines, func(m *facts.Machine) bool { return m.Path() == w.namespace+"/"+name }); i >= 0 {

@@ -102,8 +102,8 @@ func HoldsEtcd(node *corev1.Node) bool {
 	return ControlPlane(node) || set.Has("node-role.kubernetes.io/arbiter") || set.Has("node-role.kubernetes.io/etcd")
 }
 
-// Keeper names what manages a Node without any Machine; empty if nothing is seen to.
-func Keeper(node *corev1.Node) string {
+// Manager names what manages a Node without any Machine; empty if nothing is seen to.
+func Manager(node *corev1.Node) string {
 	set := labels.Set(node.Labels)
 	switch {
 	case set.Has("karpenter.sh/nodepool") || set.Has("karpenter.sh/provisioner-name"):

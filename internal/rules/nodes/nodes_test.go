@@ -50,7 +50,7 @@ func TestWhatLabelsShow(t *testing.T) {
 	for _, tt := range []struct {
 		key, value         string
 		controlPlane, etcd bool
-		keeper             string
+		manager            string
 	}{
 		{"node-role.kubernetes.io/worker", "", false, false, ""},
 		{"node-role.kubernetes.io/master", "", true, true, ""},
@@ -63,8 +63,8 @@ func TestWhatLabelsShow(t *testing.T) {
 	} {
 		node := newNode("a", corev1.ConditionTrue)
 		node.Labels[tt.key] = tt.value
-		if ControlPlane(node) != tt.controlPlane || HoldsEtcd(node) != tt.etcd || Keeper(node) != tt.keeper {
-			t.Errorf("%s=%s: got %v, %v and %q", tt.key, tt.value, ControlPlane(node), HoldsEtcd(node), Keeper(node))
+		if ControlPlane(node) != tt.controlPlane || HoldsEtcd(node) != tt.etcd || Manager(node) != tt.manager {
+			t.Errorf("%s=%s: got %v, %v and %q", tt.key, tt.value, ControlPlane(node), HoldsEtcd(node), Manager(node))
 		}
 	}
 }

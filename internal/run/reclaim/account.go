@@ -95,7 +95,7 @@ func (r *Reclaimer) newAccount(inv *inventory, home *site, providerName string) 
 		a.owner.Places = append(a.owner.Places, where(s.Places, a.isOnCloud)...)
 	}
 	for _, h := range a.hosts() {
-		if len(api.MachinesOf(h.node)) > 0 && nodes.Keeper(h.node) == "" {
+		if len(api.MachinesOf(h.node)) > 0 && nodes.Manager(h.node) == "" {
 			a.owner.Places = append(a.owner.Places, h.instance)
 		}
 	}

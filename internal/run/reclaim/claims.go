@@ -26,7 +26,7 @@ func (inv *inventory) claimant(instance facts.Instance) string {
 		if node == nil {
 			continue
 		}
-		if manager := nodes.Keeper(node); manager != "" {
+		if manager := nodes.Manager(node); manager != "" {
 			return manager + ", which manages Node " + node.Name + ","
 		}
 		for _, named := range api.MachinesOf(node) {

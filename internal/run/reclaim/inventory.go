@@ -49,7 +49,7 @@ func (r *Reclaimer) takeInventory(ctx context.Context) (*inventory, error) {
 }
 
 func (inv *inventory) read(ctx context.Context, client *cluster.Client) error {
-	fleet, err := client.Census(ctx)
+	fleet, err := client.WholeFleet(ctx)
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func nextWhileSurged(s setState) move {
 		return moveSurgeUndone
 	case successor == nil && s.Set.Rolling:
 		return moveSuperseded
-	case successor == nil && !s.Full() && whyNoCreation(s) != "":
+	case successor == nil && !s.Full() && s.creationHeld():
 		return moveAwaitCreation
 	case successor == nil:
 		return moveNameSuccessor
@@ -173,4 +173,9 @@ func grownSize(set *facts.Set, marker record.Marker) int {
 		}
 	}
 	return size
+}
+
+// creationHeld is true if the set counts a Machine that is going, or reports trouble.
+func (s setState) creationHeld() bool {
+	return len(machineset.Counted(s.Snapshot, s.Set)) > 0 || s.Set.Trouble != ""
 }

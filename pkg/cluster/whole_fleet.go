@@ -12,16 +12,16 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 )
 
-// Census lists all of the cluster's Machines, whatever namespace and API the client was made for.
+// WholeFleet lists all of the cluster's Machines, whatever namespace and API the client was made for.
 // For a user who may not list every namespace, those in which the controllers act have to do.
 // Unless Problems is empty, Machines may be missing.
-func (c *Client) Census(ctx context.Context) (*Fleet, error) {
+func (c *Client) WholeFleet(ctx context.Context) (*Fleet, error) {
 	wide := c.Everywhere()
 	asked := cmp.Or(c.config.Namespace, c.config.ContextNamespace, "default")
 	fleet := &Fleet{}
 	var required []*listing
 	for _, a := range wide.adapters {
-		needed, optional := wide.censusLists(ctx, a, asked)
+		needed, optional := wide.wholeLists(ctx, a, asked)
 		required = append(required, needed)
 		fleet.lists = append(append(fleet.lists, needed), optional...)
 	}
@@ -67,8 +67,8 @@ func (c *Client) sitesWithoutMachines(ctx context.Context, listed *listing, with
 	return sites
 }
 
-// censusLists lists one API's Machines as widely as the user may.
-func (c *Client) censusLists(ctx context.Context, a adapter, asked string) (required *listing, optional []*listing) {
+// wholeLists lists one API's Machines as widely as the user may.
+func (c *Client) wholeLists(ctx context.Context, a adapter, asked string) (required *listing, optional []*listing) {
 	everywhere := c.machineListing(a, "")
 	everywhere.load(ctx)
 	if !apierrors.IsForbidden(everywhere.err) {
