@@ -73,7 +73,7 @@ func (s *scenario) try(t *testing.T, c sandbox.Cluster) (outcome trial) {
 	s.build(c)
 	defer s.remove(c)
 	shell := sandbox.NewShell(t, c.Kubeconfig)
-	result := shell.Plugin(asJSON(append([]string{"delete", "--dry-run", "--ignore", "local-volume", "-n", s.namespace}, targets...)...)...)
+	result := shell.Plugin(asJSON(append([]string{"delete", "--dry-run", "--ignore", "local-volume,unmanaged-pod", "-n", s.namespace}, targets...)...)...)
 	found := decode[report](t, result)
 	switch {
 	case result.Code == 2:
