@@ -75,7 +75,7 @@ test-long: sandbox-programs
 	$(E2E) -timeout=90m -v -run Long -long
 
 test-aws: sandbox-programs
-	hack/tools.sh moto
+	hack/tools.sh krew moto
 	$(E2E) -timeout=20m -tags aws -run AWS
 
 test-openstack: sandbox-programs

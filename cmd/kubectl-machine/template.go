@@ -22,7 +22,7 @@ type template struct{ printer printers.ResourcePrinter }
 
 func parseTemplate(format, source string) (*template, error) {
 	if source == "" {
-		return nil, fmt.Errorf("give a template or its file, as in %s=...", format)
+		return nil, fmt.Errorf("give a template or its file after %s=", format)
 	}
 	language, inFile := strings.CutSuffix(format, "-file")
 	if inFile {

@@ -43,11 +43,14 @@ func moveInstead(s *proposal, m *facts.Machine, pods ...*drain.Displaced) remedy
 	if !slices.ContainsFunc(pods, func(d *drain.Displaced) bool { return slices.Contains(moved, d.Pod) }) {
 		return remedy.Option{}
 	}
-	command := s.CLI.OnMachine("delete", m.Ref, "--move-first", "--dry-run")
-	if s.intent.Operation == model.Replace {
+	var command string
+	switch s.intent.Operation {
+	case model.Replace:
 		command = s.CLI.OnMachine("replace", m.Ref, "--move-first", "--dry-run")
-	} else if s.intent.Operation == model.ScaleDown {
+	case model.ScaleDown:
 		command = s.CLI.OnMachine("delete", m.Ref, "--scale-down", "--move-first", "--dry-run")
+	default:
+		command = s.CLI.OnMachine("delete", m.Ref, "--move-first", "--dry-run")
 	}
 	return remedy.Safe("Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan", command)
 }

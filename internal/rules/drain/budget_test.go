@@ -154,7 +154,7 @@ func TestTwoBudgetsKeepAPodThatEitherWouldLetGo(t *testing.T) {
 	f.app("web", "a", "b")
 	f.budget("web", 0)
 	f.budget("web", 1)
-	if d := displaced(t, f.predict(), "web-0"); len(d.Budgets) != 2 || d.Fate != Ends {
+	if d := displacedWebPod(t, f.predict()); len(d.Budgets) != 2 || d.Fate != Ends {
 		t.Errorf("got %d budgets and fate %d", len(d.Budgets), d.Fate)
 	}
 }
@@ -200,7 +200,7 @@ func TestGoesDark(t *testing.T) {
 		f := newFixture()
 		tt.set(f)
 		p := f.predict()
-		if got := p.GoesDark(displaced(t, p, "web-0")); got != tt.want {
+		if got := p.GoesDark(displacedWebPod(t, p)); got != tt.want {
 			t.Errorf("%s: got %v", tt.name, got)
 		}
 	}

@@ -128,8 +128,9 @@ func (f *fixture) budget(app string, minAvailable int32) *policyv1.PodDisruption
 
 func (f *fixture) predict() *Prediction { return NewIndex(f.Snapshot).Predict(f.intent) }
 
-func displaced(t *testing.T, p *Prediction, name string) *Displaced {
+func displacedWebPod(t *testing.T, p *Prediction) *Displaced {
 	t.Helper()
+	const name = "web-0"
 	for _, d := range p.Pods {
 		if d.Pod.Name == name {
 			return d

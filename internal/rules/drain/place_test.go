@@ -144,7 +144,7 @@ func TestPlacement(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			f := newFixture()
 			tt.set(f, f.app("web", "a")[0])
-			if d := displaced(t, f.predict(), "web-0"); d.Fate != tt.fate || d.Reason != tt.reason {
+			if d := displacedWebPod(t, f.predict()); d.Fate != tt.fate || d.Reason != tt.reason {
 				t.Errorf("got fate %d (%q), want %d (%q)", d.Fate, d.Reason, tt.fate, tt.reason)
 			}
 		})
@@ -191,7 +191,7 @@ func TestNodesThatAreYetToCome(t *testing.T) {
 			f.app("web", "a")
 			f.fill(4, "b", "c")
 			tt.set(f, f.inSet("a"))
-			if d := displaced(t, f.predict(), "web-0"); d.Fate != tt.want {
+			if d := displacedWebPod(t, f.predict()); d.Fate != tt.want {
 				t.Errorf("got fate %d (%s), want %d", d.Fate, d.Reason, tt.want)
 			}
 		})

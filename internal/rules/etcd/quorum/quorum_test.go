@@ -43,9 +43,7 @@ func dead(i int) change {
 
 func noNode(i int) change { return func(s *facts.Snapshot) { delete(s.Nodes, fmt.Sprint("n", i)) } }
 
-func noMachine(i int) change {
-	return func(s *facts.Snapshot) { s.Machines = slices.Delete(s.Machines, i, i+1) }
-}
+func noThirdMachine(s *facts.Snapshot) { s.Machines = slices.Delete(s.Machines, 2, 3) }
 
 func unhooked(i int) change { return func(s *facts.Snapshot) { s.Machines[i].Hooks = nil } }
 
@@ -105,7 +103,7 @@ func TestAfter(t *testing.T) {
 		{"one goes after the dead one is replaced", cluster(dead(1)), []int{0}, []int{1}, Count{3, 2}},
 		{"a replaced one counts once", cluster(), nil, []int{1}, Count{3, 3}},
 		{"a learner has no vote", cluster(master(3), learning), []int{0}, nil, Count{3, 2}},
-		{"a Node without a Machine votes", cluster(noMachine(2)), []int{0}, nil, Count{3, 2}},
+		{"a Node without a Machine votes", cluster(noThirdMachine), []int{0}, nil, Count{3, 2}},
 		{"a Machine without its Node is down", cluster(noNode(2)), []int{0}, nil, Count{3, 1}},
 		{"a member that needs no Node", cluster(nodeless(2, "")), []int{0}, nil, Count{3, 2}},
 		{"a failed member that needs no Node", cluster(nodeless(2, "gone")), []int{0}, nil, Count{3, 1}},
@@ -147,12 +145,12 @@ func TestNow(t *testing.T) {
 		{"its hook has lifted", cluster(deleting(0, facts.StageDrain), unhooked(0)), Count{2, 2}, nil},
 		{"its Node is gone", cluster(deleting(0, facts.StageDrain), noNode(0)), Count{2, 2}, []string{"n0"}},
 		{"a standing one needs no hook", cluster(unhooked(0)), Count{3, 3}, nil},
-		{"external etcd is on no Node", cluster(noMachine(2), external), Count{2, 2}, nil},
+		{"external etcd is on no Node", cluster(noThirdMachine, external), Count{2, 2}, nil},
 		{"the operator lags", cluster(operator(3, 3), dead(0), dead(1)), Count{3, 1}, []string{"n0", "n1"}},
 		{"the operator knows more", cluster(operator(2, 3)), Count{3, 2}, nil},
 		{"both see one death", cluster(operator(2, 3, "n0"), dead(0)), Count{3, 2}, []string{"n0"}},
 		{"a dead Node that is no voter", cluster(master(3), dead(3), operator(3, 3)), Count{3, 3}, []string{"n3"}},
-		{"a voter that has no Node or Machine", cluster(noMachine(2), noNode(2), operator(3, 3)), Count{3, 3}, nil},
+		{"a voter that has no Node or Machine", cluster(noThirdMachine, noNode(2), operator(3, 3)), Count{3, 3}, nil},
 		{"unread Nodes leave the operator's count", cluster(operator(2, 3, "n1"), unread(facts.EvidenceNodes)), Count{3, 2}, []string{"n1"}},
 	} {
 		if got, down := Now(tt.s), Down(tt.s); got != tt.want || !slices.Equal(down, tt.down) {
@@ -174,12 +172,12 @@ func TestSize(t *testing.T) {
 		{"five", cluster(master(3), master(4)), 5, 0, true, true},
 		{"three of five", cluster(replicas(5)), 5, 2, false, true},
 		{"more than stated", cluster(replicas(1)), 1, 0, true, true},
-		{"a counted pair", cluster(noMachine(2), noNode(2), operator(2, 2)), 3, 1, false, true},
-		{"an uncounted pair", cluster(noMachine(2), noNode(2)), 3, 0, false, true},
+		{"a counted pair", cluster(noThirdMachine, noNode(2), operator(2, 2)), 3, 1, false, true},
+		{"an uncounted pair", cluster(noThirdMachine, noNode(2)), 3, 0, false, true},
 		{"a dead fourth", cluster(master(3), dead(3)), 3, 0, false, true},
 		{"a member is being added", cluster(changing), 3, 0, false, true},
-		{"a Node ahead of its Machine", cluster(noMachine(2)), 3, 0, false, true},
-		{"the operator vouches for that Node", cluster(noMachine(2), operator(3, 3)), 3, 0, true, true},
+		{"a Node ahead of its Machine", cluster(noThirdMachine), 3, 0, false, true},
+		{"the operator vouches for that Node", cluster(noThirdMachine, operator(3, 3)), 3, 0, true, true},
 		{"unread Machines", cluster(replicas(5), unread(facts.EvidenceMachines)), 5, 0, false, true},
 		{"unread Machines, and an operator", cluster(replicas(5), operator(3, 3), unread(facts.EvidenceMachines)), 5, 2, false, true},
 		{"unread Nodes", cluster(unread(facts.EvidenceNodes)), 3, 0, false, false},
@@ -212,7 +210,7 @@ func TestLeavesFirst(t *testing.T) {
 }
 
 func TestMemberOf(t *testing.T) {
-	s := cluster(noMachine(2))
+	s := cluster(noThirdMachine)
 	s.Nodes["n1"].Spec.ProviderID, s.Nodes["n2"].Spec.ProviderID = "aws:///1", "aws:///2"
 	s.Nodes["n2"].Status.Addresses = []corev1.NodeAddress{{Address: "10.0.0.2"}}
 	unlinked := func(i facts.Instance) facts.Machine { return facts.Machine{Role: facts.Master, Instance: i} }
