@@ -14,7 +14,7 @@ CONTRACT := go test -C test/contract . -count=1 -parallel=64
 # The race detector needs cgo, and so a C compiler.
 RACE := CGO_ENABLED=1
 
-.PHONY: build install krew-install dist sandbox-programs demo sandbox picture docs lint test test-long test-aws test-openstack fuzz bench clean
+.PHONY: build install krew-install dist sandbox-programs race-plugin demo sandbox picture docs lint test test-long test-aws test-openstack fuzz bench clean
 
 build:
 	go build -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ ./cmd/kubectl-machine
@@ -62,15 +62,18 @@ lint:
 	for module in $(TEST_MODULES); do (cd $$module && go vet -tags aws,nova ./... && golangci-lint run ./...) || exit; done
 	actionlint .github/workflows/*.yaml
 
-test: sandbox-programs
+# The end-to-end tests run --parallel under the race detector.
+race-plugin:
+	$(RACE) go build -race -ldflags '-s -w' -o bin/race/ ./cmd/kubectl-machine
+
+test: sandbox-programs race-plugin
 	hack/tools.sh krew
 	$(RACE) go test -race ./...
 	go build -C test/contract ./released
 	$(CONTRACT)
-	$(RACE) go build -race -ldflags '-s -w' -o bin/race/ ./cmd/kubectl-machine
 	$(E2E) -timeout=30m
 
-test-long: sandbox-programs
+test-long: sandbox-programs race-plugin
 	$(CONTRACT) -timeout=60m -run OnlyLeaks -long
 	$(E2E) -timeout=90m -v -run Long -long
 

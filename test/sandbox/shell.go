@@ -52,7 +52,7 @@ func (s *Shell) Racing() *Shell {
 	s.T.Helper()
 	folder := filepath.Join(Root(), "bin", "race")
 	if lookIn([]string{folder}, "kubectl-machine") == "" {
-		s.T.Fatalf("%s holds no plugin; make test builds it", folder)
+		s.T.Fatalf("%s holds no plugin; make race-plugin builds it", folder)
 	}
 	racing := s.With("GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	racing.Path = slices.Concat([]string{folder}, s.Path)
