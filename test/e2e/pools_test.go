@@ -237,7 +237,13 @@ func TestLongRollbackResumesAfterAKillAtEachWrite(t *testing.T) {
 			expect(t, killed || n > 4, "only %d writes were seen", n-1)
 			expect(t, w.standing(successor) || accountedFor(w.management, successor), "after write %d, the successor went without a record", n)
 			expireAnyClaim(w.management, w.Sizer())
-			sandbox.NewShell(t, w.management.Kubeconfig).Plugin(abort...).Exits(0)
+			finished := !w.hasMarker()
+			rerun := sandbox.NewShell(t, w.management.Kubeconfig).Plugin(abort...).Exits(0)
+			if finished {
+				// With nothing to back out of, a run writes nothing. So an expired claim stays, and binds nobody.
+				rerun.Says("no replace of it is under way")
+				w.management.Patch(w.Sizer(), `{"metadata":{"annotations":{%q:null}}}`, claimKey)
+			}
 			w.awaitGone(successor)
 			w.atRest(3, old...)
 		}
