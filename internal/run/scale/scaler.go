@@ -91,7 +91,9 @@ func (s *scaler) note(reading observe.Reading) (setState, error) {
 		state.Marker = *marker
 	}
 	if state.Marker.Operation == s.Operation && state.Marker.Begun() {
-		s.Begun, s.Successor = true, state.Marker.Successor
+		s.Begun = true
+		// A detached Machine's own marker names none, and is all that shows while its watch lags behind the set's.
+		s.Successor = cmp.Or(state.Marker.Successor, s.Successor)
 	}
 	return state, s.Writer.CheckClaim(state.Set.Annotations)
 }
