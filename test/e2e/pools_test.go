@@ -237,11 +237,13 @@ func TestLongRollbackResumesAfterAKillAtEachWrite(t *testing.T) {
 			expect(t, killed || n > 4, "only %d writes were seen", n-1)
 			expect(t, w.standing(successor) || accountedFor(w.management, successor), "after write %d, the successor went without a record", n)
 			expireAnyClaim(w.management, w.Sizer())
-			finished := !w.hasMarker()
-			rerun := sandbox.NewShell(t, w.management.Kubeconfig).Plugin(abort...).Exits(0)
+			finished := len(markersOn(w.management, w.Sizer())) == 0
+			rerunProxy := sandbox.NewProxy(t, w.management.Config)
+			rerun := sandbox.NewShell(t, kubeconfigFor(t, rerunProxy.URL)).Plugin(abort...).Exits(0)
 			if finished {
 				// With nothing to back out of, a run writes nothing. So an expired claim stays, and binds nobody.
 				rerun.Says("no replace of it is under way")
+				expect(t, len(rerunProxy.Requests(changesCluster)) == 0, "after write %d, a rerun with nothing to do changed the cluster", n)
 				w.management.Patch(w.Sizer(), `{"metadata":{"annotations":{%q:null}}}`, claimKey)
 			}
 			w.awaitGone(successor)

@@ -63,11 +63,12 @@ func expireAnyClaim(c sandbox.Cluster, anchor client.Object) {
 	}
 }
 
-// markers returns the values of a set's operation markers.
-func (w world) markers(name string) (all []string) {
-	set := sandbox.Set(name)
-	w.Exists(set)
-	for key, value := range set.Annotations {
+func (w world) markers(name string) []string { return markersOn(w.Cluster, sandbox.Set(name)) }
+
+// markersOn returns the values of the operation markers on a set, or on what owns its count.
+func markersOn(c sandbox.Cluster, sizer client.Object) (all []string) {
+	c.Exists(sizer)
+	for key, value := range sizer.GetAnnotations() {
 		if strings.HasPrefix(key, markerPrefix) {
 			all = append(all, value)
 		}

@@ -121,12 +121,6 @@ func (w workers) awaitGone(name string) {
 }
 
 // label sets a label to a JSON value.
-func (w workers) hasMarker() bool {
-	sizer := w.Sizer()
-	w.management.Exists(sizer)
-	return strings.Contains(fmt.Sprint(sizer.GetAnnotations()), markerPrefix)
-}
-
 func (w workers) label(name, key, value string) {
 	w.management.Patch(w.machine(name), `{"metadata":{"labels":{%q:%s}}}`, key, value)
 }
