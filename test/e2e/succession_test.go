@@ -159,7 +159,8 @@ func TestAbortOfAMasterReplace(t *testing.T) {
 // stalled runs a replace until it says something, interrupts it, and returns what it then says holds it.
 func (w world) stalled(old, says string) finding {
 	w.t.Helper()
-	job := w.StartPlugin(asJSON(replace(old)...)...).Await(says)
+	progressLine := "Z " + old + ": " // the plan may say it too, before there is anything to interrupt
+	job := w.StartPlugin(asJSON(replace(old)...)...).Await(progressLine).Await(says)
 	job.Signal(os.Interrupt)
 	findings := decode[report](w.t, job.Wait().Exits(130).Says("To resume")).Findings
 	i := slices.IndexFunc(findings, func(f finding) bool { return strings.Contains(f.Message, says) })
