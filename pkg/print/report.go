@@ -156,9 +156,6 @@ func (p *Printer) result(result model.Result) {
 	if r := result.Record; r != nil {
 		instance := cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))
 		p.paragraph(2, "Instance "+instance+` may still be running. It is recorded; see "orphans list".`)
-		if r.HoldsEtcd {
-			p.paragraph(2, `It may still be a member of etcd, and deleting it then costs a vote. "orphans terminate" checks that first.`)
-		}
 		p.advice(*r)
 	}
 }

@@ -64,6 +64,20 @@ func TestForceGivesTheControllerItsChance(t *testing.T) {
 	expect(t, len(w.stateFiles())+len(w.recordMaps()) == 0, "forget removes both copies")
 }
 
+func TestForcedMasterGetsNoDeleteCommand(t *testing.T) {
+	w := newWorld(t, "worker")
+	w.ManageControlPlane()
+	forceStuck := func(name string) sandbox.Result {
+		w.Annotate(name, standin.DeleteError, "access denied")
+		watching := w.StartPlugin("delete", name, "--yes").Await("access denied")
+		watching.Signal(os.Interrupt)
+		watching.Wait().Exits(130)
+		return w.Plugin(append(force(name), "--force-after", "0")...).Exits(0)
+	}
+	forceStuck("worker").Says("terminate-instances").Never("etcd")
+	forceStuck(w.Masters[0]).Never("terminate-instances").Says("describe-instances", "member of etcd")
+}
+
 func TestForceJudgesAgainAfterAConflict(t *testing.T) {
 	w := newWorld(t, "a")
 	w.removeLabel("a")

@@ -65,7 +65,8 @@ func TestIncident1TwoMastersOneHostingTheController(t *testing.T) {
 	decode[report](t, oc(asJSON("delete", host, "--dry-run")...).Exits(2)).has(t, "hosts-controller", "error", "refuses to delete its own host")
 	forced := oc("delete", host, "--yes", "--force-finalizers", "--ignore", "hosts-controller,control-plane-replacement,force-unsafe").Exits(0)
 	instance := standin.InstanceOf(sandbox.Machine(host))
-	forced.Says("forced", "aws ec2 terminate-instances --region us-east-2 --instance-ids "+instance.ID)
+	forced.Says("forced", "aws ec2 describe-instances --region us-east-2 --instance-ids "+instance.ID)
+	forced.Says("may still be a member of etcd").Never("terminate-instances")
 	expect(t, w.Running(host) && onlyRecord(t, w.Shell).InstanceID == instance.ID, "the running instance must be on record")
 }
 

@@ -134,7 +134,10 @@ func (r *Recorder) Record(ctx context.Context, m *facts.Machine, reason string) 
 	if err != nil {
 		return err
 	}
-	if m.ControlPlane() && provider.ReusesIDs(stamped.Provider) {
+	switch {
+	case m.HoldsEtcd():
+		stamped.Withheld = `it may still be a member of etcd, which "orphans terminate" checks first`
+	case m.ControlPlane() && provider.ReusesIDs(stamped.Provider):
 		stamped.Withheld = "it goes by a name, which a new master may take"
 	}
 	r.Orphan = &stamped
