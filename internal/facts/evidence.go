@@ -28,6 +28,7 @@ const (
 	EvidenceInfraCluster    Evidence = "infrastructure cluster"
 	EvidencePlacement       Evidence = "placement"
 	EvidenceVoters          Evidence = "voters"
+	EvidenceAPIServers      Evidence = "API servers"
 	EvidenceDrainRules      Evidence = "drain rules"
 	EvidenceController      Evidence = "controller"
 	EvidenceLog             Evidence = "log"

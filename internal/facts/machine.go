@@ -47,6 +47,12 @@ type Machine struct {
 	Complaint *Complaint
 	// Outdated is empty unless it is seen to differ from its set's template.
 	Outdated []model.Drift
+	// Ailments are the components of a control-plane Machine that its owner does not call healthy.
+	Ailments []string
+	// Unreported is true if its owner has yet to say how some of them are.
+	Unreported bool
+	// Unbalanced is nil unless it is a master whose successor would get no traffic.
+	Unbalanced *Unbalanced
 }
 
 // Complaint is a provider's error, in its own words.

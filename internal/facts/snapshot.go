@@ -166,49 +166,6 @@ type Controller struct {
 	Log []string
 }
 
-// ControlPlane is the state of etcd and of whatever replaces control-plane Machines.
-type ControlPlane struct {
-	// Members and Available count voters, and are zero where no operator counts them.
-	Members, Available int
-	// Unhealthy names the nodes whose etcd members are reported unhealthy.
-	Unhealthy []string
-	// Since is when the operator found a member unhealthy; zero if it does not say.
-	Since time.Time
-	// Changing is true while etcd adds a member.
-	Changing bool
-	NoQuorum bool
-	// Learners names the nodes whose members do not vote yet.
-	Learners []string
-	// Voters holds each voter's address by its member ID, where an operator publishes that.
-	Voters map[string]string
-	// MembersMatch is true if Manager reports that each member belongs to one of the Machines that are there now.
-	MembersMatch bool
-	// Complaints are the operator's conditions that tell of a fault or of work under way.
-	Complaints []string
-	// GuardOff is true while OpenShift's quorum guard is overridden.
-	GuardOff bool
-	// LeavesFirst is true where etcd's hook takes any deleted Machine's member out before the instance goes.
-	LeavesFirst bool
-	// Fenced is true of two members of which either carries on alone, once it has fenced the other.
-	Fenced bool
-	// External is true where etcd runs on no Node of the cluster.
-	External bool
-	// Unknown names a provider of which nothing is known, so that the worst is assumed.
-	Unknown string
-	// Message is what etcd's operator says of the members.
-	Message string
-	// Operator is the object that reports on the members; zero where there is none.
-	Operator model.Ref
-	// Manager is zero where nothing could replace a control-plane Machine.
-	Manager model.Ref
-	// Replicas is the wanted size; zero if unknown.
-	Replicas int
-	// Idle says why Manager will not act; empty if it will.
-	Idle string
-	// Ailing is true if that is for a fault, and not by choice.
-	Ailing bool
-}
-
 // Event is a Kubernetes event about a Machine.
 type Event struct {
 	MachineUID, Reason, Message string

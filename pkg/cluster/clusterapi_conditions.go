@@ -95,13 +95,13 @@ func oldCondition(machine *clusterv1.Machine, kind string) clusterv1.Condition {
 	return clusterv1.Condition{}
 }
 
-// inDoubt is true of a condition that is present and not True: a member that cannot be reached is reported Unknown.
-func inDoubt(machine *clusterv1.Machine, kind string) bool {
+// conditionOf has no status if neither version of the API holds it.
+func conditionOf(machine *clusterv1.Machine, kind string) metav1.Condition {
 	if c := meta.FindStatusCondition(machine.Status.Conditions, kind); c != nil {
-		return c.Status != metav1.ConditionTrue
+		return *c
 	}
-	status := oldCondition(machine, kind).Status
-	return status != "" && status != corev1.ConditionTrue
+	old := oldCondition(machine, kind)
+	return metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message, LastTransitionTime: old.LastTransitionTime}
 }
 
 // clusterAPIComplaint prefers the InfraMachine's own words to the Machine's copy of them.
@@ -111,9 +111,7 @@ func clusterAPIComplaint(m *facts.Machine, machine *clusterv1.Machine) *facts.Co
 		return &facts.Complaint{Source: infra.Kind + " " + infra.Name, Message: infra.Error, Creating: creating}
 	}
 	const kind = clusterv1.MachineInfrastructureReadyCondition
-	old := oldCondition(machine, kind)
-	converted := &metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message}
-	c := cmp.Or(meta.FindStatusCondition(machine.Status.Conditions, kind), converted)
+	c := conditionOf(machine, kind)
 	if c.Status == metav1.ConditionFalse && namesFailure(c.Reason) {
 		return &facts.Complaint{Source: "its condition " + kind, Message: cmp.Or(c.Message, c.Reason), Creating: creating}
 	}

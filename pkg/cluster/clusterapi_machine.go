@@ -26,6 +26,7 @@ type references struct {
 	placement  placement
 	rules      []*clusterv1.MachineDrainRule
 	namespaces []*corev1.Namespace
+	updating   []metav1.Object
 }
 
 func newReferences(v *View, s *facts.Snapshot) *references {
@@ -44,6 +45,7 @@ func newReferences(v *View, s *facts.Snapshot) *references {
 		}
 	}
 	r.placement = r.readPlacement()
+	r.addUpdating()
 	for _, node := range s.Nodes {
 		if node.Spec.ProviderID != "" {
 			r.nodes[node.Spec.ProviderID] = node
@@ -69,10 +71,7 @@ func (r *references) machine(traits api.Traits, object metav1.Object) *facts.Mac
 	r.addFaults(m)
 	r.addDrainPolicy(m, machine)
 	m.Hooks = hooksOf(m, plane)
-	etcdInDoubt := inDoubt(machine, "EtcdMemberHealthy") || inDoubt(machine, "EtcdPodHealthy")
-	if m.HoldsEtcd() && etcdInDoubt {
-		r.snapshot.ControlPlane.Unhealthy = append(r.snapshot.ControlPlane.Unhealthy, cmp.Or(m.Node, m.Name))
-	}
+	r.addComponents(m, machine, plane)
 	if m.Deletion != nil {
 		addClusterAPIStage(m, machine)
 	}

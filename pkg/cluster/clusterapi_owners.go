@@ -132,12 +132,14 @@ func (r *references) set(o *owner) *facts.Set {
 	set.Trouble = r.trouble(o)
 	set.Capacity = capacityIn(countOwner.Annotations)
 	r.addCountOwner(set, o)
+	set.Unscalable = cmp.Or(r.updateInPlace(o), set.Unscalable)
 	return set
 }
 
 // trouble says why a set makes no Machines; empty if nothing is seen against that.
 func (r *references) trouble(set *owner) string {
-	if _, disabled := set.Annotations[clusterv1.DisableMachineCreateAnnotation]; disabled {
+	// From v1.12 every set of a deployment has it, and the current one says false.
+	if value, present := set.Annotations[clusterv1.DisableMachineCreateAnnotation]; present && value != "false" {
 		return "it has annotation " + clusterv1.DisableMachineCreateAnnotation
 	}
 	if r.cluster != nil && r.cluster.DeletionTimestamp != nil {

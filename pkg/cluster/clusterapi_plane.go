@@ -140,10 +140,11 @@ func (r *references) addControlPlane() {
 	if state.failure != "" {
 		plane.Idle, plane.Ailing = "failing ("+state.failure+")", true
 	}
+	r.addPreconditions(state)
 	if len(members) == 0 {
 		return
 	}
-	plane.Replicas, plane.Message, plane.Since = state.replicas, state.etcdTrouble, state.since
+	plane.Replicas, plane.Message, plane.Since = state.replicas, state.etcdTrouble, cmp.Or(state.since, plane.Since)
 	// The owner overlooks a stranger among the members while a Machine has no Node, and its word is old unless it counts these Machines.
 	joining := slices.ContainsFunc(members, func(m *facts.Machine) bool { return m.Node == "" })
 	plane.MembersMatch = state.etcdHealthy && state.counted == len(members) && !joining && plane.Idle == ""
@@ -183,21 +184,29 @@ type planeState struct {
 	whole                bool
 	failure, etcdTrouble string
 	since                time.Time
+	version              string
+	conditions           []metav1.Condition
 }
 
 func (o *providerObject) planeState() planeState {
-	var spec struct{ Replicas int }
+	var spec struct {
+		Replicas int
+		Version  string
+	}
 	var status struct {
 		Replicas       int
 		ReadyReplicas  *int
 		Ready          bool
 		FailureMessage string
 		Conditions     []metav1.Condition
+		// V1Beta2 is where v1.9 and v1.10 keep the conditions of the next version.
+		V1Beta2 struct{ Conditions []metav1.Condition }
 	}
 	_ = json.Unmarshal(o.Spec, &spec) // providers differ; take what fits
 	_ = json.Unmarshal(o.Status, &status)
 	state := planeState{replicas: spec.Replicas, ready: status.ReadyReplicas, whole: status.Ready, failure: status.FailureMessage}
-	state.counted = status.Replicas
+	state.counted, state.version = status.Replicas, spec.Version
+	state.conditions = slices.Concat(status.V1Beta2.Conditions, status.Conditions)
 	for _, c := range status.Conditions {
 		if strings.HasPrefix(c.Type, "EtcdClusterHealthy") && c.Status == metav1.ConditionTrue {
 			state.etcdHealthy = true

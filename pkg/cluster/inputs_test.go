@@ -27,6 +27,8 @@ const (
 
 // object is one of an input's. Its fields are the insides of YAML flow mappings.
 type object struct {
+	// created is long ago unless it is set.
+	created, data                     string
 	apiVersion, kind, namespace, name string
 	labels, annotations, metadata     string
 	spec, status                      string
@@ -39,9 +41,9 @@ type input []*object
 func also(fields *string, more string) { *fields = strings.TrimPrefix(*fields+", "+more, ", ") }
 
 func (o *object) String() string {
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, spec: {%s}, status: {%s},\n"+
-		" metadata: {name: %q, namespace: %q, uid: %[5]q, labels: {%[7]s}, annotations: {%s}, creationTimestamp: %q, %s}}\n",
-		o.apiVersion, o.kind, o.spec, o.status, o.name, o.namespace, o.labels, o.annotations, longAgo, o.metadata)
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, spec: {%s}, status: {%s}, data: {%[11]s},\n"+
+		" metadata: {name: %[5]q, namespace: %[6]q, uid: %[5]q, labels: {%[7]s}, annotations: {%[8]s}, creationTimestamp: %[9]q, %[10]s}}\n",
+		o.apiVersion, o.kind, o.spec, o.status, o.name, o.namespace, o.labels, o.annotations, cmp.Or(o.created, longAgo), o.metadata, o.data)
 }
 
 func (o *object) ownedBy(owner *object) *object {
@@ -163,6 +165,11 @@ type diagnosis struct {
 
 func (in input) doctor(t *testing.T, names ...string) diagnosis {
 	return diagnose(t, "-", in.String(), names...)
+}
+
+func (in input) snapshot(t *testing.T) *cluster.Snapshot {
+	client := must(cluster.Load([]string{"-"}, strings.NewReader(in.String()), cluster.Config{}))
+	return must(must(client.Fleet(t.Context())).Sites[0].Read(t.Context(), model.Intent{})).Snapshot()
 }
 
 func diagnose(t *testing.T, path, stdin string, names ...string) diagnosis {

@@ -35,6 +35,7 @@ func kinds() []kind {
 		{evidence: facts.EvidenceControlPlane, essential: true, optional: true},
 		{evidence: facts.EvidenceEtcd, essential: true, optional: true},
 		{evidence: facts.EvidenceVoters, essential: true},
+		{evidence: facts.EvidenceAPIServers, essential: true, advisory: true},
 		{evidence: facts.EvidenceNodePools, essential: true, optional: true},
 		{evidence: facts.EvidenceHosts, optional: true},
 		{evidence: facts.EvidenceDrainRules, optional: true},

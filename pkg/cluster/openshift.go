@@ -80,6 +80,7 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 		v.listing(facts.EvidenceEtcd, kube.Query{Resource: etcds}),
 		v.listing(facts.EvidenceControlPlane, kube.Query{Resource: controlPlaneSets, Namespace: s.Namespace}),
 		voterListing(v),
+		apiServerListing(v),
 	}
 	if v.outline() {
 		return append(listings, plane...)
@@ -115,10 +116,14 @@ func (a openShift) assemble(v *View, s *facts.Snapshot) {
 		template := provider.Clues{Spec: rawOf(object.Spec.Template.Spec.ProviderSpec.Value), Platform: platform}
 		s.Places = append(s.Places, v.identify(object, nil, template))
 	}
+	masterSpecs := map[*facts.Machine]json.RawMessage{}
 	for _, object := range objects[*machinev1beta1.Machine](v, facts.EvidenceMachines) {
 		m := a.machine(v, s, object, platform)
 		m.Outdated = templates.outdated(m, object)
 		s.Machines = append(s.Machines, m)
+		if m.Role == facts.Master {
+			masterSpecs[m] = rawOf(object.Spec.ProviderSpec.Value)
+		}
 	}
 	for _, object := range objects[*machinev1beta1.MachineHealthCheck](v, facts.EvidenceHealthChecks) {
 		s.HealthChecks = append(s.HealthChecks, healthCheck(object))
@@ -129,6 +134,8 @@ func (a openShift) assemble(v *View, s *facts.Snapshot) {
 		s.Hosts = append(s.Hosts, host)
 	}
 	s.ControlPlane = controlPlane(v, s)
+	addControlPlaneSet(v, s)
+	addBalancers(v, masterSpecs, platform)
 	s.Controller = facts.Controller{Namespace: a.namespace, Deployment: a.deployment, Container: "machine-controller"}
 	findController(v, s, func(name string) bool { return providerLease.MatchString(name) && !otherLease.MatchString(name) })
 	if s.Controller.Pod != nil {

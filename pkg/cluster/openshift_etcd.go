@@ -3,23 +3,18 @@ package cluster
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
-	machinev1 "github.com/openshift/api/machine/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
@@ -32,13 +27,15 @@ type etcdOperator struct {
 				Replicas int `json:"replicas"`
 			} `json:"controlPlane"`
 		} `json:"observedConfig"`
-		Overrides struct {
-			// GuardOff is a boolean, or one in quotes.
-			GuardOff json.RawMessage `json:"useUnsupportedUnsafeNonHANonProductionUnstableEtcd"`
-		} `json:"unsupportedConfigOverrides"`
+		Overrides map[string]json.RawMessage `json:"unsupportedConfigOverrides"`
 	} `json:"spec"`
 	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
+		Conditions     []metav1.Condition `json:"conditions"`
+		LatestRevision int                `json:"latestAvailableRevision"`
+		Nodes          []struct {
+			Name     string `json:"nodeName"`
+			Revision int    `json:"currentRevision"`
+		} `json:"nodeStatuses"`
 	} `json:"status"`
 }
 
@@ -53,7 +50,8 @@ func controlPlane(v *View, s *facts.Snapshot) facts.ControlPlane {
 		plane.Operator, plane.Replicas = refOf(etcds.Group, etcds.Kind, etcd), etcd.Spec.ObservedConfig.ControlPlane.Replicas
 		conditions := etcd.Status.Conditions
 		plane.Complaints = complaints(conditions)
-		plane.GuardOff, _ = strconv.ParseBool(strings.Trim(string(etcd.Spec.Overrides.GuardOff), `"`)) // anything else leaves it on
+		plane.GuardOff, plane.Overrides = etcd.overrides()
+		plane.Rollout = etcd.rollout()
 		plane.Changing = meta.IsStatusConditionTrue(conditions, "EtcdMembersProgressing")
 		for _, kind := range []string{"EtcdMembersDegraded", "EtcdMembersAvailable"} {
 			c := meta.FindStatusCondition(conditions, kind)
@@ -82,22 +80,46 @@ func controlPlane(v *View, s *facts.Snapshot) facts.ControlPlane {
 	for _, infrastructure := range objects[*configv1.Infrastructure](v, facts.EvidenceIdentity) {
 		plane.Fenced = infrastructure.Status.ControlPlaneTopology == configv1.DualReplicaTopologyMode
 	}
-	leaveOutLearners(v, s, &plane)
-	for _, set := range objects[*machinev1.ControlPlaneMachineSet](v, facts.EvidenceControlPlane) {
-		plane.Manager = refOf(api.OpenShift.Group, "ControlPlaneMachineSet", set)
-		plane.Replicas = cmp.Or(plane.Replicas, int(ptr.Deref(set.Spec.Replicas, 0)))
-		if set.Spec.State != machinev1.ControlPlaneMachineSetStateActive {
-			plane.Idle = "Inactive"
-			continue
+	for _, configMap := range objects[*corev1.ConfigMap](v, facts.EvidenceVoters) {
+		plane.Voters = configMap.Data
+	}
+	countOnlyVoters(s, &plane)
+	plane.APIServers = apiServers(v, s)
+	return plane
+}
+
+func (e *etcdOperator) overrides() (guardOff bool, kind facts.Overrides) {
+	value, switched := e.Spec.Overrides[succession.GuardKey]
+	guardOff, _ = strconv.ParseBool(strings.Trim(string(value), `"`)) // anything else leaves it on
+	switch others := len(e.Spec.Overrides); {
+	case e.Spec.Overrides == nil:
+		return false, facts.NoOverrides
+	case others == 0, others == 1 && switched:
+		return guardOff, facts.OnlyTheGuard
+	}
+	return guardOff, facts.OtherOverrides
+}
+
+func (e *etcdOperator) rollout() facts.Rollout {
+	if len(e.Status.Nodes) == 0 {
+		return facts.Rollout{}
+	}
+	rollout := facts.Rollout{Latest: e.Status.LatestRevision}
+	for _, node := range e.Status.Nodes {
+		if node.Revision != rollout.Latest {
+			rollout.Behind = append(rollout.Behind, node.Name)
 		}
-		if c := meta.FindStatusCondition(set.Status.Conditions, "Degraded"); c != nil && c.Status == metav1.ConditionTrue {
-			plane.Idle, plane.Ailing = "Degraded ("+cmp.Or(c.Message, c.Reason)+")", true
-		}
-		if c := meta.FindStatusCondition(set.Status.Conditions, "Error"); c != nil && c.Status == metav1.ConditionTrue {
-			plane.Idle, plane.Ailing = "failing ("+cmp.Or(c.Message, c.Reason)+")", true
+		if node.Revision == 0 {
+			rollout.Bare = append(rollout.Bare, node.Name)
 		}
 	}
-	return plane
+	if c := meta.FindStatusCondition(e.Status.Conditions, "NodeInstallerProgressing"); c != nil {
+		inStep := (c.Status == metav1.ConditionTrue) == (len(rollout.Behind) > 0)
+		if inStep {
+			rollout.Since = c.LastTransitionTime.Time
+		}
+	}
+	return rollout
 }
 
 // complaints leaves out the count of the members, which is quoted anyway.
@@ -122,48 +144,4 @@ func doubtCount(plane facts.ControlPlane, conditions []metav1.Condition) string 
 		return "etcd's operator gives no count of the members"
 	}
 	return ""
-}
-
-// etcdEndpoints is the ConfigMap that holds the address of each voter.
-const etcdEndpoints = "etcd-endpoints"
-
-// voterListing is nil until etcd's operator is known to be there.
-func voterListing(v *View) *listing {
-	if len(objects[*etcdOperator](v, facts.EvidenceEtcd)) == 0 {
-		return nil
-	}
-	return v.listing(facts.EvidenceVoters, kube.Query{Resource: kube.ConfigMaps, Namespace: "openshift-etcd", Fields: kube.Named(etcdEndpoints)})
-}
-
-// leaveOutLearners corrects the operator's count, which takes a learner for a member like any other.
-func leaveOutLearners(v *View, s *facts.Snapshot, plane *facts.ControlPlane) {
-	for _, configMap := range objects[*corev1.ConfigMap](v, facts.EvidenceVoters) {
-		plane.Voters = configMap.Data
-	}
-	voters := slices.Collect(maps.Values(plane.Voters))
-	learners := plane.Members - len(voters)
-	if len(voters) == 0 || learners <= 0 {
-		return
-	}
-	votes := func(address string) bool { return slices.Contains(voters, address) }
-	for name, node := range s.Nodes {
-		if nodes.HoldsEtcd(node) && !slices.ContainsFunc(addressesOf(s, node), votes) {
-			plane.Learners = append(plane.Learners, name)
-		}
-	}
-	plane.Unhealthy = slices.DeleteFunc(plane.Unhealthy, func(name string) bool {
-		return slices.Contains(plane.Learners, name) || strings.HasPrefix(name, "NAME-PENDING-")
-	})
-	plane.Members, plane.Changing = len(voters), true
-	plane.Available = min(plane.Available, len(voters)-len(plane.Unhealthy))
-}
-
-func addressesOf(s *facts.Snapshot, node *corev1.Node) []string {
-	all := addresses(nil, node)
-	for _, m := range s.Machines {
-		if m.Node == node.Name {
-			all = append(all, m.Instance.Lookup.Addresses...)
-		}
-	}
-	return all
 }

@@ -72,10 +72,13 @@ func templateDrift(from, to machineTemplate) []model.Drift {
 // outdated goes by the version, and by the template that the InfraMachine was cloned from, since templates are not edited.
 func (r *references) outdated(m *facts.Machine, machine *clusterv1.Machine) []model.Drift {
 	set := r.owners[m.Owner.Kind+"/"+m.Owner.Name]
-	if set == nil || m.Deletion != nil {
+	if set == nil || m.Deletion != nil || updatingInPlace(m.Annotations) {
 		return nil
 	}
 	actual := machineTemplate{Version: machine.Spec.Version}
+	if upgradesInPlace(set) {
+		actual.Version = ""
+	}
 	if infra := r.infra[machine.Spec.InfrastructureRef.Kind+"/"+machine.Spec.InfrastructureRef.Name]; infra != nil {
 		actual.InfrastructureRef.Name = infra.Annotations[clusterv1.TemplateClonedFromNameAnnotation]
 	}

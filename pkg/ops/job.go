@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -38,6 +39,9 @@ func newJob(p *plan, t *target, env *removal.Env) *job {
 	j.operation = p.operationFor(j)
 	return j
 }
+
+// lastLook bounds the reading with which a master's job ends.
+const lastLook = 10 * time.Second
 
 func timeoutFor(options Options, m *facts.Machine) time.Duration {
 	switch {
@@ -73,6 +77,7 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 		defer cancel()
 		outcome, err := j.operation.Finish(ctx, parent)
 		j.leaveEvent(ctx)
+		j.tellOfEtcd(parent)
 		if err != nil {
 			return j.fail(ctx, parent, err)
 		}
@@ -90,6 +95,21 @@ func (j *job) leaveEvent(ctx context.Context) {
 		j.event.leave(ctx, j.env.Writer)
 		j.event = nil
 	}
+}
+
+// tellOfEtcd ends a master's job with etcd's state, however the job went, unless the user has interrupted it.
+func (j *job) tellOfEtcd(parent context.Context) {
+	if !j.target.shown().HoldsEtcd() || parent.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(parent, lastLook)
+	defer cancel()
+	reading, err := j.env.Reader.Overview(ctx)
+	if err != nil || !quorum.Seen(reading.Snapshot) {
+		j.env.Report.Remark(`etcd's state could not be read; try "doctor"`)
+		return
+	}
+	j.env.Report.Remark("%s", quorum.Describe(reading.Snapshot))
 }
 
 func (j *job) succeeded() bool { return j.ended && j.err == nil }

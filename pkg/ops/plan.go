@@ -194,12 +194,12 @@ func inOrder(s *facts.Snapshot, targets []model.Ref) []model.Ref {
 	return slices.SortedStableFunc(slices.Values(targets), func(a, b model.Ref) int { return rank(a) - rank(b) })
 }
 
-// leavingOrDown is true of a control-plane Machine that is on its way out already, or whose etcd member is unhealthy.
+// leavingOrDown is true of a control-plane Machine that is on its way out already, or is not healthy.
 func leavingOrDown(s *facts.Snapshot, m *facts.Machine) bool {
 	if m.Deletion != nil || succession.Of(s, m.Ref).Successor != nil {
 		return true
 	}
-	return m.HoldsEtcd() && !quorum.Healthy(s, quorum.MemberOf(s, m))
+	return quorum.Ailing(s, m)
 }
 
 // writes is false of a plan that only watches, which needs no confirmation.

@@ -3,7 +3,6 @@ package preflight
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -11,7 +10,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -21,7 +19,8 @@ var controlPlaneReplacement = &check{
 	summary: "Nothing will replace this control-plane Machine",
 	explanation: "An error where the etcd hook would wait for ever: the member is healthy, etcd has no surplus voter, " +
 		"and there is no Active, sound ControlPlaneMachineSet; or the control plane that owns the hook is paused. " +
-		"Otherwise a warning, since the control plane stays a member short. Unknown for a [provider that is not known](distributions.md).",
+		"Otherwise a warning, since the control plane stays a member short. Unknown for a [provider that is not known](distributions.md). " +
+		"Also an error where the owner's [own preconditions](dead-master.md#who-makes-the-successor) fail.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		if !m.ControlPlane() || s.replacesByCopy(m) {
@@ -41,7 +40,7 @@ var controlPlaneReplacement = &check{
 		if s.Set(m.Owner) == nil && !s.require(m, facts.EvidenceControlPlane) {
 			return
 		}
-		if !s.require(m, facts.EvidenceNodes) || replacementComes(s.proposal, m) {
+		if !s.require(m, facts.EvidenceNodes) || reportPreconditions(s, m) || replacementComes(s.proposal, m) {
 			return
 		}
 		if awaitsSuccessor(s.proposal, m) {
@@ -65,7 +64,7 @@ func replacementComes(s *proposal, m *facts.Machine) bool {
 			staying++
 		}
 	}
-	if quorum.Replaced(s.Snapshot, m) {
+	if quorum.Replaced(s.Snapshot, m) || quorum.Heir(s.Snapshot, m) != nil {
 		return true
 	}
 	return m.HoldsEtcd() && staying >= quorum.Wanted(s.Snapshot)
@@ -99,54 +98,20 @@ func whyUnmanaged(s *facts.Snapshot, m *facts.Machine) string {
 }
 
 func provideSuccessor(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
+	plane := s.ControlPlane
+	if answer := answerToDeath(s, m); answer != nil && succession.Applies(s, m) {
+		return answer
+	}
+	if plane.Ailing { // a copy would be one master too many once it works again
+		return one(remedy.Safe("Mend what it reports", s.CLI.On("describe", plane.Manager)))
+	}
 	options := one(remedy.Safe("Create a successor from a copy of this Machine's spec, and wait until it has joined etcd"))
 	if succession.Applies(s, m) {
 		options = one(replaceMaster(s, m))
 	}
-	if manager := s.ControlPlane.Manager; manager.Kind == "ControlPlaneMachineSet" && s.ControlPlane.Idle != "" {
-		const activate = "Make the set Active and healthy; that cannot be undone, and it then replaces every Machine that differs from its template"
-		options = append(options, remedy.Disruptive(activate, s.CLI.On("edit", manager)))
+	if plane.Manager.Kind == "ControlPlaneMachineSet" && plane.Idle == "Inactive" {
+		const activate = "Make the set Active; that cannot be undone, and it then replaces every Machine that differs from its template"
+		options = append(options, remedy.Disruptive(activate, s.CLI.On("edit", plane.Manager)))
 	}
 	return options
-}
-
-var controlPlaneCordoned = &check{
-	id:      "control-plane-cordoned",
-	summary: "Another control-plane node is cordoned, so the controller will not start this drain",
-	explanation: "An error, since someone has to uncordon it; a warning if that node's own Machine is being deleted. " +
-		"The controller names the other node only in its log.",
-	refuses: true,
-	target: func(s *scope, m *facts.Machine) {
-		if !m.ControlPlane() || !drain.Drains(m, s.intent) || !s.require(m, facts.EvidenceNodes) {
-			return
-		}
-		for _, other := range cordonedPeers(s.Snapshot, m) {
-			goesFirst := slices.ContainsFunc(s.earlier(m), func(e *facts.Machine) bool { return e.Node == other })
-			switch {
-			case goesFirst:
-			case s.currentDrains().Leaving(other):
-				s.report(model.Warning, m.Ref, "This drain will not start until control-plane node %s, which is being deleted, is gone.", other).
-					about(model.NodeRef(other))
-			default:
-				s.report(model.Error, m.Ref, "Control-plane node %s is cordoned, and the controller will not start this drain while it is.", other).
-					about(model.NodeRef(other)).offer(uncordonOption(s.Snapshot, other))
-			}
-		}
-	},
-}
-
-func uncordonOption(s *facts.Snapshot, node string) remedy.Option {
-	return remedy.Disruptive("Find out why it is cordoned, and uncordon it unless an upgrade or a repair is under way", setCordon(s, node, false)).
-		UndoneBy(setCordon(s, node, true))
-}
-
-// cordonedPeers names the control-plane nodes that keep m's drain from starting.
-func cordonedPeers(s *facts.Snapshot, m *facts.Machine) []string {
-	own := s.Nodes[m.Node]
-	if own == nil || own.Spec.Unschedulable || !nodes.ControlPlane(own) || !m.API.SerialDrains {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool {
-		return !s.Nodes[name].Spec.Unschedulable || !nodes.ControlPlane(s.Nodes[name])
-	})
 }

@@ -50,13 +50,7 @@ func reportEtcdHealth(s *scope) {
 		}
 		return
 	}
-	message := fmt.Sprintf("etcd has %d of %d members healthy", count.Survivors, count.Voters)
-	if len(down) > 0 {
-		message += " (down: " + text.List(down) + ")"
-	}
-	if missing > 0 {
-		message += fmt.Sprintf(", and is meant to have %d", count.Voters+missing)
-	}
+	message := quorum.Describe(s.Snapshot)
 	severity := severityNow(s.proposal, etcdRecovering(s.Snapshot, count, down, missing))
 	switch spare := count.Survivors - count.Needed(); {
 	case s.ControlPlane.Fenced && count.Survivors == 1 && !s.ControlPlane.NoQuorum:
@@ -75,18 +69,28 @@ func reportEtcdHealth(s *scope) {
 		}
 	}
 	if severity != model.Info {
-		options := mendControlPlane(s.Snapshot, nil)
-		if missing > 0 && len(down) == 0 {
-			options = append(options, restoreMaster(s.Snapshot)...)
-		}
-		finding.offer(append(options, remedy.Safe("Read etcd's status", s.CLI.On("describe", finding.Object)))...)
+		finding.offer(mendEtcd(s.Snapshot, finding.Object, down, missing)...)
 	}
+}
+
+func mendEtcd(s *facts.Snapshot, etcd model.Ref, down []string, missing int) []remedy.Option {
+	if answer := answerToAnyDeath(s); answer != nil {
+		return answer
+	}
+	options := mendControlPlane(s, nil)
+	if missing > 0 && len(down) == 0 {
+		options = append(options, restoreMaster(s)...)
+	}
+	if lost, stuck := succession.StuckWithoutMachine(s); stuck {
+		options = append(options, removeMemberOptions(s, lost)...)
+	}
+	return append(options, remedy.Safe("Read etcd's status", s.CLI.On("describe", etcd)))
 }
 
 // etcdRecovering is true if all that etcd lacks is on its way back.
 func etcdRecovering(s *facts.Snapshot, count quorum.Count, down []string, missing int) bool {
 	coming := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
-		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !succession.Votes(s, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
+		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !quorum.Votes(s, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
 	})
 	lasting := slices.ContainsFunc(down, func(name string) bool {
 		m, node := machineOn(s, name), s.Nodes[name]

@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -33,33 +34,44 @@ func healthyPeer(s *facts.Snapshot, others ...*facts.Machine) string {
 	return ""
 }
 
-// backUpEtcd runs on a master that stays; empty if none is healthy.
-func backUpEtcd(s *facts.Snapshot, leaving *facts.Machine) string {
-	peer := healthyPeer(s, leaving, succession.Of(s, leaving.Ref).Successor)
+// etcdctl runs on a healthy member other than the pair's; it is empty if there is none.
+func etcdctl(s *facts.Snapshot, pair succession.Pair, command ...string) string {
+	peer := healthyPeer(s, pair.Old, pair.Successor)
 	if peer == "" {
 		return ""
 	}
-	const script, folder = "/usr/local/bin/cluster-backup.sh", "/home/core/assets/backup"
-	return shell.Command(s.CLI, "debug", "--as-root", "node/"+peer, "--", "chroot", "/host", script, folder)
+	return s.CLI.On("exec", etcdPod(peer), append([]string{"-c", "etcdctl", "--"}, command...)...)
+}
+
+func listMembers(s *facts.Snapshot, pair succession.Pair) string {
+	return etcdctl(s, pair, "etcdctl", "member", "list", "-w", "table")
+}
+
+// removeMember is empty where the member's ID is not known.
+func removeMember(s *facts.Snapshot, pair succession.Pair) string {
+	if pair.Member == "" {
+		return ""
+	}
+	return etcdctl(s, pair, "etcdctl", "member", "remove", pair.Member)
 }
 
 func removeMemberOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
-	peer := healthyPeer(s, pair.Old, pair.Successor)
-	if peer == "" {
+	list, remove := listMembers(s, pair), removeMember(s, pair)
+	switch {
+	case list == "":
 		return nil
-	}
-	etcdctl := func(args ...string) string {
-		return s.CLI.On("exec", etcdPod(peer), append([]string{"-c", "etcdctl", "--", "etcdctl"}, args...)...)
-	}
-	list := etcdctl("member", "list", "-w", "table")
-	if pair.Member == "" {
+	case remove == "":
 		return one(remedy.Safe(`List the members; "etcdctl member remove" takes the ID of `+pair.Node, list))
 	}
-	return []remedy.Option{
-		remedy.Safe("List the members, and give the operator more time", list),
-		remedy.Destructive("If the list shows "+pair.Node+" under this ID, remove it by hand; its membership is lost, and it can never rejoin",
-			etcdctl("member", "remove", pair.Member)),
-	}
+	return one(remedy.Destructive("Remove member "+pair.Node+" by hand; its membership is lost, and it can never rejoin", remove))
+}
+
+// removeLearner finds the ID on the spot, since the operator publishes only those of voters. It can match no voter.
+func removeLearner(s *facts.Snapshot, m *facts.Machine, address string) remedy.Option {
+	peerURL := "//" + net.JoinHostPort(address, "2380")
+	script := "etcdctl member remove $(etcdctl member list | grep -F " + shell.Quote(peerURL) + " | grep 'true$' | cut -d, -f1)"
+	return remedy.Destructive("Remove the learner by hand; it has no data, and only its membership is lost",
+		etcdctl(s, succession.Of(s, m.Ref), "sh", "-c", script))
 }
 
 func memberLog(s *facts.Snapshot, node string) remedy.Option {
@@ -76,14 +88,13 @@ func restartEtcdOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Option
 	}
 }
 
-// switchGuardOff applies while the guard withholds new revisions. Its undo leaves other overrides alone.
+// switchGuardOff applies while the guard withholds new revisions, which it never does during a rollout.
 func switchGuardOff(s *facts.Snapshot) remedy.Option {
-	const guarded = 3
-	if s.ControlPlane.GuardOff || s.ControlPlane.Available >= guarded {
+	if s.ControlPlane.GuardOff || s.ControlPlane.Available >= succession.GuardedSize || !quorum.Settled(s) {
 		return remedy.Option{}
 	}
 	return remedy.Disruptive("Switch the quorum guard off until the member has joined; the API may drop out briefly",
-		succession.SetGuard(s.CLI, false)).UndoneBy(succession.SetGuard(s.CLI, true))
+		succession.GuardOff(s)).UndoneBy(succession.GuardOn(s))
 }
 
 // deleteMemberSecrets applies once the old member has left.

@@ -26,7 +26,7 @@ var machineFailed = &check{
 		finding := s.report(either(needsAction, model.Warning, model.Info), m.Ref, "This Machine has failed: %s", failure)
 		if needsAction {
 			const summary = "It will not recover. Mend the cause, or a successor fails the same way, and then delete it"
-			finding.offer(deleteOption(s.Snapshot, summary, m.Ref))
+			finding.offer(orGiveUp(s.Snapshot, m, summary)...)
 		}
 	},
 }
@@ -43,7 +43,7 @@ var nodeMissing = &check{
 			s.ifDeleting(m, " The deletion has nothing to drain.")).about(model.NodeRef(m.Node))
 		if !s.judging() {
 			restart := remedy.Disruptive("Restart the instance, so that its kubelet registers again")
-			finding.offer(restart, deleteOption(s.Snapshot, "Delete the Machine", m.Ref))
+			finding.offer(orGiveUp(s.Snapshot, m, "Delete the Machine", restart)...)
 		}
 	},
 }

@@ -10,7 +10,9 @@ var groups = []struct {
 		lifecycleHook, controllerDown, missingReference, bareMetalHost,
 	}},
 	{"Health", []*check{nodeUnhealthy, providerError, etcdDegraded, setShort}},
-	{"Control plane", []*check{etcdQuorum, controlPlaneReplacement, masterSuccessor, controlPlaneCordoned, skipDrainHooks}},
+	{"Control plane", []*check{
+		etcdQuorum, etcdRevision, controlPlaneReplacement, masterSuccessor, apiLoadBalancer, controlPlaneCordoned, skipDrainHooks, etcdBackup,
+	}},
 	{"Drain", []*check{pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, moveFirst, drainSkipped}},
 	{"Data", []*check{localVolume, attachedVolume, unmanagedPod, emptyDirData}},
 	{"Fleet", []*check{machineFailed, nodeMissing, nodeWithoutMachine, duplicateInstance, foreignCluster, paused, openOrphan}},

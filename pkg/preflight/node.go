@@ -115,11 +115,8 @@ func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
 	if severity == model.Info {
 		return
 	}
-	giveUp := deleteOption(s.Snapshot, "Give it up, and delete the Machine", m.Ref)
-	if m.HoldsEtcd() {
-		giveUp = replaceMember(s.Snapshot, m)
-	}
-	finding.offer(remedy.Safe("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(node.Name))), inspectInstance(s.Snapshot, m), giveUp)
+	look := remedy.Safe("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(node.Name)))
+	finding.offer(orGiveUp(s.Snapshot, m, "Give it up, and delete the Machine", look, inspectInstance(s.Snapshot, m))...)
 }
 
 // describeRemediation says whether a health check will act on a Machine, as a sentence.

@@ -9,7 +9,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -27,22 +26,31 @@ var etcdQuorum = &check{
 		"[Distributions](distributions.md) says which Machines are members.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
-		if !m.ControlPlane() || reportLastOfRole(s, m) || !s.require(m, facts.EvidenceNodes) || quorum.MemberOf(s.Snapshot, m) == "" {
+		if !m.ControlPlane() || reportLastOfRole(s, m) || !s.require(m, facts.EvidenceNodes) {
 			return
 		}
-		if !s.require(m, facts.EvidenceEtcd) && !s.require(m, facts.EvidenceMachines) {
-			return
+		if quorum.MemberOf(s.Snapshot, m) != "" {
+			judgeMember(s, m)
 		}
-		if !quorum.Vouched(s.Snapshot) {
-			s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
-				fix("Check each member before you go on", s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
-			s.skip(m, cmp.Or(s.Unread(facts.EvidenceControlPlane, ""), "nothing shows the health of etcd's members"))
+		if !s.hasRefused(m) {
+			reportLastAPIServer(s, m)
 		}
-		if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
-			s.require(m, facts.EvidenceVoters)
-		}
-		reportMajority(s, m)
 	},
+}
+
+func judgeMember(s *scope, m *facts.Machine) {
+	if !s.require(m, facts.EvidenceEtcd) && !s.require(m, facts.EvidenceMachines) {
+		return
+	}
+	if !quorum.Vouched(s.Snapshot) {
+		s.report(model.Unknown, m.Ref, "etcd's members have no Nodes, and nothing that was read shows whether the others are healthy.").
+			fix("Check each member before you go on", s.CLI.On("describe", cmp.Or(s.ControlPlane.Manager, m.Ref)))
+		s.skip(m, cmp.Or(s.Unread(facts.EvidenceControlPlane, ""), "nothing shows the health of etcd's members"))
+	}
+	if slices.ContainsFunc(s.Machines, s.mayBeLearning) {
+		s.require(m, facts.EvidenceVoters)
+	}
+	reportMajority(s, m)
 }
 
 // mayBeLearning is true of a member that has lately joined older ones.
@@ -152,25 +160,10 @@ func mendControlPlane(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 		case other.Deletion != nil:
 			options = append(options, remedy.Safe("See the deletion of "+other.Name+" through first", s.CLI.OnMachine("doctor", other.Ref)))
 		case !quorum.Healthy(s, quorum.MemberOf(s, other)):
-			repair := remedy.Safe("Repair "+other.Name+", which is unhealthy", s.CLI.OnMachine("doctor", other.Ref))
-			options = append(options, repair, replaceMember(s, other))
+			options = append(options, mendMaster(s, other)...)
 		}
 	}
 	return options
-}
-
-// replaceMember applies where etcd keeps its majority without this unhealthy member.
-func replaceMember(s *facts.Snapshot, m *facts.Machine) remedy.Option {
-	if count := quorum.After(s, []*facts.Machine{m}, nil); count.Survivors < count.Needed() {
-		return remedy.Option{}
-	}
-	if quorum.Replaced(s, m) {
-		return deleteOption(s, "Have "+m.Name+" replaced first", m.Ref)
-	}
-	if succession.Applies(s, m) && succession.Takes(s, m) {
-		return replaceMaster(s, m)
-	}
-	return deleteOption(s, "Create a successor for "+m.Name+", and delete that one first", m.Ref)
 }
 
 // isStepwise is true if each control-plane Machine is replaced before the next is deleted.

@@ -122,9 +122,9 @@ func (f *fixture) loseMaster(name string) {
 }
 
 var guardPairs = []pair{
-	{check: "etcd-quorum", name: "points at the unhealthy master", targets: "m0", fires: model.Error, offers: "machine delete m1", never: "--ignore",
+	{check: "etcd-quorum", name: "points at the unhealthy master", targets: "m0", fires: model.Error, offers: "machine replace m1", never: "--ignore",
 		build: only(func(f *fixture) { f.loseMaster("m1") })},
-	{check: "pdb-blocks-drain", name: "etcd's guard", targets: "m0", fires: model.Error, says: "must stay as it is", offers: "machine doctor m1", never: patchesBudget,
+	{check: "pdb-blocks-drain", name: "etcd's guard", targets: "m0", fires: model.Error, says: "must stay as it is", offers: "machine replace m1", never: patchesBudget,
 		build: only(func(f *fixture) {
 			f.ControlPlane.Idle = "Inactive"
 			f.loseMaster("m1")

@@ -47,7 +47,7 @@ var rollPairs = []pair{
 		f.deleting("w1", facts.StageInstance, 0)
 		f.m("w0").Finalizers = either(bad, nil, f.m("w0").Finalizers)
 	}),
-	ambiguous("unready sibling before v1.7, where no hook would hold", "v1.7", func(f *fixture, bad bool) {
+	ambiguous("unready sibling up to v1.8, where no hook would hold", "v1.8", func(f *fixture, bad bool) {
 		f.onClusterAPI()
 		f.m("w0").Finalizers = nil
 		f.unplug("w1")

@@ -50,6 +50,13 @@ func (s *scope) require(m *facts.Machine, evidence ...facts.Evidence) bool {
 	return true
 }
 
+// hasRefused is true if the running check has raised an error about m.
+func (s *scope) hasRefused(m *facts.Machine) bool {
+	return slices.ContainsFunc(s.findings, func(f model.Finding) bool {
+		return f.Check == s.check.id && f.Object == m.Ref && f.Severity == model.Error
+	})
+}
+
 // skip notes that the running check could not judge m in full, for the check "unchecked" to weigh.
 func (s *scope) skip(m *facts.Machine, reason string) {
 	s.skipped = append(s.skipped, skippedCheck{s.check, m, reason})

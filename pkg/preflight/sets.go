@@ -1,11 +1,9 @@
 package preflight
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -15,7 +13,8 @@ import (
 var machineOutdated = &check{
 	id:      "machine-outdated",
 	summary: "Machines differ from what their set makes now",
-	explanation: "Info, once for each set, with the fields. What a webhook defaults is no difference. " +
+	explanation: "Info, once for each set, with the fields. What a webhook, a provider or an upgrade in place writes is no difference. " +
+		"It says so where only the boot image differs. " +
 		"On Cluster API it compares the version and the infrastructure template.",
 	whole: func(s *scope) {
 		outdated := map[string][]*facts.Machine{} // by their set's UID
@@ -42,6 +41,12 @@ func reportOutdated(s *scope, set *facts.Set, outdated []*facts.Machine) {
 		}
 	}
 	_, related := listMachines(outdated)
+	if drift.OnlyBootImage(fields) {
+		s.report(model.Info, set.Ref, "Its template differs from %s only in the boot image, which the platform updates: %s. "+
+			"Running Nodes are updated in place, so there is no need to replace them.",
+			text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
+		return
+	}
 	finding := s.report(model.Info, set.Ref, "Its template has changed, which leaves %s outdated: %s.",
 		text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
 	if !s.judging() && isResizable(s.Snapshot, outdated[0]) {
@@ -62,7 +67,7 @@ var willBeReplaced = &check{
 		"A warning for `replace` of a Cluster API control-plane Machine, which cannot surge.",
 	target: func(s *scope, m *facts.Machine) {
 		cannotSurge := m.ControlPlane() && m.API.ReplacesAfterDeletion
-		if s.intent.Operation == model.Replace && m.Deletion == nil && cannotSurge && quorum.Replaced(s.Snapshot, m) {
+		if s.intent.Operation == model.Replace && m.Deletion == nil && cannotSurge && successorIsSure(s.proposal, m) {
 			s.report(model.Warning, m.Ref, "There is no surge: this Machine is deleted first, "+
 				"and the control plane is one short until %s %s has brought up its successor.",
 				m.Owner.Kind, m.Owner.Name).about(m.Owner)
@@ -78,10 +83,8 @@ var willBeReplaced = &check{
 		if m.API.ReplacesAfterDeletion {
 			when = "only after this deletion has ended"
 		}
-		if owner := cmp.Or(m.Owner, s.ControlPlane.Manager); m.ControlPlane() && m.Owner.Kind != "MachineSet" {
-			if quorum.Replaced(s.Snapshot, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
-				s.report(model.Info, m.Ref, "%s %s will create a successor %s.", owner.Kind, owner.Name, when).about(owner)
-			}
+		if m.ControlPlane() && m.Owner.Kind != "MachineSet" {
+			promiseMaster(s, m)
 		} else if m.Owner.Kind == "MachineSet" && s.require(m, facts.EvidenceSets) && machineset.Creates(s.Set(m.Owner)) {
 			finding := s.report(model.Info, m.Ref, "MachineSet %s will create a successor %s.", m.Owner.Name, when).about(m.Owner)
 			if isResizable(s.Snapshot, m) {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -53,8 +54,7 @@ func ownHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
 
 func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 	c.patience = time.Hour
-	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldVotes() {
-		wait := successionWait(s.Snapshot, pair)
+	if wait := etcdHookWait(s.Snapshot, m); wait != nil {
 		c.message, c.options, c.lasting = c.message+" "+wait.message, wait.options, wait.lasting
 		return
 	}
@@ -69,6 +69,27 @@ func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 		c.message += " That lifts once the member has left etcd."
 	}
 	quoteOperator(s.Snapshot, c)
+}
+
+// etcdHookWait is nil unless it is known which step of etcd's operator, or of the Machine's owner, is to come.
+func etcdHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	pair := succession.Of(s, m.Ref)
+	switch learner, obstacle := succession.StuckLearner(s, m), quorum.ObstacleTo(s, m); {
+	case !m.API.ListsVoters:
+		return nil
+	case learner != "":
+		return &cause{
+			message: "Its learner has never started. That keeps a revision from ending, and until then etcd's operator removes no member.",
+			options: one(removeLearner(s, m, learner)), lasting: true,
+		}
+	case pair.Successor != nil && pair.OldVotes():
+		return successionWait(s, pair)
+	case pair.DueForRemoval():
+		return quoteOperator(s, removalWait(s, pair))
+	case obstacle != nil && pair.OldVotes():
+		return obstacleWait(s, obstacle)
+	}
+	return nil
 }
 
 func foreignFinalizers(s *facts.Snapshot, m *facts.Machine) *cause {

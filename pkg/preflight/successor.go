@@ -20,8 +20,8 @@ var masterSuccessor = &check{
 	summary: "How `replace` gives a master a successor, where no ControlPlaneMachineSet does",
 	explanation: "Info for the plan. " +
 		"An error, which cannot be ignored, where a copy cannot work, etcd has no majority, another member is unhealthy or missing, " +
-		"or another master's replace is unfinished. " +
-		"In `doctor`, where such a replace stands: a warning once it has stalled, or if the quorum guard was left off. " +
+		"another master's replace is unfinished, or this member may only be restarting. " +
+		"In `doctor`, where such a replace stands: a warning once it has stalled, or if the quorum guard was left off or its override left empty. " +
 		"See [a master has died](dead-master.md).",
 	target: func(s *scope, m *facts.Machine) {
 		if s.replacesByCopy(m) && !refuseSuccession(s, m) {
@@ -29,10 +29,7 @@ var masterSuccessor = &check{
 		}
 	},
 	fleet: func(s *scope) {
-		if plane := s.ControlPlane; plane.GuardOff && plane.Available >= 3 && !s.judging() {
-			s.report(model.Warning, plane.Operator, "etcd's quorum guard is off, as a member's replacement leaves it.").
-				fix("Switch it on", succession.SetGuard(s.CLI, true))
-		}
+		reportOverrides(s)
 		for _, pair := range succession.All(s.Snapshot) {
 			if !s.judging() || slices.Contains(s.targets, pair.Old) || slices.Contains(s.targets, pair.Successor) {
 				reportSuccession(s, pair)
@@ -57,12 +54,24 @@ func describeSuccession(s *scope, m *facts.Machine) {
 	case m.Deletion != nil:
 		then = "The deletion under way is then followed until etcd is whole."
 	case pair.OldIsDown():
-		then = "This Machine is deleted without waiting, since etcd admits nobody while a member is unhealthy. " +
-			"If the quorum guard then holds the copy back, you are shown how to switch it off."
+		then = "This Machine is deleted without waiting, since etcd admits nobody while a member is unhealthy."
 	case !pair.OldIsHealthy():
 		then += " Its own member may only be restarting, and etcd admits nobody until it is back."
 	}
-	s.report(model.Info, m.Ref, "%s %s", first, then).fix("Have a recent etcd backup before you go on; this takes one", backUpEtcd(s.Snapshot, m))
+	s.report(model.Info, m.Ref, "%s %s", first, then)
+}
+
+// reportOverrides is for what a member's replacement by hand leaves behind.
+func reportOverrides(s *scope) {
+	switch plane := s.ControlPlane; {
+	case s.judging():
+	case plane.GuardOff && plane.Available >= succession.GuardedSize:
+		s.report(model.Warning, plane.Operator, "etcd's quorum guard is off, as a member's replacement leaves it. That also blocks upgrades.").
+			fix("Switch it on", succession.GuardOn(s.Snapshot))
+	case !plane.GuardOff && plane.Overrides == facts.OnlyTheGuard:
+		s.report(model.Warning, plane.Operator, "Its unsupportedConfigOverrides changes nothing, but blocks upgrades for as long as it is there.").
+			fix("Remove the field", succession.GuardOn(s.Snapshot))
+	}
 }
 
 // refuseSuccession reports the first thing that stands in the way, and is false if nothing does.
@@ -82,6 +91,7 @@ func refuseSuccession(s *scope, m *facts.Machine) bool {
 			otherSuccession(s.Snapshot, m),
 			obstacleInEtcd(s.Snapshot, pair),
 			obstacleInCount(s.Snapshot, m),
+			undecidedMember(s.Snapshot, pair),
 		)
 	}
 	if obstacle != nil {
@@ -95,6 +105,20 @@ func obstacleToCopy(s *facts.Snapshot, m *facts.Machine) *cause {
 		return &cause{message: "A copy cannot replace this master: " + reason + ".", options: one(replaceByHand(s, m))}
 	}
 	return nil
+}
+
+// undecidedMember keeps a copy from being made beside a member that may have to be removed first: the copy's Node would prevent that.
+func undecidedMember(s *facts.Snapshot, pair succession.Pair) *cause {
+	if !pair.OldStands() || pair.OldIsHealthy() || pair.OldIsDown() {
+		return nil
+	}
+	if quorum.CountedHealthy(s, pair.Old) {
+		return &cause{message: describeLostNode(pair), options: mendLostNode(s, pair.Old)}
+	}
+	return &cause{
+		message: "Its member is unhealthy, but may only be restarting. A copy could not join beside it, and would keep it from being removed.",
+		options: one(remedy.Safe("Run the command again once it is back, or has been away for " + text.Duration(quorum.Lasting))),
+	}
 }
 
 func obstacleToResuming(s *facts.Snapshot, pair succession.Pair) *cause {
@@ -191,7 +215,11 @@ func obstacleInCount(s *facts.Snapshot, m *facts.Machine) *cause {
 
 func describeSuccessionAbort(s *scope, m *facts.Machine) {
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldStands() {
-		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. The operator takes its member out first.",
-			pair.Successor.Name).about(pair.Successor.Ref)
+		removal := "The operator takes its member out first."
+		if succession.StuckLearner(s.Snapshot, pair.Successor) != "" {
+			removal = "Its learner has never started, so you will have to remove that by hand; the command is shown then."
+		}
+		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. %s", pair.Successor.Name, removal).
+			about(pair.Successor.Ref)
 	}
 }

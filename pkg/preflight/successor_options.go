@@ -18,10 +18,10 @@ func mendOthers(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 		if !slices.Contains(down, quorum.MemberOf(s, other)) {
 			continue
 		}
-		options = append(options, remedy.Safe("Repair "+other.Name, s.CLI.OnMachine("doctor", other.Ref)))
 		if len(down) == 1 && pair.OldIsHealthy() && pair.Successor == nil {
-			options = append(options, replaceMaster(s, other))
+			return mendMaster(s, other)
 		}
+		options = append(options, lookInto(s, other))
 	}
 	return append(options, remedy.Safe("Read etcd's status", etcdStatus(s, pair.Machine)))
 }
@@ -63,9 +63,9 @@ func restoreMaster(s *facts.Snapshot) []remedy.Option {
 	}
 	var newest facts.SavedSuccessor
 	for _, saved := range s.SavedSuccessors {
-		index := succession.Index(saved.Name)
+		index := quorum.Index(saved.Name)
 		filled := slices.ContainsFunc(masters, func(m *facts.Machine) bool {
-			sameIndex := index != "" && succession.Index(m.Name) == index
+			sameIndex := index != "" && quorum.Index(m.Name) == index
 			return m.Name == saved.Name || saved.Name == succession.Name(s.Cluster, m) || sameIndex
 		})
 		if !filled && saved.SavedAt.After(newest.SavedAt) {

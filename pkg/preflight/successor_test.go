@@ -56,9 +56,14 @@ var successorPairs = []pair{
 
 func TestOnlyALastingFaultThatTheOperatorSeesDeletesFirst(t *testing.T) {
 	for _, c := range []struct {
-		since              time.Time
-		named, deleteFirst bool
-	}{{yesterday, true, true}, {yesterday, false, false}, {now.Add(-time.Minute), true, false}} {
+		since time.Time
+		named bool
+		says  string
+	}{
+		{yesterday, true, "without waiting"},
+		{yesterday, false, "counts its member as healthy"},
+		{now.Add(-time.Minute), true, "may only be restarting"},
+	} {
 		f := healthy()
 		unmanaged("", "", nil).build(f, false)
 		f.unplug("m0")
@@ -66,7 +71,7 @@ func TestOnlyALastingFaultThatTheOperatorSeesDeletesFirst(t *testing.T) {
 		if c.named {
 			f.ControlPlane.Unhealthy, f.ControlPlane.Available = []string{"m0"}, 2
 		}
-		if plan := fmt.Sprint(f.run("m0")); strings.Contains(plan, "without waiting") != c.deleteFirst || !strings.Contains(plan, "A copy, ") {
+		if plan := fmt.Sprint(f.run("m0")); !strings.Contains(plan, c.says) || strings.Contains(plan, "A copy, ") != (c.says == "without waiting") {
 			t.Errorf("%+v: got %s", c, plan)
 		}
 	}

@@ -10,17 +10,15 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/checkid"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-const (
-	// joinPatience covers the new revision that etcd's operator rolls over every master when one is added.
-	joinPatience    = 25 * time.Minute
-	removalPatience = 10 * time.Minute
-)
+// joinPatience is how long a new master's member and API server may take, once its Node is Ready.
+const joinPatience = 25 * time.Minute
 
 // SuccessorProgress says what the replace of a master by a copy waits for. It is zero if there is no copy.
 func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
@@ -37,7 +35,9 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 func reportSuccession(s *scope, pair succession.Pair) {
 	c := successionWait(s.Snapshot, pair)
 	options := resumeOrAbort(s.Snapshot, pair)
-	if c.lasting {
+	if pair.Deadlock() != "" { // it cannot be resumed as it stands
+		options = c.options
+	} else if c.lasting {
 		options = append(c.options, options...)
 	}
 	opening := pair.After("A replace of this master is under way, or was left half-way.", "Requested")
@@ -49,7 +49,6 @@ func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	successor := pair.Successor
 	node := s.Nodes[successor.Node]
 	diagnose := one(remedy.Safe("See what holds it", s.CLI.OnMachine("doctor", successor.Ref)))
-	dueForRemoval := slices.Contains(s.ControlPlane.Unhealthy, pair.Node) || pair.Relieved()
 	switch {
 	case etcdUnseen(s) != nil:
 		return etcdUnseen(s)
@@ -57,11 +56,16 @@ func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		return &cause{message: "Successor " + successor.Name + " is being removed.", options: diagnose}
 	case successor.Error != "":
 		return failedSuccessor(s, pair)
-	case !pair.OldStands() && pair.OldVotes() && dueForRemoval:
+	case pair.OldStands() && pair.Deadlock() != "":
+		return &cause{message: describeDeadlock(s, pair), options: answerToDeath(s, pair.Old), lasting: true}
+	case pair.DueForRemoval():
 		return quoteOperator(s, removalWait(s, pair))
 	case !nodes.Ready(node):
 		overdue := s.Time.Sub(successor.Created) > drain.JoinAllowance(successor)
 		return &cause{message: "Successor " + successor.Name + " has no Ready node yet.", options: diagnose, lasting: overdue}
+	}
+	if restarting := pair.SuccessorVotes() && !quorum.Settled(s) && (pair.OldStands() || pair.Old == nil); restarting && !anyDead(s) {
+		return rolloutWait(s, "Successor "+successor.Name+" votes.")
 	}
 	c := memberWait(s, pair)
 	onlyDeletionLeft := pair.Old != nil && !pair.OldStands() && pair.Relieved()
@@ -92,18 +96,18 @@ func memberWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	switch {
 	case pair.Done():
 		return &cause{message: "etcd is whole, and only the marker on " + name + " is left."}
+	case pair.Relieved() && quorum.AwaitedAPIServer(s) != "":
+		return apiServerWait(s, quorum.AwaitedAPIServer(s))
 	case pair.Relieved() && pair.Old != nil:
 		return &cause{message: "Successor " + name + " votes in etcd, and the old Machine has yet to go."}
 	case len(pair.OthersDown()) > 0:
 		return quoteOperator(s, othersDownWait(s, pair))
 	case pair.SuccessorVotes():
 		return quoteOperator(s, &cause{message: "Successor " + name + " votes, but etcd is not whole yet.", options: restartEtcdOptions(s, pair)})
-	case pair.OldStands() && slices.Contains(s.ControlPlane.Unhealthy, pair.Node):
-		const summary = "If it stays so for 10 minutes, run the command again, which then deletes the old Machine first; " +
-			"its instance and local data go"
+	case pair.OldStands() && pair.OldAils():
 		return quoteOperator(s, &cause{
 			message: "The old member is unhealthy, so etcd does not admit " + name + ".",
-			options: one(remedy.Destructive(summary, s.CLI.OnMachine("replace", pair.Machine))),
+			options: mendMaster(s, pair.Old),
 		})
 	case slices.Contains(s.ControlPlane.Learners, pair.Successor.Node):
 		return quoteOperator(s, &cause{
@@ -129,33 +133,17 @@ func othersDownWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	return c
 }
 
-func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
-	since := pair.Successor.Created
-	if pair.Old != nil && pair.Old.Deletion.RequestedAt.After(since) {
-		since = pair.Old.Deletion.RequestedAt
-	}
-	if ready := nodes.Since(s.Nodes[pair.Successor.Node]); pair.OldIsHealthy() && ready.After(since) {
-		since = ready
-	}
-	c := &cause{message: "etcd's operator has yet to remove member " + pair.Node + "."}
-	switch {
-	case len(pair.OthersDown()) > 0:
-		c = othersDownWait(s, pair)
-	case pair.Old == nil && s.Nodes[pair.Node] != nil && machineOn(s, pair.Node) == nil:
-		c.message += " It does not while that Node, which has lost its Machine, exists."
-		c.options = one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost",
-			s.WorkloadCLI.On("delete", model.NodeRef(pair.Node))))
-	default:
-		c.options = removeMemberOptions(s, pair)
-	}
-	c.lasting = s.Time.Sub(since) > removalPatience
-	return c
-}
+// oneLine is for a condition's message, which may be a list.
+func oneLine(message string) string { return text.Clip(strings.Join(strings.Fields(message), " ")) }
 
 func quoteOperator(s *facts.Snapshot, c *cause) *cause {
 	said := slices.DeleteFunc(append([]string{s.ControlPlane.Message}, s.ControlPlane.Complaints...), func(words string) bool { return words == "" })
 	if len(said) > 0 {
-		c.message += " etcd's operator says: " + text.Clip(strings.Join(said, "; ")) + "."
+		speaker := "etcd's operator"
+		if plane := s.ControlPlane; plane.Operator.Name == "" && plane.Manager.Name != "" {
+			speaker = plane.Manager.Kind
+		}
+		c.message += " " + speaker + " says: " + oneLine(strings.Join(said, "; ")) + "."
 	}
 	return c
 }

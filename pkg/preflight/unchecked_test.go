@@ -19,6 +19,7 @@ var withholdings = map[facts.Evidence]func(*fixture){
 	facts.EvidenceController:      func(f *fixture) { f.Controller = facts.Controller{} },
 	facts.EvidenceLog:             func(f *fixture) { f.Controller.Log = nil },
 	facts.EvidenceVoters:          func(f *fixture) { f.ControlPlane.Voters, f.ControlPlane.Learners = nil, nil },
+	facts.EvidenceAPIServers:      func(f *fixture) { f.ControlPlane.APIServers = nil },
 	facts.EvidenceEvents:          func(f *fixture) { f.Events = nil },
 	facts.EvidenceRecords:         func(f *fixture) { f.Records = nil },
 	facts.EvidenceNodes:           func(f *fixture) { f.Nodes = nil },

@@ -2,19 +2,15 @@ package e2e
 
 import (
 	"bytes"
-	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	operatorv1 "github.com/openshift/api/operator/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
@@ -27,10 +23,8 @@ func replace(args ...string) []string {
 	return slices.Concat([]string{"replace"}, args, []string{"--yes"})
 }
 
-func etcdCluster() *operatorv1.Etcd { return &operatorv1.Etcd{ObjectMeta: sandbox.Meta("", "cluster")} }
-
 func (w world) stall(step string) {
-	w.Patch(etcdCluster(), `{"metadata":{"annotations":{%q:%q}}}`, standin.Stall, step)
+	w.Patch(sandbox.EtcdOperator(), `{"metadata":{"annotations":{%q:%q}}}`, standin.Stall, step)
 }
 
 func (w world) masterMachines() []machinev1.Machine {
@@ -65,80 +59,81 @@ func (w world) kill(master string) {
 
 func (w world) awaitEtcd(says string) {
 	sandbox.Eventually(w.t, "etcd's operator says "+says, func() bool {
-		etcd := etcdCluster()
+		etcd := sandbox.EtcdOperator()
 		return w.Exists(etcd) && strings.Contains(fmt.Sprint(etcd.Status.Conditions), says)
 	})
 }
 
-// whole checks that three unmarked masters hold etcd's three voters.
-func (w world) whole() {
-	w.t.Helper()
-	list := standin.MembersObject()
-	w.Exists(list)
-	members, masters := standin.Members(list), w.masterMachines()
-	expect(w.t, len(members) == 3 && len(masters) == 3 && len(w.copies()) == 0, "%d masters hold %v, and %v are marked", len(masters), members, w.copies())
-	for _, m := range masters {
-		expect(w.t, slices.Contains(members, standin.MemberOf(&m)), "%s is no voter among %v", m.Name, members)
-	}
-}
-
-// watchQuorum fails the test if a majority of the voters is ever not healthy. It replays every change of the members and the Nodes, in the server's order.
-func (w world) watchQuorum() {
-	ctx := context.WithoutCancel(w.t.Context())
-	list := standin.MembersObject()
-	w.Exists(list)
-	nodes, err := w.Clientset.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	sandbox.Must(w.t, err)
-	from := metav1.ListOptions{ResourceVersion: nodes.ResourceVersion}
-	ofNodes, err := w.Clientset.CoreV1().Nodes().Watch(ctx, from)
-	sandbox.Must(w.t, err)
-	from.FieldSelector = "metadata.name=" + list.Name
-	ofMembers, err := w.Clientset.CoreV1().ConfigMaps(list.Namespace).Watch(ctx, from)
-	sandbox.Must(w.t, err)
-	changes := []func() []watch.Event{collect(ofNodes), collect(ofMembers)}
-	w.t.Cleanup(func() {
-		members, running := standin.Members(list), map[string]bool{}
-		for _, node := range nodes.Items {
-			running[node.Name] = standin.RunsEtcd(&node)
-		}
-		events := slices.Concat(changes[0](), changes[1]())
-		slices.SortFunc(events, func(a, b watch.Event) int { return revision(a) - revision(b) })
-		expect(w.t, len(events) > 0, "the watcher saw nothing")
-		for _, event := range events {
-			switch object := event.Object.(type) {
-			case *corev1.Node:
-				running[object.Name] = event.Type != watch.Deleted && standin.RunsEtcd(object)
-			case *corev1.ConfigMap:
-				members = standin.Members(object)
-			}
-			voters := slices.DeleteFunc(slices.Clone(members), func(m standin.Member) bool { return m.Learner })
-			healthy := slices.DeleteFunc(slices.Clone(voters), func(m standin.Member) bool { return !running[m.Node] })
-			expect(w.t, len(healthy) > len(voters)/2, "only %v of %v were healthy", healthy, voters)
-		}
+func (w world) awaitSet(says string) {
+	sandbox.Eventually(w.t, "the ControlPlaneMachineSet says "+says, func() bool {
+		set := sandbox.ControlPlaneSet()
+		return w.Exists(set) && strings.Contains(fmt.Sprint(set.Status.Conditions), says)
 	})
 }
 
-func collect(watcher watch.Interface) func() []watch.Event {
-	all := make(chan []watch.Event)
-	go func() {
-		var events []watch.Event
-		for event := range watcher.ResultChan() {
-			if event.Type != watch.Error { // as when it is stopped
-				events = append(events, event)
-			}
-		}
-		all <- events
-	}()
-	return func() []watch.Event {
-		watcher.Stop()
-		return <-all
+// removeNode does what the cloud's node controller and the pods' garbage collector do after an instance has ended.
+func removeNode(c sandbox.Cluster, node string) {
+	c.Delete(sandbox.Node(node))
+	for _, pod := range c.Pods(client.MatchingFields{"spec.nodeName": node}) {
+		sandbox.Must(c.T, client.IgnoreNotFound(c.Client.Delete(c.T.Context(), &pod, client.GracePeriodSeconds(0))))
 	}
 }
 
-func revision(event watch.Event) int {
-	number, _ := strconv.Atoi(event.Object.(metav1.Object).GetResourceVersion())
-	return number
+// awaitWhole is for when no run is there to wait.
+func (w world) awaitWhole() {
+	sandbox.Eventually(w.t, "etcd is whole", func() bool {
+		members, _ := w.Etcd.Members(w.t.Context())
+		voting := slices.DeleteFunc(members, func(m standin.Member) bool { return m.Learner || !m.Healthy })
+		etcd := sandbox.EtcdOperator()
+		counted := w.Exists(etcd) && !strings.Contains(fmt.Sprint(etcd.Status.Conditions), " of ")
+		return len(voting) == 3 && len(w.masterMachines()) == 3 && counted && w.settledRevisions()
+	})
 }
+
+// whole checks that three unmarked masters hold the three voters that etcd itself lists, all at the latest revision.
+func (w world) whole() {
+	w.t.Helper()
+	masters := w.masterMachines()
+	expect(w.t, len(masters) == 3 && len(w.copies()) == 0, "there are %d masters, and %v are marked", len(masters), w.copies())
+	var nodes []string
+	for _, m := range masters {
+		nodes = append(nodes, sandbox.NodeOf(m.Name))
+	}
+	hasVoters(w.t, w.Etcd, nodes)
+	expect(w.t, w.settledRevisions(), "a revision is still rolling out")
+}
+
+func (w world) settledRevisions() bool {
+	etcd := sandbox.EtcdOperator()
+	return w.Exists(etcd) && !slices.ContainsFunc(etcd.Status.NodeStatuses, func(entry operatorv1.NodeStatus) bool {
+		return entry.CurrentRevision != etcd.Status.LatestAvailableRevision
+	})
+}
+
+// beginRollout returns once a new revision has begun on a first master, where it stays until the stall is lifted.
+func (w world) beginRollout() {
+	w.stall(standin.StallRollout)
+	w.Patch(sandbox.EtcdOperator(), `{"spec":{"forceRedeploymentReason":%q}}`, rand.Text())
+	sandbox.Eventually(w.t, "the rollout has begun", func() bool { return !w.settledRevisions() })
+}
+
+// removeMember does what a printed etcdctl command would: it names a voter by its ID, and a learner by its address.
+func (w world) removeMember(command string) {
+	w.t.Helper()
+	sandbox.Eventually(w.t, "etcd removes the member", func() bool {
+		members, err := w.Etcd.Members(w.t.Context())
+		i := slices.IndexFunc(members, func(m standin.Member) bool {
+			byAddress := m.Learner && strings.Contains(command, "member remove") && strings.Contains(command, "/"+m.Address+":2380")
+			return byAddress || strings.HasSuffix(command, fmt.Sprintf("member remove %x", m.ID))
+		})
+		if err == nil && i < 0 {
+			w.t.Fatalf("%s names none of %v", command, members)
+		}
+		return err == nil && w.Etcd.Remove(w.t.Context(), members[i]) == nil
+	})
+}
+
+func (w world) watchQuorum() { watchEtcd(w.t, w.Etcd) }
 
 // withFailingCopies returns a computer whose new Machines the cloud rejects.
 func (w world) withFailingCopies() *sandbox.Shell {

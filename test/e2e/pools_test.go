@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -180,26 +178,6 @@ func TestLongPoolsResumeAfterAKillAtEachWrite(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestKubeadmControlPlaneIsReplacedWithoutSurge(t *testing.T) {
-	w := newCAPIWorld(t, "edge-cp-1", "edge-cp-2")
-	w.Plugin("replace", "edge-cp-1", "--yes").Exits(2).Says("no successor can be awaited")
-	w.Paste(`kubectl create -f - <<< '{"apiVersion":"controlplane.cluster.x-k8s.io/v1beta2","kind":"KubeadmControlPlane","metadata":{"name":"plane"},"spec":{"replicas":3}}'`)
-	plane := standin.Address(standin.ControlPlaneKind, sandbox.CAPINamespace, "plane")
-	w.Exists(plane)
-	adopt := func(name string) {
-		owner, _ := json.Marshal(metav1.NewControllerRef(plane, standin.ControlPlaneKind))
-		w.Patch(sandbox.CAPIMachine(name), `{"metadata":{"ownerReferences":[%s]}}`, owner)
-	}
-	for _, name := range w.masters() {
-		adopt(name)
-	}
-	job := w.StartPlugin("replace", "edge-cp-1", "--yes").Await("There is no surge").Await("Waiting until etcd has 3 healthy members")
-	w.terminated("edge-cp-1")
-	expect(t, !job.Ended(), "it did not wait for the successor")
-	w.AddMachines("edge-cp-3")
-	job.Wait().Exits(0).Says("Successor edge-cp-3", "machine/edge-cp-1 replaced")
 }
 
 func TestLongReplaceInAPoolLeavesTheSetNoChoice(t *testing.T) {

@@ -98,6 +98,12 @@ func holdAt(t *testing.T, proxy *sandbox.Proxy, matches func(*http.Request) bool
 
 // killAfter sends SIGKILL a delay after the nth request that counts has been applied. It reports whether there was such a request.
 func killAfter(shell *sandbox.Shell, proxy *sandbox.Proxy, args []string, counts func(*http.Request) bool, n int, delay time.Duration) bool {
+	_, killed := runUntilWrite(shell, proxy, args, counts, n, delay)
+	return killed
+}
+
+// runUntilWrite is killAfter, with what the run has printed.
+func runUntilWrite(shell *sandbox.Shell, proxy *sandbox.Proxy, args []string, counts func(*http.Request) bool, n int, delay time.Duration) (sandbox.Result, bool) {
 	var seen atomic.Int32
 	jobs := make(chan sandbox.Job, 1)
 	proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -121,8 +127,8 @@ func killAfter(shell *sandbox.Shell, proxy *sandbox.Proxy, args []string, counts
 	defer proxy.Inject(nil)
 	job := shell.StartPlugin(args...)
 	jobs <- job
-	job.Wait()
-	return int(seen.Load()) >= n
+	result := job.Wait()
+	return result, n > 0 && int(seen.Load()) >= n
 }
 
 func relay(w http.ResponseWriter, reply *httptest.ResponseRecorder) {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	cpmsv1 "github.com/openshift/api/machine/v1"
+
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
@@ -59,28 +61,6 @@ func isProgress() func(*http.Request) bool {
 		}
 		staking := stakes(r) || request(http.MethodPost, "/configmaps")(r)
 		return last.Swap(staking) != true || !staking
-	}
-}
-
-func TestLongMasterReplaceResumesAfterEachWrite(t *testing.T) {
-	t.Parallel()
-	for name, prepare := range map[string]func(world, string){"healthy": func(world, string) {}, "dead": world.kill} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
-			w.watchQuorum()
-			// The copy and the deletion, each between a claim and its release, and the marker's removal.
-			for _, n := range size([]int{2, 5}, []int{1, 2, 3, 4, 5, 6, 7}) {
-				old := w.master(0)
-				prepare(w, old)
-				proxy, shell := w.proxied()
-				expect(t, killAfter(shell, proxy, replace(old), isProgress(), n, 0), "there was no write %d", n)
-				w.expireClaim(controlPlaneAnchor())
-				expect(t, len(w.copies()) <= 1, "there are copies %v", w.copies())
-				w.colleague().Plugin(replace(old, "--ignore-not-found")...).Exits(0)
-				w.terminated(old)
-				w.whole()
-			}
-		})
 	}
 }
 
@@ -143,8 +123,20 @@ func TestAbortOfAMasterReplace(t *testing.T) {
 		w.Paste(diagnosis(t, w.Shell, "master-successor").option(t, "Back out").Commands[0] + " --yes").Says("aborted")
 		w.terminated(successor)
 		w.untouched(old)
+		w.awaitWhole()
 		w.whole()
 	}
+
+	w.stall(standin.StallStart)
+	unstarted := w.StartPlugin(replace(old)...)
+	w.awaitEtcd("has not started")
+	unstarted.Signal(os.Interrupt)
+	unstarted.Wait()
+	abort := w.StartPlugin(replace(old, "--abort")...).Await("Its learner has never started. That")
+	w.removeMember(diagnosis(t, w.Shell, "deletion-stuck", "learner").option(t, "by hand").Commands[0])
+	abort.Wait().Exits(0)
+	w.stall("")
+	w.awaitWhole()
 
 	w.Delete(sandbox.Machine(old)) // the hook would hold it for ever
 	command := diagnosis(t, w.Shell, "deletion-stuck", "once a successor has joined").option(t, "with a copy").Commands[0]
@@ -168,14 +160,6 @@ func (w world) stalled(old, says string) finding {
 	return findings[i]
 }
 
-// removeMember does what the printed etcdctl command would.
-func (w world) removeMember(command string) {
-	list := standin.MembersObject()
-	w.Exists(list)
-	standin.SetMembers(list, slices.DeleteFunc(standin.Members(list), func(m standin.Member) bool { return strings.HasSuffix(command, "member remove "+m.ID) }))
-	sandbox.Must(w.t, w.Client.Update(w.t.Context(), list))
-}
-
 func TestStallsOfAHealthyMastersReplace(t *testing.T) {
 	w := newWorld(t)
 	w.watchQuorum()
@@ -186,46 +170,97 @@ func TestStallsOfAHealthyMastersReplace(t *testing.T) {
 	expect(t, !strings.Contains(fmt.Sprint(unadded), "guard off"), "the guard holds nothing back: %+v", unadded)
 
 	w.PatchStatus(sandbox.Node(sandbox.NodeOf(w.copies()[0])), `{"status":{"conditions":[{"type":"Ready","status":"True","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`)
-	w.Plugin(replace(old, "--timeout", "3s")...).Exits(4).Says("Stuck:", "force a redeployment", "timed out after 3s: this Machine is untouched")
+	w.Plugin(replace(old, "--timeout", "3s")...).Exits(4).Says("Stuck:", "force a redeployment", "timed out after 3s: this Machine is untouched", "3 of 3 members healthy")
 	w.Plugin("doctor").Exits(2).Says("master-successor", "Requested by admin", "has yet to add its member")
 
 	w.stall(standin.StallPromote)
 	w.stalled(old, "is a learner").option(t, "log")
 	job := w.StartPlugin(replace(old)...).Await("is a learner")
 	w.Patch(peer, `{"metadata":{"annotations":{%q:"true"}}}`, standin.EtcdCrashes)
-	w.stall(standin.StallRemove)
-	job.Await("votes in etcd").Await("while another member is unhealthy")
-	w.untouched(old)
+	job.Await("while another member is unhealthy")
+	w.stall(standin.StallRollout)
 	w.Patch(peer, `{"metadata":{"annotations":null}}`)
-	job.Await("Deletion accepted").Signal(os.Kill)
-	w.expireClaim(controlPlaneAnchor())
+	job.Await("votes. etcd's revision")
+	w.untouched(old)
 
-	w.removeMember(w.stalled(old, "NodeInstallerProgressing").option(t, "remove it by hand").Commands[0])
-	w.Plugin(replace(old)...).Exits(0)
+	// Deleted during the rollout, it waits for that, and nobody is told to remove it by hand.
+	w.Delete(sandbox.Machine(old))
+	job.Await("It removes none during a rollout")
+	w.Plugin("doctor").Exits(0).Says("revision").Never("member remove")
+	w.stall("")
+	job.Wait().Exits(0).Never("member remove")
 	w.whole()
 }
 
-func TestStallsOfADeadMastersReplace(t *testing.T) {
+func TestCopyThatJoinsBesideADeadMember(t *testing.T) {
 	w := newWorld(t)
 	w.watchQuorum()
 	old := w.Masters[0]
 	w.kill(old)
-	w.stall(standin.StallRemove)
-	removal := w.stalled(old, "has yet to remove member "+sandbox.NodeOf(old)).option(t, "remove it by hand")
-	w.stall(standin.StallGuard)
-	sandbox.Eventually(t, "the member is removed", func() bool { return !w.Exists(sandbox.Machine(old)) })
-	expect(t, strings.Contains(removal.Commands[0], "pods/etcd-"+sandbox.NodeOf(w.Masters[1])), "%v", removal)
+	proxy, shell := w.proxied()
+	killAfter(shell, proxy, replace(old), request(http.MethodPost, "/machines"), 1, 0)
+	w.expireClaim(controlPlaneAnchor())
+	w.awaitEtcd("at revision 0")
+	w.Plugin(replace(old)...).Exits(2).Says("will never remove member")
+	w.untouched(old)
+	steps := oneAnswer(t, w.Shell, old)
+	expect(t, strings.Contains(steps[0], "pods/etcd-"+sandbox.NodeOf(w.Masters[1])), "%v", steps)
+	masters{w}.clearTheWay(steps)
+	w.Paste(steps[1] + " --yes")
+	w.whole()
+}
 
-	w.Patch(etcdCluster(), `{"spec":{"unsupportedConfigOverrides":{"theirs":1}}}`)
-	guarded := w.stalled(old, "not fault tolerant")
-	paste(w.Shell, guarded.option(t, "certificates").Commands)
-	off := guarded.option(t, "quorum guard off")
-	paste(w.Shell, off.Commands)
-	w.Plugin(replace(old)...).Exits(0).Says("quorum guard is off", off.Undo[0])
-	diagnosis(t, w.Shell, "master-successor", "guard is off")
-	paste(w.Shell, off.Undo)
-	etcd := etcdCluster()
-	expect(t, w.Exists(etcd) && string(etcd.Spec.UnsupportedConfigOverrides.Raw) == `{"theirs":1}`, "the overrides are %s", etcd.Spec.UnsupportedConfigOverrides.Raw)
+func TestMasterDeletedByHandInMidRollout(t *testing.T) {
+	m := newMasters(t, cpmsv1.ControlPlaneMachineSetStateActive, cpmsv1.OnDelete)
+	old := m.Masters[0]
+	m.stopInRollout(old)
+	m.Delete(sandbox.Machine(old))
+	m.awaitEtcd("at revision 0")
+	expect(t, m.Exists(sandbox.Machine(old)), "the operator has removed the member after all")
+	job := m.StartPlugin(replace(old)...).Await("will never remove member")
+	m.removeMember(diagnosis(t, m.Shell, "deletion-stuck", "revision").option(t, "by hand").Commands[0])
+	job.Wait().Exits(0)
+	m.whole()
+
+	// Under OnDelete, the set is Degraded during every replacement of a healthy master.
+	m.stall(standin.StallAdd)
+	job = m.StartPlugin(replace(m.Masters[1])...)
+	m.awaitSet("ExcessUpdatedReplicas")
+	m.Plugin("doctor").Exits(0).Never("Create a successor")
+	m.stall("")
+	job.Wait().Exits(0)
+	m.whole()
+}
+
+func TestGuardIsSwitchedOnWithoutATrace(t *testing.T) {
+	w := newWorld(t)
+	const off = `"useUnsupportedUnsafeNonHANonProductionUnstableEtcd":true`
+	for _, c := range []struct{ overrides, says, left string }{
+		{"{" + off + "}", "guard is off", ""},
+		{"{}", "blocks upgrades", ""},
+		{`{"theirs":1,` + off + "}", "guard is off", `{"theirs":1}`},
+	} {
+		etcd := sandbox.EtcdOperator()
+		w.Patch(etcd, `{"spec":{"unsupportedConfigOverrides":%s}}`, c.overrides)
+		paste(w.Shell, diagnosis(t, w.Shell, "master-successor", c.says).Remedy.Commands)
+		etcd = sandbox.EtcdOperator()
+		w.Exists(etcd)
+		equal(t, []string{string(etcd.Spec.UnsupportedConfigOverrides.Raw)}, c.left)
+		w.Plugin("doctor").Exits(0)
+	}
+}
+
+func TestNewAPIServerIsAwaited(t *testing.T) {
+	w := newWorld(t)
+	old := w.Masters[0]
+	job := w.StartPlugin(replace(old)...).Await("Created successor")
+	node := sandbox.Node(sandbox.NodeOf(w.copies()[0]))
+	sandbox.Eventually(t, "its Node has joined", func() bool { return w.Exists(node) })
+	w.Patch(node, `{"metadata":{"annotations":{%q:"kube-apiserver"}}}`, standin.ComponentCrashes)
+	job.Await("The API server on " + node.Name + " is not ready")
+	w.untouched(old)
+	w.Patch(node, `{"metadata":{"annotations":{%q:null}}}`, standin.ComponentCrashes)
+	job.Wait().Exits(0)
 	w.whole()
 }
 

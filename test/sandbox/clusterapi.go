@@ -28,6 +28,14 @@ type ClusterAPI struct {
 // NewClusterAPI fills two empty planes, of which the first serves ClusterAPICRDs. The flags are for test/cmd/controllers.
 func NewClusterAPI(t T, management, workload *Plane, controllerFlags ...string) *ClusterAPI {
 	t.Helper()
+	c := newManagement(t, management, workload, controllerFlags)
+	c.AddMachines(CAPIControlPlane)
+	return c
+}
+
+// newManagement has a Cluster without Machines.
+func newManagement(t T, management, workload *Plane, controllerFlags []string) *ClusterAPI {
+	t.Helper()
 	c := &ClusterAPI{Cluster{management, t}, Cluster{workload, t}}
 	c.Namespaces("capi-system", standin.CloudNamespace)
 	c.Workload.Namespaces(AppNamespace)
@@ -43,7 +51,6 @@ func NewClusterAPI(t T, management, workload *Plane, controllerFlags ...string) 
 		{"type":"ControlPlaneInitialized","status":"True","reason":"Initialized","message":"","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`)
 	c.Create(controller)
 	t.Cleanup(func() { management.kubelet.suspend(true) }) // or it would react to all that a Reset removes
-	c.AddMachines(CAPIControlPlane)
 	Eventually(t, "the controller has its lease", func() bool {
 		return c.Exists(&coordinationv1.Lease{ObjectMeta: Meta("capi-system", "controller-leader-election-capi")})
 	})
@@ -74,8 +81,8 @@ func (c *ClusterAPI) AddMachines(names ...string) {
 		node := standin.NewNode(instance, c.Workload.kubelet.port)
 		m.Labels = map[string]string{clusterv1.ClusterNameLabel: CAPICluster}
 		if strings.HasPrefix(name, CAPICluster+"-cp-") {
-			m.Labels[clusterv1.MachineControlPlaneLabel], node.Labels["node-role.kubernetes.io/control-plane"] = "", ""
-			node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
+			m.Labels[clusterv1.MachineControlPlaneLabel], node.Labels[standin.ControlPlaneRole] = "", ""
+			node.Spec.Taints = []corev1.Taint{{Key: standin.ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 		}
 		m.Spec = clusterv1.MachineSpec{
 			ClusterName: CAPICluster, Bootstrap: clusterv1.Bootstrap{DataSecretName: new("bootstrap")},

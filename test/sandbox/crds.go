@@ -31,14 +31,20 @@ func OpenShiftCRDs(t T) []*apiextensionsv1.CustomResourceDefinition {
 func ClusterAPICRDs(t T) []*apiextensionsv1.CustomResourceDefinition {
 	crds := readCRDs(t, filepath.Join(moduleDir(t, "sigs.k8s.io/cluster-api"), "config/crd/bases"),
 		"*_clusters", "*_clusterclasses", "*_extensionconfigs", "*_machines", "*_machinesets", "*_machinedeployments", "*_machinedrainrules", "*_machinepools", "*_machinehealthchecks")
+	kubeadm := readCRDs(t, filepath.Join(moduleDir(t, "sigs.k8s.io/cluster-api"), "controlplane/kubeadm/config/crd/bases"), "*_kubeadmcontrolplanes")[0]
+	kubeadm.Labels = map[string]string{"cluster.x-k8s.io/v1beta2": standin.ControlPlaneKind.Version}
+	crds = append(crds, kubeadm)
 	for _, crd := range crds {
 		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
 	}
-	for _, kind := range []schema.GroupVersionKind{standin.InfraKind, standin.InfraClusterKind, standin.ControlPlaneKind, standin.BootstrapKind} {
-		for _, crd := range []*apiextensionsv1.CustomResourceDefinition{SchemalessCRD(kind), SchemalessCRD(standin.TemplateOf(kind))} {
-			crd.Labels = map[string]string{"cluster.x-k8s.io/v1beta2": kind.Version}
-			crds = append(crds, crd)
-		}
+	provided := []schema.GroupVersionKind{standin.TemplateOf(standin.ControlPlaneKind)}
+	for _, kind := range []schema.GroupVersionKind{standin.InfraKind, standin.InfraClusterKind, standin.BootstrapKind} {
+		provided = append(provided, kind, standin.TemplateOf(kind))
+	}
+	for _, kind := range provided {
+		crd := SchemalessCRD(kind)
+		crd.Labels = map[string]string{"cluster.x-k8s.io/v1beta2": kind.Version}
+		crds = append(crds, crd)
 	}
 	return append(crds, SchemalessCRD(standin.NodePoolKind))
 }

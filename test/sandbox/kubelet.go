@@ -36,7 +36,7 @@ const controllersImage = "controllers"
 
 const bootTime = 500 * time.Millisecond
 
-// kubelet stands in for every node's: it starts and stops pods, and serves their logs.
+// kubelet stands in for every node's: it starts and stops pods, and serves their logs and ports.
 type kubelet struct {
 	plane   *Plane
 	port    int32
@@ -46,12 +46,15 @@ type kubelet struct {
 	suspended bool
 	processes map[types.NamespacedName]*Process
 	stopping  map[types.UID]time.Time
+	// etcd is what the ports of etcd's pods lead to; nil on a plane without one.
+	etcd *Etcd
 }
 
 func newKubelet(t T, plane *Plane) *kubelet {
 	k := &kubelet{plane: plane, program: Program(t, controllersImage), processes: map[types.NamespacedName]*Process{}, stopping: map[types.UID]time.Time{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", k.serveLog)
+	mux.HandleFunc("/portForward/{namespace}/{pod}", k.forwardPort)
 	logs := httptest.NewTLSServer(mux)
 	k.port = int32(logs.Listener.Addr().(*net.TCPAddr).Port)
 	t.Cleanup(func() {
@@ -105,6 +108,8 @@ func (k *kubelet) syncPod(ctx context.Context, cached client.Client, name types.
 	switch {
 	case err != nil || pod.Spec.NodeName == "" || pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending:
 		return 0, err
+	case pod.Labels[standin.StaticPod] != "":
+		return 0, nil
 	case !nodeReady(ctx, cached, pod.Spec.NodeName):
 		return 200 * time.Millisecond, nil
 	case pod.DeletionTimestamp != nil:

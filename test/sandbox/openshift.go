@@ -1,12 +1,10 @@
 package sandbox
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
-	cpmsv1 "github.com/openshift/api/machine/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,7 +24,6 @@ const (
 	Namespace    = standin.MachineNamespace
 	ClusterLabel = "machine.openshift.io/cluster-api-cluster"
 	SetLabel     = "machine.openshift.io/cluster-api-machineset"
-	masterRole   = "node-role.kubernetes.io/master"
 )
 
 const awsSpec = `{"apiVersion":"machine.openshift.io/v1beta1","kind":"AWSMachineProviderConfig","ami":{"id":"ami-1"},"instanceType":"m6i.xlarge",
@@ -37,36 +34,26 @@ type OpenShift struct {
 	Cluster
 	// Masters are Machine names. The controller starts on the last.
 	Masters []string
+	Etcd    *Etcd
 }
 
 // NewOpenShift fills an empty plane that serves OpenShiftCRDs. The flags are for test/cmd/controllers.
 func NewOpenShift(t T, plane *Plane, controllerFlags ...string) *OpenShift {
 	t.Helper()
 	c := &OpenShift{Cluster: Cluster{plane, t}}
-	c.Namespaces(Namespace, standin.EtcdNamespace, standin.CloudNamespace, AppNamespace)
+	c.Namespaces(Namespace, standin.EtcdNamespace, standin.APIServerNamespace, standin.CloudNamespace, AppNamespace)
 	c.identify()
-	var members []standin.Member
-	for i := range 3 {
-		master := NewMachine(fmt.Sprintf("%s-master-%d", InfraID, i))
-		master.Labels[standin.RoleLabel], master.Spec.Labels = "master", map[string]string{masterRole: ""}
-		master.Spec.Taints = []corev1.Taint{{Key: masterRole, Effect: corev1.TaintEffectNoSchedule}}
-		master.Spec.LifecycleHooks.PreDrain = []machinev1.LifecycleHook{standin.EtcdHook}
-		c.Launch(master)
-		c.Masters = append(c.Masters, master.Name)
-		members = append(members, standin.MemberOf(master))
-	}
-	etcd := standin.MembersObject()
-	standin.SetMembers(etcd, members)
-	c.Create(etcd)
+	c.addMasters()
 	controller := Controller()
 	template := &controller.Spec.Template
 	maps.Copy(template.Labels, map[string]string{"api": "clusterapi", "k8s-app": "controller"})
 	template.Spec.Containers[0] = corev1.Container{Name: "machine-controller", Image: controllersImage, Args: controllerFlags}
-	template.Spec.NodeSelector, template.Spec.Tolerations = map[string]string{masterRole: ""}, []corev1.Toleration{{Key: masterRole, Operator: corev1.TolerationOpExists}}
+	template.Spec.NodeSelector, template.Spec.Tolerations = map[string]string{standin.MasterRole: ""}, []corev1.Toleration{{Key: standin.MasterRole, Operator: corev1.TolerationOpExists}}
 	prefer(template, NodeOf(c.Masters[2]))
 	guards := NewBudget(standin.EtcdNamespace, "etcd-guard-pdb", "guard", 2)
 	c.Create(controller, guards)
 	c.AwaitRunning(c.Masters...)
+	c.runOperators()
 	Eventually(t, "etcd is guarded and the controller has its lease", func() bool {
 		return c.Exists(guards) && guards.Status.CurrentHealthy == 3 && c.Exists(&coordinationv1.Lease{ObjectMeta: Meta(Namespace, "cluster-api-provider-aws-leader")})
 	})
@@ -202,18 +189,3 @@ func (c *OpenShift) Annotate(machine, key, value string) {
 
 // Running is true while a Machine's instance exists.
 func (c Cluster) Running(machine string) bool { return c.Exists(standin.InstanceObject(machine)) }
-
-// ManageControlPlane adds an Active ControlPlaneMachineSet.
-func (c *OpenShift) ManageControlPlane() {
-	c.T.Helper()
-	labels := map[string]string{ClusterLabel: InfraID, standin.RoleLabel: "master", "machine.openshift.io/cluster-api-machine-type": "master"}
-	c.Create(&cpmsv1.ControlPlaneMachineSet{ObjectMeta: Meta(Namespace, "cluster"), Spec: cpmsv1.ControlPlaneMachineSetSpec{
-		State: cpmsv1.ControlPlaneMachineSetStateActive, Replicas: new(int32(3)), Selector: metav1.LabelSelector{MatchLabels: labels},
-		Template: cpmsv1.ControlPlaneMachineSetTemplate{
-			MachineType: cpmsv1.OpenShiftMachineV1Beta1MachineType,
-			OpenShiftMachineV1Beta1Machine: &cpmsv1.OpenShiftMachineV1Beta1MachineTemplate{
-				ObjectMeta: cpmsv1.ControlPlaneMachineSetTemplateObjectMeta{Labels: labels}, Spec: NewMachine("").Spec,
-			},
-		},
-	}})
-}

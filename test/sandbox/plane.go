@@ -30,6 +30,8 @@ type Plane struct {
 	crds    []*apiextensionsv1.CustomResourceDefinition
 	kubelet *kubelet
 	servers map[string]*Process
+	// standInLog holds the errors of the stand-ins that run in this process.
+	standInLog Output
 }
 
 // NewPlane starts the API server, with these resources. It ends with t.
@@ -100,6 +102,7 @@ func (p *Plane) SaveLogs(folder string) error {
 	errs := []error{
 		os.MkdirAll(folder, 0o755),
 		os.WriteFile(filepath.Join(folder, "controllers.log"), []byte(p.ControllerLog()), 0o644),
+		os.WriteFile(filepath.Join(folder, "stand-ins.log"), []byte(p.standInLog.String()), 0o644),
 	}
 	for program, process := range p.servers {
 		errs = append(errs, os.WriteFile(filepath.Join(folder, program+".log"), []byte(process.Stderr.String()), 0o644))

@@ -96,21 +96,24 @@ func (c *ClusterAPI) addTopology() {
 	if c.Exists(cluster) && cluster.Spec.Topology.IsDefined() {
 		return
 	}
-	template := func(kind schema.GroupVersionKind, name string) string {
+	template := func(kind schema.GroupVersionKind, name, spec string) string {
 		kind = standin.TemplateOf(kind)
-		c.createFrom(kind, CAPINamespace, name, "{template: {spec: {name: "+name+"}}}")
-		return fmt.Sprintf("{templateRef: {apiVersion: %s, kind: %s, name: %s}}", kind.GroupVersion(), kind.Kind, name)
+		c.createFrom(kind, CAPINamespace, name, "{template: {spec: {"+spec+"}}}")
+		return fmt.Sprintf("templateRef: {apiVersion: %s, kind: %s, name: %s}", kind.GroupVersion(), kind.Kind, name)
 	}
+	machines := template(standin.InfraKind, "small", "instanceType: small")
 	c.createFrom(clusterv1.GroupVersion.WithKind("ClusterClass"), CAPINamespace, "stock", fmt.Sprintf(
-		"{infrastructure: %s, controlPlane: %s, workers: {machineDeployments: [{class: worker, bootstrap: %s, infrastructure: %s}]}}",
-		template(standin.InfraClusterKind, "stock"), template(standin.ControlPlaneKind, "stock"), template(standin.BootstrapKind, "stock"), template(standin.InfraKind, "small")))
+		`{infrastructure: {%s}, controlPlane: {%s, machineInfrastructure: {%s}},
+		workers: {machineDeployments: [{class: worker, bootstrap: {%s}, infrastructure: {%[3]s}}]}}`,
+		template(standin.InfraClusterKind, "stock", "name: stock"), template(standin.ControlPlaneKind, "stock", "kubeadmConfigSpec: {format: cloud-config}"),
+		machines, template(standin.BootstrapKind, "stock", "format: cloud-config")))
 	class := &clusterv1.ClusterClass{ObjectMeta: Meta(CAPINamespace, "stock")}
 	Eventually(c.T, "the ClusterClass is reconciled", func() bool { return c.Exists(class) && class.Status.ObservedGeneration == class.Generation })
 	c.Patch(cluster, `{"metadata":{"annotations":{%q:""}},"spec":{"topology":{"classRef":{"name":"stock"},"version":%q,
 		"workers":{"machineDeployments":[{"name":"empty","class":"worker","replicas":0}]}}}}`, clusterv1.ClusterTopologyUnsafeUpdateClassNameAnnotation, poolVersion)
 	Eventually(c.T, "the topology has a control plane", func() bool { return c.Exists(cluster) && cluster.Spec.ControlPlaneRef.Name != "" })
 	plane := standin.Address(standin.ControlPlaneKind, CAPINamespace, cluster.Spec.ControlPlaneRef.Name)
-	c.Patch(plane, `{"status":{"version":%q,"initialization":{"controlPlaneInitialized":true}}}`, poolVersion)
+	c.PatchStatus(plane, `{"status":{"version":%q,"initialization":{"controlPlaneInitialized":true}}}`, poolVersion)
 }
 
 // Deployment addresses the pool's MachineDeployment, or its lone MachineSet.

@@ -1,4 +1,4 @@
-// Package standin holds what the sandbox cannot run for real: the cloud, etcd's operator and an infrastructure provider.
+// Package standin holds what the sandbox cannot run for real: the cloud, kubeadm, and the operators and providers that are no Go modules.
 package standin
 
 import (
@@ -98,6 +98,13 @@ func (c Cloud) Launch(ctx context.Context, m *machinev1.Machine, booting bool) e
 	if err := c.Client.Create(ctx, InstanceObject(m.Name)); err != nil || m.Annotations[NeverJoins] != "" {
 		return err
 	}
+	if booting && m.Labels[RoleLabel] == "master" { // MasterBoot registers it
+		return nil
+	}
+	return c.register(ctx, m, booting)
+}
+
+func (c Cloud) register(ctx context.Context, m *machinev1.Machine, booting bool) error {
 	node := NewNode(InstanceOf(m), c.KubeletPort)
 	maps.Copy(node.Labels, m.Spec.Labels)
 	node.Spec.Taints = m.Spec.Taints

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -23,9 +23,6 @@ const (
 // EtcdHook is the hook that etcd's operator keeps on each master's Machine.
 var EtcdHook = machinev1.LifecycleHook{Name: "EtcdQuorumOperator", Owner: "clusteroperator/etcd"}
 
-// EtcdCrashes, on a Node, makes its member unhealthy while the Node stays Ready.
-const EtcdCrashes = "sandbox.test/etcd-crashes"
-
 // Stall, on the Etcd object, holds the operator at one of the steps below.
 const Stall = "sandbox.test/stall"
 
@@ -33,124 +30,111 @@ const Stall = "sandbox.test/stall"
 const (
 	StallAdd     = "add"
 	StallPromote = "promote"
-	// StallRemove is a revision that cannot finish rolling out.
-	StallRemove = "remove"
-	// StallGuard is the quorum guard at its strictest: below three healthy members it adds nobody, and freezes etcd-endpoints.
-	StallGuard = "guard"
+	// StallStart keeps a learner's process from starting.
+	StallStart = "start"
+	// StallRollout makes a revision take its time on the Nodes that have an earlier one.
+	StallRollout = "rollout"
 )
+
+// MasterRole is the label of a master's Node.
+const MasterRole = "node-role.kubernetes.io/master"
+
+// APIServerNamespace holds the static pods of OpenShift's API servers.
+const APIServerNamespace = "openshift-kube-apiserver"
 
 const etcdSize = 3
 
-// EtcdOperator follows cluster-etcd-operator's rules for members, hooks and guard pods.
-type EtcdOperator struct{ Client client.Client }
+// EtcdOperator follows cluster-etcd-operator 4.21's rules for members, revisions, hooks and guard pods.
+type EtcdOperator struct {
+	Client client.Client
+	Etcd   Etcd
+
+	count laggingCount
+	// revision is the latest, and revised what it was made from.
+	revision int32
+	revised  string
+}
 
 // etcdPass is what one pass has read.
 type etcdPass struct {
 	client   client.Client
+	etcd     Etcd
 	operator operatorv1.Etcd
 	masters  []machinev1.Machine
-	nodes    map[string]*corev1.Node
+	nodes    []corev1.Node
 	members  []Member
-	// complaint is the condition that says why the members are left as they are.
-	complaint operatorv1.OperatorCondition
+	// refusal says why no member is removed, where the operator complains of that.
+	refusal string
 }
 
-func listMasters(ctx context.Context, c client.Client) ([]machinev1.Machine, error) {
+func listMasters(ctx context.Context, c client.Reader) ([]machinev1.Machine, error) {
 	var masters machinev1.MachineList
-	err := c.List(ctx, &masters, client.MatchingLabels{RoleLabel: "master"})
+	err := c.List(ctx, &masters, client.InNamespace(MachineNamespace), client.MatchingLabels{RoleLabel: "master"})
 	return masters.Items, err
 }
 
-// Sync makes one pass. It changes at most one member, and publishes only what it has read.
-func (o EtcdOperator) Sync(ctx context.Context) error {
-	p := &etcdPass{client: o.Client, nodes: map[string]*corev1.Node{}}
-	list := MembersObject()
+func listMasterNodes(ctx context.Context, c client.Reader) ([]corev1.Node, error) {
 	var nodes corev1.NodeList
-	var err error
-	p.masters, err = listMasters(ctx, o.Client)
-	err = errors.Join(err, o.Client.Get(ctx, client.ObjectKeyFromObject(list), list), o.Client.List(ctx, &nodes), o.Client.Get(ctx, client.ObjectKey{Name: "cluster"}, &p.operator))
+	err := c.List(ctx, &nodes, client.HasLabels{MasterRole})
+	slices.SortFunc(nodes.Items, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes.Items, err
+}
+
+// Sync makes one pass, which changes at most one member.
+func (o *EtcdOperator) Sync(ctx context.Context) error {
+	p, err := o.read(ctx)
 	if err != nil {
 		return err
 	}
-	for i, node := range nodes.Items {
-		p.nodes[node.Name] = &nodes.Items[i]
+	before := p.operator.Status.DeepCopy()
+	installed := p.install(ctx)
+	p.trackNodes()
+	o.revise(p)
+	change := p.dueChange()
+	p.setConditions(o.count.report(p.members))
+	if !equality.Semantic.DeepEqual(before, &p.operator.Status) {
+		if err := p.client.Status().Update(ctx, &p.operator); err != nil {
+			return err
+		}
 	}
-	p.members = Members(list)
-	next := p.nextMembers()
-	if err := errors.Join(p.publishVoters(ctx), p.publishStatus(ctx)); err != nil {
+	if err := errors.Join(installed, p.publishVoters(ctx), p.keepGuards(ctx), p.keepHooks(ctx), p.keepAPIServers(ctx)); err != nil || change == nil {
 		return err
 	}
-	if next != nil {
-		SetMembers(list, next)
-		return o.Client.Update(ctx, list)
-	}
-	return errors.Join(p.keepGuards(ctx), p.keepHooks(ctx))
+	return change(ctx)
 }
 
-func (p *etcdPass) healthy(m Member) bool { return RunsEtcd(p.nodes[m.Node]) }
+func (o *EtcdOperator) read(ctx context.Context) (*etcdPass, error) {
+	p := &etcdPass{client: o.Client, etcd: o.Etcd}
+	var err error
+	if p.masters, err = listMasters(ctx, o.Client); err != nil {
+		return nil, err
+	}
+	if p.nodes, err = listMasterNodes(ctx, o.Client); err != nil {
+		return nil, err
+	}
+	if err := o.Client.Get(ctx, client.ObjectKey{Name: "cluster"}, &p.operator); err != nil {
+		return nil, err
+	}
+	neverStarts := func(node string) bool { return p.stalls(StallStart) && p.revisionOn(node).CurrentRevision == 0 }
+	if err := o.Etcd.Power(slices.DeleteFunc(Powered(p.nodes), neverStarts)); err != nil {
+		return nil, err
+	}
+	p.members, err = o.Etcd.Members(ctx)
+	return p, err
+}
 
-func (p *etcdPass) machineOf(member Member) *machinev1.Machine {
-	for i, m := range p.masters {
-		if slices.Contains(m.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: member.Address}) {
-			return &p.masters[i]
-		}
+func (p *etcdPass) stalls(step string) bool { return p.operator.Annotations[Stall] == step }
+
+// node is nil if there is no such master.
+func (p *etcdPass) node(name string) *corev1.Node {
+	if i := slices.IndexFunc(p.nodes, func(node corev1.Node) bool { return node.Name == name }); i >= 0 {
+		return &p.nodes[i]
 	}
 	return nil
 }
 
-func (p *etcdPass) isMember(m *machinev1.Machine) bool {
-	return slices.ContainsFunc(p.members, func(member Member) bool { return p.machineOf(member) == m })
-}
-
-func hooked(m *machinev1.Machine) bool {
-	return slices.Contains(m.Spec.LifecycleHooks.PreDrain, EtcdHook)
-}
-
-// functional is the operator's test of the Machine API, without which it touches no hook and removes nobody.
-func (p *etcdPass) functional() bool {
-	return slices.ContainsFunc(p.masters, func(m machinev1.Machine) bool { return ptr.Deref(m.Status.Phase, "") == machinev1.PhaseRunning })
-}
-
-// keepHooks hooks each master that stays, and frees each deleting one that holds no member.
-func (p *etcdPass) keepHooks(ctx context.Context) error {
-	var errs []error
-	for i := range p.masters {
-		m := &p.masters[i]
-		hooks := &m.Spec.LifecycleHooks.PreDrain
-		switch deleting := m.DeletionTimestamp != nil; {
-		case p.functional() && !deleting && !hooked(m):
-			*hooks = append(*hooks, EtcdHook)
-		case p.functional() && deleting && hooked(m) && !p.isMember(m):
-			*hooks = slices.DeleteFunc(*hooks, func(h machinev1.LifecycleHook) bool { return h == EtcdHook })
-		default:
-			continue
-		}
-		errs = append(errs, p.client.Update(ctx, m))
-	}
-	return errors.Join(errs...)
-}
-
-// keepGuards gives each voter a guard pod, and takes it from a cordoned node whose Machine has lost its hook.
-func (p *etcdPass) keepGuards(ctx context.Context) error {
-	var errs []error
-	for i := range p.masters {
-		m := &p.masters[i]
-		node := p.nodes[InstanceOf(m).Node]
-		if node == nil {
-			continue
-		}
-		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: EtcdNamespace, Name: "etcd-guard-" + node.Name, Labels: map[string]string{"app": "guard"}},
-			Spec:       corev1.PodSpec{NodeName: node.Name, Containers: []corev1.Container{{Name: "guard", Image: "guard"}}},
-		}
-		exists := p.client.Get(ctx, client.ObjectKeyFromObject(pod), pod) == nil
-		votes := slices.ContainsFunc(p.members, func(member Member) bool { return member.Node == node.Name && !member.Learner })
-		if !exists && votes && !node.Spec.Unschedulable {
-			errs = append(errs, client.IgnoreAlreadyExists(p.client.Create(ctx, pod)))
-		}
-		if exists && pod.DeletionTimestamp == nil && m.DeletionTimestamp != nil && !hooked(m) && node.Spec.Unschedulable {
-			errs = append(errs, client.IgnoreNotFound(p.client.Delete(ctx, pod)))
-		}
-	}
-	return errors.Join(errs...)
+// keepAPIServers stands in for the API server's own operator.
+func (p *etcdPass) keepAPIServers(ctx context.Context) error {
+	pods := staticPods{p.client, APIServerNamespace, "kube-apiserver", map[string]string{"app": "openshift-kube-apiserver", "apiserver": "true"}}
+	return pods.keep(ctx, p.nodes, func(string) bool { return true })
 }

@@ -63,7 +63,12 @@ func (p InfraProvider) launch(ctx context.Context, infra *metav1.PartialObjectMe
 		return err
 	}
 	node := NewNode(instance, 0)
-	node.Labels["node-role.kubernetes.io/worker"] = ""
+	if _, controls := infra.Labels[clusterv1.MachineControlPlaneLabel]; controls {
+		node.Labels[ControlPlaneRole] = ""
+		node.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
+	} else {
+		node.Labels["node-role.kubernetes.io/worker"] = ""
+	}
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		// Without these, no Machine is available, and a rollout stalls.
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionFalse})

@@ -1,43 +1,34 @@
 package standin
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Member is one member of the pretended etcd. It is named after its Node.
+// EtcdCrashes, on a Node, stops its etcd process while the Node stays Ready.
+const EtcdCrashes = "sandbox.test/etcd-crashes"
+
+// Member is one member, as etcd lists it.
 type Member struct {
-	ID, Node, Address string
-	Learner           bool
+	ID uint64
+	// Node and Address are those of the instance that was added.
+	Node, Address             string
+	Learner, Started, Healthy bool
 }
 
-// MembersObject is the ConfigMap that stands for etcd's own list of members.
-func MembersObject() *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: EtcdNamespace, Name: "sandbox-members"}}
-}
-
-// MemberOf is the voter that a Machine's instance would hold.
-func MemberOf(m metav1.Object) Member {
-	instance, sum := InstanceOf(m), sha256.Sum256([]byte(m.GetUID()))
-	return Member{ID: hex.EncodeToString(sum[:8]), Node: instance.Node, Address: instance.Address}
-}
-
-// Members reads the list.
-func Members(list *corev1.ConfigMap) []Member {
-	var members []Member
-	_ = json.Unmarshal([]byte(list.Data["members"]), &members) // only SetMembers writes it
-	return members
-}
-
-// SetMembers changes the list, which has yet to be stored.
-func SetMembers(list *corev1.ConfigMap, members []Member) {
-	data, _ := json.Marshal(members) // it holds only strings and booleans
-	list.Data = map[string]string{"members": string(data)}
+// Etcd is a cluster of real etcd processes, one for each control-plane Node.
+type Etcd interface {
+	Members(ctx context.Context) ([]Member, error)
+	// AddLearner only tells the cluster. The process starts once its Node has power.
+	AddLearner(ctx context.Context, instance Instance) error
+	Promote(ctx context.Context, member Member) error
+	Remove(ctx context.Context, member Member) error
+	// Power runs the process of each Node that is named, and kills all others.
+	Power(nodes []string) error
+	// Restart returns once the member answers again.
+	Restart(ctx context.Context, member Member) error
 }
 
 // NodeReady is true if a Node's Ready condition is.
@@ -47,7 +38,20 @@ func NodeReady(node *corev1.Node) bool {
 	})
 }
 
-// RunsEtcd is true of a Node whose member, if it has one, is healthy. The Node may be nil.
-func RunsEtcd(node *corev1.Node) bool {
-	return node != nil && NodeReady(node) && node.Annotations[EtcdCrashes] == ""
+// Powered names the Nodes on which etcd can run.
+func Powered(nodes []corev1.Node) []string {
+	var names []string
+	for _, node := range nodes {
+		if NodeReady(&node) && node.Annotations[EtcdCrashes] == "" {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+func memberOn(members []Member, node string) *Member {
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.Node == node }); i >= 0 {
+		return &members[i]
+	}
+	return nil
 }

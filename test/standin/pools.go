@@ -27,12 +27,13 @@ func TemplateOf(kind schema.GroupVersionKind) schema.GroupVersionKind {
 	return kind.GroupVersion().WithKind(kind.Kind + "Template")
 }
 
-// BootstrapProvider declares every bootstrap configuration ready.
+// BootstrapProvider declares every bootstrap configuration ready, and dates its certificates so that nothing asks the Node.
 type BootstrapProvider struct{ Client client.Client }
 
 // Reconcile implements reconcile.Reconciler.
 func (p BootstrapProvider) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	ready := mergePatch(`{"status":{"dataSecretName":"bootstrap","initialization":{"dataSecretCreated":true}}}`)
+	ready := mergePatch(`{"metadata":{"annotations":{%q:"2100-01-01T00:00:00Z"}},
+		"status":{"dataSecretName":"bootstrap","initialization":{"dataSecretCreated":true}}}`, clusterv1.MachineCertificatesExpiryDateAnnotation)
 	return reconcile.Result{}, client.IgnoreNotFound(p.Client.Patch(ctx, Address(BootstrapKind, request.Namespace, request.Name), ready))
 }
 

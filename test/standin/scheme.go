@@ -9,12 +9,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 )
 
 // Upstream's webhook decodes with the default scheme, so everything in the sandbox uses that one.
 func init() {
-	builder := runtime.NewSchemeBuilder(configv1.Install, cpmsv1.Install, machinev1.Install, operatorv1.Install, apiextensionsv1.AddToScheme, clusterv1.AddToScheme, runtimev1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(
+		configv1.Install, cpmsv1.Install, machinev1.Install, operatorv1.Install, apiextensionsv1.AddToScheme,
+		clusterv1.AddToScheme, runtimev1.AddToScheme, bootstrapv1.AddToScheme, controlplanev1.AddToScheme,
+	)
 	utilruntime.Must(builder.AddToScheme(scheme.Scheme))
 }

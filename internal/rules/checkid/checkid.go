@@ -3,6 +3,7 @@ package checkid
 
 // Their IDs.
 const (
+	APILoadBalancer    = "api-load-balancer"
 	ForceUnsafe        = "force-unsafe"
 	MasterSuccessor    = "master-successor"
 	ScaleDownAmbiguous = "scale-down-ambiguous"

@@ -69,7 +69,7 @@ func rivalry(s *facts.Snapshot, set *facts.Set, m *facts.Machine) []Hazard {
 	case len(Annotated(m)) > 0:
 		return []Hazard{{m, m.Name + " is already annotated for deletion, and ties with it"}}
 	case set.CountsDeleting && m.API.UnhealthyTies && !nodes.Ready(s.Nodes[m.Node]) && !CameOfGrowth(set, m):
-		return []Hazard{{Reason: m.Name + " is not ready, and before Cluster API v1.7 that ties with it"}}
+		return []Hazard{{Reason: m.Name + " is not ready, and up to Cluster API v1.8 that ties with it"}}
 	case set.OldestFirst && s.Time.Sub(m.Created) > veryOld && ranksByAgeAlone(s.Cluster.Version):
 		return []Hazard{{m, m.Name + " is a year old, and before OpenShift 4.14 the policy Oldest lets that tie with it"}}
 	}

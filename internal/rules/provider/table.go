@@ -44,6 +44,10 @@ type row struct {
 	reusesIDs bool
 	// static are the paths that give an instance a fixed address. They reach into lists.
 	static []string
+	// balancers is the field of a master's spec without which its provider enters it in no load balancer of the API.
+	balancers string
+	// balancersOptional is true where a private cluster has none; neverBalances, where the provider has no code for that.
+	balancersOptional, neverBalances bool
 	// progress matches deletion errors that only mean "not yet".
 	progress *regexp.Regexp
 	// destroysDisks is true where destroying the VM deletes the volumes attached to it.
@@ -61,6 +65,7 @@ var table = []row{
 			"region": {"spec.placement.region", "platform.aws.region", "cluster.region"}, "zone": {"spec.placement.availabilityZone"},
 			"eksCluster": {"cluster.eksClusterName"},
 		},
+		balancers:    "loadBalancers",
 		regionOfZone: regexp.MustCompile(`^[a-z]+(?:-[a-z]+)+-\d+`),
 		locators:     []string{"region"},
 		tags:         map[string]string{"kubernetes.io/cluster/{cluster}": "owned", "Name": "{name}"},
@@ -104,11 +109,13 @@ var table = []row{
 			"region":  {"spec.region", "platform.gcp.region", "cluster.region"},
 			"project": {"spec.projectID", "platform.gcp.projectID", "cluster.project"},
 		},
-		qualifiers:   []string{"project", "zone"},
-		regionOfZone: regexp.MustCompile(`^[a-z]+-[a-z]+\d+`),
-		reusesIDs:    true,
-		locators:     []string{"project", "zone"},
-		tags:         map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
+		qualifiers:        []string{"project", "zone"},
+		balancers:         "targetPools",
+		balancersOptional: true,
+		regionOfZone:      regexp.MustCompile(`^[a-z]+-[a-z]+\d+`),
+		reusesIDs:         true,
+		locators:          []string{"project", "zone"},
+		tags:              map[string]string{"kubernetes-io-cluster-{cluster}": "owned"},
 		inspect: []string{
 			"gcloud compute instances describe {id} --project {project} --zone {zone}",
 			"gcloud compute instances list --project {project} --filter name=({name})",
@@ -198,8 +205,9 @@ var table = []row{
 			"id": {"status.instanceId"}, "state": {"status.instanceState"}, "zone": {"spec.zone"}, "vpc": {"spec.vpc"},
 			"region": {"spec.region", "platform.ibmcloud.location"}, "resourceGroup": {"spec.resourceGroup", "platform.ibmcloud.resourceGroupName"},
 		},
-		inspect: []string{"ibmcloud target -r {region} && ibmcloud is instance {id}", "ibmcloud target -r {region} && ibmcloud is instance {name}"},
-		delete:  []string{"ibmcloud target -r {region} && ibmcloud is instance-delete {id}"},
+		neverBalances: true,
+		inspect:       []string{"ibmcloud target -r {region} && ibmcloud is instance {id}", "ibmcloud target -r {region} && ibmcloud is instance {name}"},
+		delete:        []string{"ibmcloud target -r {region} && ibmcloud is instance-delete {id}"},
 	},
 	{
 		name:       "powervs",
@@ -209,9 +217,10 @@ var table = []row{
 			"id": {"status.instanceId"}, "state": {"status.instanceState"}, "region": {"platform.powervs.region"}, "zone": {"platform.powervs.zone"},
 			"workspace": {"status.serviceInstanceID", "spec.serviceInstance.id", "spec.serviceInstance.name"},
 		},
-		inspect: []string{"ibmcloud pi instance get {id}", "ibmcloud pi instance get {name}"},
-		delete:  []string{"ibmcloud pi instance delete {id}"},
-		leaks:   "load-balancer members. Target the workspace first: ibmcloud pi workspace list gives the CRN for ibmcloud pi workspace target",
+		balancers: "loadBalancers",
+		inspect:   []string{"ibmcloud pi instance get {id}", "ibmcloud pi instance get {name}"},
+		delete:    []string{"ibmcloud pi instance delete {id}"},
+		leaks:     "load-balancer members. Target the workspace first: ibmcloud pi workspace list gives the CRN for ibmcloud pi workspace target",
 	},
 }
 

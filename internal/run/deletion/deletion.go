@@ -32,7 +32,7 @@ func New(env *removal.Env, target *removal.Removal, planned observe.Reading, cur
 		d.planned = &planned
 	}
 	if m := target.Machine; m != nil && m.ControlPlane() {
-		d.etcd = newEtcdWatch(env, planned.Snapshot, m, target.Remaining)
+		d.etcd = newEtcdWatch(env, target, planned.Snapshot)
 		target.Observe(d.etcd.showSuccessors)
 	}
 	return d

@@ -12,11 +12,13 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
 // etcdWatch follows the control plane while one of its Machines is replaced.
 type etcdWatch struct {
 	env     *removal.Env
+	removal *removal.Removal
 	planned *facts.Snapshot
 	machine *facts.Machine
 	intent  model.Intent
@@ -32,8 +34,9 @@ type etcdWatch struct {
 	successor *model.Ref
 }
 
-func newEtcdWatch(env *removal.Env, planned *facts.Snapshot, machine *facts.Machine, remaining model.Intent) *etcdWatch {
-	w := &etcdWatch{env: env, planned: planned, machine: machine, intent: remaining, shown: map[string]string{}}
+func newEtcdWatch(env *removal.Env, target *removal.Removal, planned *facts.Snapshot) *etcdWatch {
+	machine, remaining := target.Machine, target.Remaining
+	w := &etcdWatch{env: env, removal: target, planned: planned, machine: machine, intent: remaining, shown: map[string]string{}}
 	for _, ref := range remaining.Targets[1:] {
 		if m := planned.Machine(ref); m != nil && m.ControlPlane() && m.HoldsEtcd() == machine.HoldsEtcd() {
 			w.next = append(w.next, m)
@@ -45,7 +48,15 @@ func newEtcdWatch(env *removal.Env, planned *facts.Snapshot, machine *facts.Mach
 // needed is true if a successor will come, and either was asked for or has to be there before the next deletion.
 func (w *etcdWatch) needed() bool {
 	wanted := w.intent.Operation == model.Replace || len(w.next) > 0
-	return quorum.Managed(w.planned) && !w.intent.Together && wanted
+	return quorum.Managed(w.planned) && !w.intent.Together && wanted && !w.awaitsNext()
+}
+
+// awaitsNext is true if the owner makes no successor until a Machine that is next in line has gone too.
+func (w *etcdWatch) awaitsNext() bool {
+	obstacle := quorum.ObstacleTo(w.planned, w.machine)
+	return obstacle != nil && slices.ContainsFunc(obstacle.Machines, func(m *facts.Machine) bool {
+		return slices.Contains(w.next, m) && quorum.Ailing(w.planned, m) && quorum.Ailing(w.planned, w.machine)
+	})
 }
 
 // noteTurn takes in the last check of a turn that began a while ago. Only the snapshot is sure to have the server's time:
@@ -88,20 +99,8 @@ func (w *etcdWatch) awaitWhole(ctx context.Context) error {
 	report := w.env.Report
 	report.Position = progress.Position{Point: progress.AwaitingEtcd}
 	report.Step("Waiting until etcd has %d healthy members again", healthy)
-	unread := ""
-	err := w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
-		w.showSuccessors(s)
-		if gaps := w.env.Judge.NewGaps(s); len(gaps) > 0 {
-			if gaps[0].Reason != unread {
-				unread = gaps[0].Reason
-				report.Warn("Cannot tell whether etcd is whole: %s", unread)
-			}
-			return false
-		}
-		if quorum.Whole(s, size) {
-			return true
-		}
-		return healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
+	err := w.await(ctx, func(s *facts.Snapshot) bool {
+		return quorum.Whole(s, size) || healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
 	})
 	if err == nil {
 		report.Done("etcd has %d healthy members", healthy)
@@ -109,13 +108,39 @@ func (w *etcdWatch) awaitWhole(ctx context.Context) error {
 	return err
 }
 
+// await says what holds the control plane back, whenever that changes.
+func (w *etcdWatch) await(ctx context.Context, done func(*facts.Snapshot) bool) error {
+	var shown model.Finding
+	unread := ""
+	return w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
+		w.showSuccessors(s)
+		if reason, blind := w.env.Judge.Blind(s); blind {
+			if reason != unread {
+				unread = reason
+				w.env.Report.Warn("Cannot tell whether etcd is whole: %s", unread)
+			}
+			return false
+		}
+		if done(s) {
+			w.removal.Holdup = nil
+			return true
+		}
+		p := preflight.ControlPlaneProgress(s, w.machine)
+		w.removal.Holdup = &p.Cause
+		if p.Cause.Message != shown.Message || p.Cause.Severity != shown.Severity {
+			shown = p.Cause
+			w.env.Report.Emit(model.Event{Kind: model.EventWaiting, Message: p.Why, Cause: &p.Cause})
+		}
+		return false
+	})
+}
+
 // awaitServer is for a control plane whose etcd lives elsewhere.
 func (w *etcdWatch) awaitServer(ctx context.Context) error {
 	w.env.Report.Position = progress.Position{Point: progress.AwaitingSuccessor}
 	w.env.Report.Step("Waiting until its successor is Ready")
-	return w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
-		w.showSuccessors(s)
-		return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
+	return w.await(ctx, func(s *facts.Snapshot) bool {
+		return quorum.AwaitedAPIServer(s) == "" && slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool {
 			isNew := !m.Created.Before(w.began) && w.planned.Machine(m.Ref) == nil
 			return m.Owner == w.machine.Owner && m.Deletion == nil && isNew && nodes.Ready(s.Nodes[m.Node])
 		})

@@ -47,6 +47,15 @@ func (j *Judge) NewGaps(s *facts.Snapshot) []facts.Gap {
 	return gaps
 }
 
+// Blind is true if evidence that tells whether the control plane is whole has become unreadable.
+func (j *Judge) Blind(s *facts.Snapshot) (reason string, blind bool) {
+	if gaps := j.NewGaps(s); len(gaps) > 0 {
+		return gaps[0].Reason, true
+	}
+	reason = s.Unread(facts.EvidenceAPIServers, "")
+	return reason, reason != "" && j.planned.Unread(facts.EvidenceAPIServers, "") == ""
+}
+
 // Basis is a reading as the basis of a write that needs all that the plan had, and these kinds in any case.
 func (j *Judge) Basis(reading observe.Reading, needs ...facts.Evidence) write.Basis {
 	evidence := reading.Basis(needs...)
@@ -78,7 +87,7 @@ func Changes(intent model.Intent, m *facts.Machine) bool {
 
 // Stops is true if an error bears on what is to be written for a Machine. A master that is deleting may still get a successor.
 func Stops(intent model.Intent, f model.Finding, m *facts.Machine) bool {
-	return Changes(intent, m) || f.Check == checkid.MasterSuccessor
+	return Changes(intent, m) || f.Check == checkid.MasterSuccessor || f.Check == checkid.APILoadBalancer
 }
 
 // Blocking returns the grave findings that bear on a Machine, and are not ignored.

@@ -139,9 +139,11 @@ func (r *replacement) mayRetire(pair succession.Pair) bool {
 	case !pair.Viable():
 		return false
 	}
+	if !pair.OldStands() { // there is only its deletion to follow
+		return !pair.OldIsHealthy() || pair.Relieved()
+	}
 	downAsPlanned := r.deletesFirst && pair.OldIsDown()
-	deletingAndUnhealthy := !pair.OldStands() && !pair.OldIsHealthy()
-	return downAsPlanned || deletingAndUnhealthy || pair.Relieved()
+	return downAsPlanned || pair.HandedOver()
 }
 
 func (r *replacement) retireWhenDue(ctx context.Context) error {
@@ -228,7 +230,7 @@ func (r *replacement) conclude(ctx context.Context, successor *facts.Machine) er
 			return err
 		}
 		if reading.ControlPlane.GuardOff {
-			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.SetGuard(reading.CLI, true))
+			report.Remark("etcd's quorum guard is off; switch it on: %s", succession.GuardOn(reading.Snapshot))
 		}
 		return r.env.Writer.Send(ctx, reading.Basis(), unmark(reading.Machine(successor.Ref), r.old))
 	})

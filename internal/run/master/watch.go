@@ -33,7 +33,8 @@ func (w *successorWatch) await(ctx context.Context, step string, wanted func(suc
 		if p.Why != "" {
 			w.removal.Holdup = &p.Cause
 		}
-		seen := len(w.env.Judge.NewGaps(s)) == 0 && s.Unread(facts.EvidenceVoters, "") == ""
+		_, blind := w.env.Judge.Blind(s)
+		seen := !blind && s.Unread(facts.EvidenceVoters, "") == ""
 		reached := seen && wanted(pair)
 		if reached || !pair.Viable() {
 			return true

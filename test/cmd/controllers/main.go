@@ -25,6 +25,7 @@ var (
 	clusterAPI  = flag.Bool("cluster-api", false, "run Cluster API's controller instead of OpenShift's")
 	webhook     = flag.Bool("webhook", false, "also run OpenShift's validating webhook")
 	defaults    = flag.Bool("defaults", false, "run OpenShift's mutating webhook instead")
+	kubeadm     = flag.Bool("kubeadm", false, "also run the KubeadmControlPlane controller")
 	pools       = flag.String("pools", "", "also run Cluster API's controllers of sets, deployments and topologies, and the webhooks in this manifest")
 )
 
@@ -40,7 +41,11 @@ func main() {
 func run(ctx context.Context) error {
 	config := ctrl.GetConfigOrDie()
 	config.QPS = -1
-	mgr, err := manager.New(config, manager.Options{Metrics: server.Options{BindAddress: "0"}, WebhookServer: handlers{ctrlwebhook.NewServer(ctrlwebhook.Options{})}})
+	options := manager.Options{Metrics: server.Options{BindAddress: "0"}, WebhookServer: handlers{ctrlwebhook.NewServer(ctrlwebhook.Options{})}}
+	if *kubeadm { // it watches neither static pods nor etcd, and by default looks every 10 minutes
+		options.Cache.SyncPeriod = new(2 * time.Second)
+	}
+	mgr, err := manager.New(config, options)
 	if err != nil {
 		return err
 	}

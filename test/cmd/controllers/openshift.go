@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http/httptest"
-	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/openshift/api/features"
@@ -40,8 +39,6 @@ func setUpOpenShift(ctx context.Context, mgr manager.Manager, direct client.Clie
 		machineset.Add(mgr, manager.Options{}, gate),
 		machinehealthcheck.Add(mgr, manager.Options{}),
 		nodelink.Add(mgr, manager.Options{}),
-		every(mgr, 100*time.Millisecond, standin.EtcdOperator{Client: mgr.GetClient()}.Sync),
-		every(mgr, 100*time.Millisecond, standin.ControlPlaneSet{Client: mgr.GetClient()}.Sync),
 		holdLease(mgr, direct, standin.MachineNamespace, "cluster-api-provider-aws-leader"),
 	)
 }

@@ -19,10 +19,20 @@ type Plane struct {
 	LeavesFirst bool
 	// Nodeless is true where its Machines need not run a kubelet.
 	Nodeless bool
+	// WantsHealthyPeers is true where it adds a Machine only while it calls every component of the others healthy.
+	WantsHealthyPeers bool
+	// Backup is the command that saves etcd's data, on a host of the control plane.
+	Backup string
 }
 
 // OpenShift's hook lifts once a successor votes, or the member is unhealthy. A ControlPlaneMachineSet replaces masters, and nothing an arbiter.
 var OpenShift = &Plane{Kinds: []string{"ControlPlaneMachineSet"}, Hook: "EtcdQuorumOperator"}
+
+// Kubeadm runs etcd as static pods, unless it is external.
+var Kubeadm = &Plane{
+	Kinds: []string{"KubeadmControlPlane"}, Hook: "kcp-cleanup", LeavesFirst: true, WantsHealthyPeers: true,
+	Datastore: []string{"kubeadmConfigSpec", "clusterConfiguration", "etcd", "external"},
+}
 
 // Etcdadm keeps an external etcd, as in EKS Anywhere, beside a KubeadmControlPlane.
 var Etcdadm = &Plane{Kinds: []string{"EtcdadmCluster"}, EtcdLabel: "cluster.x-k8s.io/etcd-cluster", Nodeless: true}
@@ -33,20 +43,20 @@ var HyperShift = &Plane{Kinds: []string{"HostedControlPlane"}, Hosted: true}
 // In each row, whatever owns a Machine replaces it.
 var table = []*Plane{
 	OpenShift,
-	{
-		Kinds: []string{"KubeadmControlPlane"}, Hook: "kcp-cleanup", LeavesFirst: true,
-		Datastore: []string{"kubeadmConfigSpec", "clusterConfiguration", "etcd", "external"},
-	},
+	Kubeadm,
 	Etcdadm,
-	{Kinds: []string{"RKE2ControlPlane"}, Hook: "rke2-cleanup", LeavesFirst: true, Datastore: []string{"serverConfig", "externalDatastoreSecret"}},
+	{
+		Kinds: []string{"RKE2ControlPlane"}, Hook: "rke2-cleanup", LeavesFirst: true, Backup: "rke2 etcd-snapshot save",
+		Datastore: []string{"serverConfig", "externalDatastoreSecret"},
+	},
 	{
 		Kinds: []string{"RKEControlPlane"}, Hook: "rke-bootstrap-cleanup", LeavesFirst: true,
 		EtcdLabel: "rke.cattle.io/etcd-role", APILabel: "rke.cattle.io/control-plane-role",
 	},
 	// Its kine storage may be a file on the Machine, so it does not count as a datastore elsewhere.
-	{Kinds: []string{"K0sControlPlane"}, Hook: "kcp-cleanup", LeavesFirst: true, Nodeless: true},
+	{Kinds: []string{"K0sControlPlane"}, Hook: "kcp-cleanup", LeavesFirst: true, Nodeless: true, Backup: "k0s backup --save-path=."},
 	// k3s sets its hook, which has no name of its own, only when it scales down or remediates.
-	{Kinds: []string{"KThreesControlPlane"}, Hook: "pre-terminate.delete.hook.machine.cluster.x-k8s.io"},
+	{Kinds: []string{"KThreesControlPlane"}, Hook: "pre-terminate.delete.hook.machine.cluster.x-k8s.io", Backup: "k3s etcd-snapshot save"},
 	{Kinds: []string{"TalosControlPlane"}},
 	HyperShift,
 	{Hosted: true, Kinds: []string{

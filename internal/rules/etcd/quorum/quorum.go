@@ -2,12 +2,14 @@
 package quorum
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 )
 
 // Count is etcd's strength.
@@ -71,12 +73,13 @@ func Wanted(s *facts.Snapshot) int {
 	return max(odd, 3)
 }
 
-// Whole is true once etcd has this many healthy members again, and no other.
+// Whole is true once etcd has this many healthy members again and no other, none is about to restart, and the newest master serves the API.
 func Whole(s *facts.Snapshot, size int) bool {
 	c := After(s, nil, nil)
 	// Without an operator's count, only a member's Machine tells of its health. Its Node may be there first.
 	unclaimed := s.ControlPlane.Members == 0 && slices.Contains(slices.Collect(maps.Values(members(s))), nil)
-	return !unclaimed && c.Survivors >= size && c.Survivors == c.Voters && !s.ControlPlane.Changing
+	atRest := !s.ControlPlane.Changing && Settled(s) && AwaitedAPIServer(s) == ""
+	return !unclaimed && c.Survivors >= size && c.Survivors == c.Voters && atRest
 }
 
 // Now is etcd's strength as it stands, with the members of deleting Machines for as long as they vote.
@@ -111,6 +114,19 @@ func hasLeft(m *facts.Machine, node *corev1.Node) bool {
 		return false
 	}
 	return node == nil || !hasEtcdHook(m)
+}
+
+// Describe is etcd's strength as it stands, in words that begin a sentence.
+func Describe(s *facts.Snapshot) string {
+	count := Now(s)
+	words := fmt.Sprintf("etcd has %d of %d members healthy", count.Survivors, count.Voters)
+	if down := Down(s); len(down) > 0 {
+		words += " (down: " + text.List(down) + ")"
+	}
+	if missing := Missing(s); missing > 0 {
+		words += fmt.Sprintf(", and is meant to have %d", count.Voters+missing)
+	}
+	return words
 }
 
 // Missing is how many members etcd lacks. Where nothing states its size, only a pair is known to be short.

@@ -3,19 +3,14 @@ package succession
 import (
 	"cmp"
 	"crypto/sha256"
-	"regexp"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/quorum"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
-
-var trailingNumber = regexp.MustCompile(`-\d+$`)
-
-// Index is the "-2" that ends a master's name, by which a ControlPlaneMachineSet and etcd's operator place it. It may be empty.
-func Index(name string) string { return trailingNumber.FindString(name) }
 
 // Name is the same for whoever works it out, so that the server refuses a second copy.
 func Name(cluster model.Cluster, old *facts.Machine) string {
@@ -25,7 +20,7 @@ func Name(cluster model.Cluster, old *facts.Machine) string {
 	for _, b := range sum[:5] {
 		infix = append(infix, letters[int(b)%len(letters)])
 	}
-	return cmp.Or(old.Cluster, cluster.InfraID, "cluster") + "-master-" + string(infix) + Index(old.Name)
+	return cmp.Or(old.Cluster, cluster.InfraID, "cluster") + "-master-" + string(infix) + quorum.Index(old.Name)
 }
 
 // WhyNoCopy says why a copy cannot run beside a master; empty if it can.
@@ -41,9 +36,9 @@ func WhyNoCopy(s *facts.Snapshot, m *facts.Machine) string {
 	case !provider.Known(m.Instance.Provider):
 		return "nothing is known of its provider, whose spec may name an address or a host"
 	case err != nil:
-		return "the cluster's release is not known, and before 4.12 etcd's operator removes no member"
+		return "the cluster's release is not known, and before 4.12 etcd's operator removes no unhealthy member"
 	case release.LessThan(version.MajorMinor(4, 12)):
-		return "before 4.12 etcd's operator removes no member, and this is " + s.Cluster.Version
+		return "before 4.12 etcd's operator removes no unhealthy member, and this is " + s.Cluster.Version
 	}
 	return ""
 }

@@ -3,9 +3,8 @@
 package succession
 
 import (
-	"maps"
+	"cmp"
 	"slices"
-	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
@@ -20,13 +19,16 @@ func Binding(f model.Finding) bool {
 	return f.Check == checkid.MasterSuccessor && f.Severity == model.Error
 }
 
-// lasting is longer than a reboot, or a member's restart for a new revision.
-const lasting = 10 * time.Minute
-
 // Mark is the marker for a Machine's successor.
 func Mark(s *facts.Snapshot, old *facts.Machine, by record.Requester) string {
-	marker := record.Succession{Requester: by, Machine: old.Ref, Node: quorum.MemberOf(s, old), Member: voterOf(s, old, "")}
+	marker := unbegun(s, old)
+	marker.Requester = by
 	return marker.Encode()
+}
+
+func unbegun(s *facts.Snapshot, old *facts.Machine) record.Succession {
+	member := quorum.MemberOf(s, old)
+	return record.Succession{Machine: old.Ref, Node: member, Member: cmp.Or(quorum.VoterOf(s, old, ""), quorum.LostVoter(s, member))}
 }
 
 // Applies is true of a master that only a copy can replace.
@@ -83,7 +85,11 @@ func Of(s *facts.Snapshot, old model.Ref) Pair {
 			return pair
 		}
 	}
-	return Pair{Succession: record.Succession{Machine: old}, Old: s.Machine(old), snapshot: s}
+	pair := Pair{Succession: record.Succession{Machine: old}, Old: s.Machine(old), snapshot: s}
+	if pair.Old != nil {
+		pair.Succession = unbegun(s, pair.Old)
+	}
+	return pair
 }
 
 // OldStands is true until the old Machine is deleted.
@@ -94,36 +100,27 @@ func (p Pair) OldIsHealthy() bool {
 	return p.Old != nil && quorum.Healthy(p.snapshot, quorum.MemberOf(p.snapshot, p.Old))
 }
 
-// OldIsDown is true only of a fault that the operator sees too, and that has outlasted a reboot. It allows the order that cannot be taken back.
+// OldIsDown is true of a master that is gone, dead, or never had a member. It allows the order that cannot be taken back.
 func (p Pair) OldIsDown() bool {
-	if p.Old == nil || p.OldIsHealthy() {
-		return p.Old == nil
-	}
-	s := p.snapshot
-	member := quorum.MemberOf(s, p.Old)
-	node := s.Nodes[member]
-	switch {
-	case node == nil:
-		return true
-	case !slices.Contains(s.ControlPlane.Unhealthy, member):
-		return false
-	case p.Old.Error != "":
-		return true
-	case nodes.Ready(node):
-		return s.Time.Sub(s.ControlPlane.Since) > lasting
-	}
-	return s.Time.Sub(nodes.Since(node)) > lasting
+	return p.Old == nil || quorum.MemberOf(p.snapshot, p.Old) == "" || quorum.Dead(p.snapshot, p.Old)
 }
+
+// OldAils is true while the operator names the old member as unhealthy.
+func (p Pair) OldAils() bool { return slices.Contains(p.snapshot.ControlPlane.Unhealthy, p.Node) }
 
 // OldVotes is true until the old member is seen to have left etcd.
 func (p Pair) OldVotes() bool {
-	plane := p.snapshot.ControlPlane
-	if slices.Contains(plane.Unhealthy, p.Node) && !p.SharesNode() {
+	if p.OldAils() && !p.SharesNode() {
 		return true
 	}
-	// Up to 4.17 the quorum guard freezes the list of voters, while the operator's count goes on.
-	frozen := plane.Members < len(plane.Voters)
-	return plane.Voters[p.Member] != "" && !frozen
+	frozen := !p.OldStands() && votersFrozen(p.snapshot)
+	return p.snapshot.ControlPlane.Voters[p.Member] != "" && !frozen
+}
+
+// DueForRemoval is true once nothing but the operator's own step keeps the old member in etcd.
+func (p Pair) DueForRemoval() bool {
+	surplus := len(p.snapshot.ControlPlane.Voters) > quorum.Wanted(p.snapshot)
+	return !p.OldStands() && p.OldVotes() && (p.OldAils() || surplus)
 }
 
 // SharesNode is true of a successor that was given the old one's address, and with it that Node's name.
@@ -136,7 +133,7 @@ func (p Pair) Finished() bool { return p.Old == nil && !p.OldVotes() && p.Succes
 
 // SuccessorVotes is not misled by a successor that was given a dead member's address.
 func (p Pair) SuccessorVotes() bool {
-	return p.Successor != nil && voterOf(p.snapshot, p.Successor, p.Member) != ""
+	return p.Successor != nil && quorum.VoterOf(p.snapshot, p.Successor, p.Member) != ""
 }
 
 // Viable is true of a successor that has neither failed nor been deleted.
@@ -153,6 +150,11 @@ func (p Pair) Relieved() bool {
 	}
 	staying := quorum.After(s, lost, nil).Survivors
 	return p.Viable() && p.SuccessorVotes() && quorum.Healthy(s, p.Successor.Node) && staying >= quorum.Wanted(s) && !s.ControlPlane.Changing
+}
+
+// HandedOver is true once the successor does all that the old master did, and no member is about to restart.
+func (p Pair) HandedOver() bool {
+	return p.Relieved() && quorum.Settled(p.snapshot) && quorum.AwaitedAPIServer(p.snapshot) == ""
 }
 
 // Done is true once the old Machine is gone and etcd is whole.
@@ -196,22 +198,4 @@ func Needed(s *facts.Snapshot, old *facts.Machine) bool {
 		}
 	}
 	return others < quorum.Wanted(s)
-}
-
-// Votes is true of a Machine whose address is a voter's.
-func Votes(s *facts.Snapshot, m *facts.Machine) bool { return voterOf(s, m, "") != "" }
-
-func voterOf(s *facts.Snapshot, m *facts.Machine, except string) string {
-	addresses := slices.Clone(m.Instance.Lookup.Addresses)
-	if node := s.Nodes[m.Node]; node != nil { // a VM that is off reports none
-		for _, address := range node.Status.Addresses {
-			addresses = append(addresses, address.Address)
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(s.ControlPlane.Voters)) {
-		if id != except && slices.Contains(addresses, s.ControlPlane.Voters[id]) {
-			return id
-		}
-	}
-	return ""
 }

@@ -35,9 +35,22 @@ var (
 // filledIn holds, by kind, the other fields that the webhook or the provider gives a Machine whose template leaves them out.
 var filledIn = map[string][]string{
 	"AWSMachineProviderConfig":     {"instanceType", "placement.region"},
-	"AzureMachineProviderSpec":     {"vmSize", "vnet", "subnet", "image"},
+	"AzureMachineProviderSpec":     {"vmSize", "vnet", "subnet", "image", "location", "resourceGroup", "networkResourceGroup"},
 	"GCPMachineProviderSpec":       {"machineType", "networkInterfaces", "disks", "disks.type", "disks.image", "tags", "gpus.count"},
 	"PowerVSMachineProviderConfig": {"systemType", "processorType", "processors", "memoryGiB"},
+}
+
+// bootImage matches the fields that OpenShift rewrites in a set when it updates the image that instances boot from.
+var bootImage = regexp.MustCompile(`^(ami\b.*|image\b.*|disks\[0\]\.image|template)$`)
+
+// OnlyBootImage is true if there is a difference, and it is the boot image, with or without the user data that goes along.
+func OnlyBootImage(drifts []model.Drift) bool {
+	isImage := func(d model.Drift) bool { return bootImage.MatchString(d.Field) }
+	isOther := func(d model.Drift) bool {
+		managedUserData := d.Field == "userDataSecret.name" && d.To == d.From+"-managed"
+		return !isImage(d) && !managedUserData
+	}
+	return slices.ContainsFunc(drifts, isImage) && !slices.ContainsFunc(drifts, isOther)
 }
 
 // Between lists the fields in which actual differs from template, by name. A spec that cannot be read differs in none.
@@ -106,7 +119,9 @@ var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 func (c *comparison) compare(field string, from, to any) {
 	defaulted := to == nil && slices.Contains(c.filledIn, listIndex.ReplaceAllString(field, ""))
-	if defaulted || reflect.DeepEqual(from, to) {
+	// GCP's provider writes these for an image that cannot boot by UEFI.
+	unshielded := to == nil && from == "Disabled" && strings.HasPrefix(field, "shieldedInstanceConfig.")
+	if defaulted || unshielded || reflect.DeepEqual(from, to) {
 		return
 	}
 	fromFields, _ := from.(map[string]any)
