@@ -19,9 +19,11 @@ type ControlPlane struct {
 	NoQuorum bool
 	// Learners names the nodes whose members do not vote yet.
 	Learners []string
-	// Unstarted holds the addresses of the learners that have never run.
-	Unstarted []string
-	Rollout   Rollout
+	// NonVoters names those, and the master Nodes that are seen to hold no member at all.
+	NonVoters []string
+	// DownLearners holds the addresses of the learners that do not run.
+	DownLearners []string
+	Rollout      Rollout
 	// APIServers says, by Node, whether its API server is ready. It is empty where nothing was seen of any.
 	APIServers map[string]bool
 	// Voters holds each voter's address by its member ID, where an operator publishes that.

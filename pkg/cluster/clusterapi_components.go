@@ -48,7 +48,7 @@ func (r *references) addComponents(m *facts.Machine, machine *clusterv1.Machine,
 		return
 	}
 	if m.Node != "" && member.Status == metav1.ConditionFalse && notAVoter.MatchString(member.Message) {
-		plane.Learners = append(plane.Learners, m.Node)
+		plane.NonVoters = append(plane.NonVoters, m.Node)
 	}
 	if server := conditionOf(machine, apiServerHealthy); m.Node != "" && server.Status != "" {
 		if plane.APIServers == nil {
@@ -92,7 +92,7 @@ func (r *references) addPreconditions(state planeState) {
 		plane.Blocked = "it says: " + scaling.Message
 	case certificates != nil && inDoubt(*certificates):
 		plane.Blocked = "its certificates are not available: " + cmp.Or(certificates.Message, certificates.Reason)
-	case r.awaitsVersion(state.version):
+	case state.recent && r.awaitsVersion(state.version):
 		plane.Blocked = "it waits for the Cluster's topology to pass on version " + r.cluster.Spec.Topology.Version
 	}
 }

@@ -186,6 +186,8 @@ type planeState struct {
 	since                time.Time
 	version              string
 	conditions           []metav1.Condition
+	// recent is false before v1.9. Only from v1.10 does it wait for its topology, but nothing tells those two apart.
+	recent bool
 }
 
 func (o *providerObject) planeState() planeState {
@@ -206,6 +208,7 @@ func (o *providerObject) planeState() planeState {
 	_ = json.Unmarshal(o.Status, &status)
 	state := planeState{replicas: spec.Replicas, ready: status.ReadyReplicas, whole: status.Ready, failure: status.FailureMessage}
 	state.counted, state.version = status.Replicas, spec.Version
+	state.recent = !strings.HasSuffix(o.APIVersion, "/v1beta1") || len(status.V1Beta2.Conditions) > 0
 	state.conditions = slices.Concat(status.V1Beta2.Conditions, status.Conditions)
 	for _, c := range status.Conditions {
 		if strings.HasPrefix(c.Type, "EtcdClusterHealthy") && c.Status == metav1.ConditionTrue {

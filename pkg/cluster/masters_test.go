@@ -68,7 +68,7 @@ func TestSetThatStopsOverAMissingNodeStillReplacesThatMaster(t *testing.T) {
 	in.doctor(t).has("node-missing warning shop-1: .*machine replace shop-1").lacks("machine delete")
 
 	in.setSays("Error", "ContinuousErrors", "could not determine machine index")
-	in.doctor(t, "shop-1").has("control-plane-replacement warning shop-1: .*Mend what it reports").lacks("will-be-replaced", "Make the set Active", "from a copy")
+	in.doctor(t, "shop-1").has("control-plane-replacement warning shop-1: .*machine index").lacks("will-be-replaced", "Make the set Active", "from a copy")
 }
 
 func TestMasterWithoutANodeWhoseMemberWorksIsNotDown(t *testing.T) {
@@ -248,4 +248,68 @@ func TestMachineThatEtcdHasNotAdmittedIsNoVoter(t *testing.T) {
 		in.find("KubeadmControlPlane", "plane").spec = "replicas: 3"
 		in.doctor(t, "m0").match(votes, []string{"etcd-quorum error"}).lacks("control-plane-replacement")
 	}
+}
+
+// joined has shop-1 deleting, and its successor among four voters.
+func joined(count string) *input {
+	in := indexed("Active")
+	in.find("Machine", "shop-1").deleted()
+	in.successor(1)
+	in.voters(0, 1, 2, 9)
+	in.etcdSays(3, count)
+	return in
+}
+
+func TestSuccessorThatDiesIsTheOneToGo(t *testing.T) {
+	in := joined("3 of 4 members are available, m9 is unhealthy")
+	in.unplug("m9")
+	in.revisions(map[string]int{"m0": 9, "m1": 9, "m2": 9, "m9": 9})
+	in.doctor(t).has("etcd-degraded warning .*machine delete shop-new-1").lacks("member remove", "backup")
+	in.doctor(t, "shop-new-1").lacks("etcd-quorum error")
+}
+
+func TestLearnerThatHasDiedIsRemovedByHand(t *testing.T) {
+	in := indexed("Active")
+	in.successor(1).deleted()
+	in.etcdSays(3, "3 of 4 members are available, m9 is unhealthy")
+	in.revisions(map[string]int{"m0": 9, "m1": 9, "m2": 9, "m9": 0})
+	in.doctor(t).has("deletion-stuck warning shop-new-1: .*member remove .*10.0.0.9:2380")
+}
+
+func TestSuccessorOutsideEtcdHidesNoDeadlockAndRunsNoCommand(t *testing.T) {
+	for _, ready := range []bool{true, false} {
+		in := indexed("Active")
+		in.find("Machine", "shop-1").deleted()
+		in.successor(1).name = "a-1"
+		in.unplug("m1")
+		if !ready {
+			in.unplug("m9")
+		}
+		in.etcdSays(3, "2 of 3 members are available, m1 is unhealthy")
+		in.revisions(map[string]int{"m0": 9, "m1": 8, "m2": 9, "m9": 0})
+		in.doctor(t).has("deletion-stuck warning shop-1: .*etcd-m0 .*member remove a1", `\(down: m1\)`)
+	}
+}
+
+func TestMasterWhoseMemberWasRemovedByHandMayGo(t *testing.T) {
+	in := indexed("Active")
+	in.voters(0, 2)
+	in.etcdSays(3, "2 members are available")
+	in.doctor(t, "shop-1").lacks(`^\S+ error`)
+	in.doctor(t, "shop-0").has("etcd-quorum error")
+}
+
+func TestNodeNameIsNotTakenForAMemberID(t *testing.T) {
+	in := indexed("Active")
+	in.unplug("m1")
+	in.etcdSays(3, "2 of 3 members are available, m1 is unhealthy")
+	in.revisions(map[string]int{"m0": 9, "m1": 8, "m2": 9})
+	in.find("ConfigMap", "etcd-endpoints").data = "m0: 10.0.0.0, m1: 10.0.0.1, m2: 10.0.0.2"
+	in.doctor(t).has("member list").lacks("member remove m1")
+}
+
+func TestSurgeOfAnEarlierTargetHoldsNoLaterOne(t *testing.T) {
+	in := joined("4 members are available")
+	in.doctor(t, "shop-2").has("control-plane-replacement error shop-2")
+	in.doctor(t, "shop-1", "shop-2").lacks("control-plane-replacement")
 }

@@ -28,27 +28,34 @@ func countOnlyVoters(s *facts.Snapshot, plane *facts.ControlPlane) {
 	leaveOutUnstarted(plane)
 	voters := slices.Collect(maps.Values(plane.Voters))
 	if len(voters) == 0 {
-		plane.Members -= len(plane.Unstarted)
-		return
-	}
-	if counted <= len(voters) {
+		plane.Members -= len(plane.DownLearners)
 		return
 	}
 	votes := func(member string) bool {
 		return slices.ContainsFunc(quorum.AddressesOfMember(s, member), func(address string) bool { return slices.Contains(voters, address) })
 	}
+	surplus, allClaimed := counted > len(voters), len(quorum.Unclaimed(s, plane.Voters)) == 0
 	for name, node := range s.Nodes {
-		if nodes.HoldsEtcd(node) && !votes(name) {
-			plane.Learners = append(plane.Learners, name)
+		seenOutside := surplus || allClaimed || slices.Contains(plane.Rollout.Bare, name)
+		if nodes.HoldsEtcd(node) && !votes(name) && seenOutside {
+			plane.NonVoters = append(plane.NonVoters, name)
 		}
 	}
-	allClaimed := len(quorum.Unclaimed(s, plane.Voters)) == 0
+	if len(voters) > counted {
+		return
+	}
 	plane.Unhealthy = slices.DeleteFunc(plane.Unhealthy, func(name string) bool {
-		placed := allClaimed || len(quorum.AddressesOfMember(s, name)) > 0
-		return placed && !votes(name)
+		addresses := quorum.AddressesOfMember(s, name)
+		outside := (allClaimed || surplus && len(addresses) > 0) && !votes(name)
+		if outside && surplus && slices.Contains(plane.Rollout.Behind, name) {
+			plane.DownLearners = append(plane.DownLearners, addresses...)
+		}
+		return outside
 	})
-	plane.Members, plane.Changing = len(voters), true
-	plane.Available = min(plane.Available, len(voters)-len(plane.Unhealthy))
+	if surplus {
+		plane.Members, plane.Changing, plane.Learners = len(voters), true, plane.NonVoters
+		plane.Available = min(plane.Available, len(voters)-len(plane.Unhealthy))
+	}
 }
 
 // leaveOutUnstarted needs no list of the voters, since the operator adds every member as a learner.
@@ -57,7 +64,7 @@ func leaveOutUnstarted(plane *facts.ControlPlane) {
 		address, unstarted := strings.CutPrefix(name, "NAME-PENDING-")
 		isLearner := unstarted && !slices.Contains(slices.Collect(maps.Values(plane.Voters)), address)
 		if isLearner {
-			plane.Unstarted, plane.Changing = append(plane.Unstarted, address), true
+			plane.DownLearners, plane.Changing = append(plane.DownLearners, address), true
 		}
 		return isLearner
 	})

@@ -76,7 +76,7 @@ func hookIsOrphaned(s *proposal, m *facts.Machine) bool {
 }
 
 func awaitsSuccessor(s *proposal, m *facts.Machine) bool {
-	return !s.ControlPlane.LeavesFirst && quorum.Healthy(s.Snapshot, m.Node) &&
+	return !s.ControlPlane.LeavesFirst && quorum.Healthy(s.Snapshot, m.Node) && !quorum.Outside(s.Snapshot, m) &&
 		slices.ContainsFunc(pendingHooks(s, m), func(h facts.Hook) bool { return h.Etcd && h.Stage == facts.StagePreDrainHook })
 }
 
@@ -99,7 +99,7 @@ func whyUnmanaged(s *facts.Snapshot, m *facts.Machine) string {
 
 func provideSuccessor(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	plane := s.ControlPlane
-	if answer := answerToDeath(s, m); answer != nil && succession.Applies(s, m) {
+	if answer := answerToDeath(s, m); answer != nil {
 		return answer
 	}
 	if plane.Ailing { // a copy would be one master too many once it works again

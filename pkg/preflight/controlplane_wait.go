@@ -48,8 +48,12 @@ func planeWait(s *facts.Snapshot, gone *facts.Machine) *cause {
 	case joined && quorum.AwaitedAPIServer(s) != "":
 		return apiServerWait(s, newest.Node)
 	}
+	message := "Successor " + newest.Name + " is up, but etcd is not whole yet."
+	if len(newest.Ailments) > 0 {
+		message = "Successor " + newest.Name + " is up, but has " + newest.Ailments[0] + "."
+	}
 	return quoteOperator(s, &cause{
-		message: "Successor " + newest.Name + " is up, but etcd is not whole yet.",
+		message: message,
 		options: one(remedy.Safe("Read etcd's status", etcdStatus(s, gone.Ref))),
 		lasting: node != nil && s.Time.Sub(nodes.Since(node)) > joinPatience,
 	})

@@ -17,7 +17,7 @@ func answerToDeath(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if !m.Stands() || !quorum.Dead(s, m) {
 		return nil
 	}
-	if count := quorum.After(s, []*facts.Machine{m}, nil); count.Survivors < count.Needed() {
+	if !quorum.SurvivesWithout(s, m) {
 		return one(remedy.Safe("Bring a member back, or restore etcd from a backup", etcdStatus(s, etcdObject(s, quorum.Down(s)))))
 	}
 	revive := remedy.Safe("If " + m.Name + " can be started or repaired, do that, and its member rejoins")
@@ -25,7 +25,11 @@ func answerToDeath(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 		revive = remedy.Option{}
 	}
 	pair, replace := succession.Of(s, m.Ref), giveUpMaster(s, m)
-	if pair.Deadlock() == "" {
+	heldIn := pair.OldAils() && succession.GateShut(s)
+	if forGood := pair.Deadlock() != "" || heldIn && succession.RolloutOverdue(s); !forGood {
+		if heldIn && replace.Applies() {
+			replace.Summary += ". Wait for the end of etcd's rollout first"
+		}
 		return []remedy.Option{revive, replace}
 	}
 	remove := removeMember(s, pair)
@@ -36,11 +40,17 @@ func answerToDeath(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	return []remedy.Option{revive, remedy.Destructive(summary, remove).Then(replace.Commands...)}
 }
 
-// answerToAnyDeath is the answer for the first dead master; nil if there is none.
+// answerToAnyDeath is the answer for the first dead voter, also one that its deletion cannot get out of etcd; nil if there is none.
 func answerToAnyDeath(s *facts.Snapshot) []remedy.Option {
 	for _, m := range s.Machines {
-		if answer := answerToDeath(s, m); answer != nil {
-			return answer
+		if !quorum.Dead(s, m) || quorum.Outside(s, m) && quorum.Newest(s) == m {
+			continue
+		}
+		if m.Stands() {
+			return answerToDeath(s, m)
+		}
+		if pair := succession.Of(s, m.Ref); pair.Deadlock() != "" {
+			return removeMemberOptions(s, pair)
 		}
 	}
 	return nil
@@ -52,13 +62,14 @@ func anyDead(s *facts.Snapshot) bool {
 
 // giveUpMaster is replace wherever that brings a successor. It does not apply where etcd would lose its majority.
 func giveUpMaster(s *facts.Snapshot, m *facts.Machine) remedy.Option {
-	count, pair := quorum.After(s, []*facts.Machine{m}, nil), succession.Of(s, m.Ref)
-	switch {
-	case quorum.MemberOf(s, m) != "" && count.Survivors < count.Needed():
+	switch pair := succession.Of(s, m.Ref); {
+	case quorum.MemberOf(s, m) != "" && !quorum.SurvivesWithout(s, m):
 		return remedy.Option{}
+	case succeedsAnother(s, m):
+		return deleteOption(s, "Delete "+m.Name+", so that the master which it was to succeed can get another successor", m.Ref)
 	case pair.Successor != nil:
 		return remedy.Destructive("Resume the replace of "+m.Name+"; its instance and local data go", s.CLI.OnMachine("replace", m.Ref, pair.Flags()...))
-	case quorum.Managed(s) && quorum.Replaced(s, m) && quorum.ObstacleTo(s, m) == nil:
+	case quorum.Managed(s) && quorum.Replaced(s, m) && quorum.ObstacleTo(s, m) == nil, s.Unread(facts.EvidenceControlPlane, "") != "":
 		return remedy.Destructive("Replace "+m.Name+"; its instance and local data go", s.CLI.OnMachine("replace", m.Ref))
 	case succession.Applies(s, m) && succession.Needed(s, m):
 		return replaceMaster(s, m)
@@ -66,6 +77,12 @@ func giveUpMaster(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 		return deleteOption(s, "Delete "+m.Name+", which needs no successor", m.Ref)
 	}
 	return deleteOption(s, "Delete "+m.Name+", and see to a successor, since none would come as things stand", m.Ref)
+}
+
+// succeedsAnother is true of a successor, while the master that it is to take over from is still there.
+func succeedsAnother(s *facts.Snapshot, m *facts.Machine) bool {
+	marked := slices.ContainsFunc(succession.All(s), func(pair succession.Pair) bool { return pair.Successor == m && pair.Old != nil })
+	return marked || slices.ContainsFunc(quorum.InSameIndex(s, m), func(other *facts.Machine) bool { return other.Created.Before(m.Created) })
 }
 
 // mendMaster is for a control-plane Machine that is not healthy, whether or not it is dead.
@@ -85,9 +102,8 @@ func orGiveUp(s *facts.Snapshot, m *facts.Machine, summary string, saving ...rem
 	if answer := answerToDeath(s, m); answer != nil {
 		return answer
 	}
-	// A successor that never joined goes by a plain delete, while the master that it was to succeed is there.
-	spare := quorum.MemberOf(s, m) == "" && (len(quorum.InSameIndex(s, m)) > 0 || !succession.Applies(s, m))
-	if m.HoldsEtcd() && !spare {
+	ownerMakesAnother := quorum.MemberOf(s, m) == "" && !succession.Applies(s, m)
+	if m.HoldsEtcd() && !ownerMakesAnother {
 		return append(saving, giveUpMaster(s, m))
 	}
 	return append(saving, deleteOption(s, summary, m.Ref))

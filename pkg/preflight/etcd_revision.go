@@ -59,11 +59,11 @@ func obstacleToRemoval(s *proposal, m *facts.Machine) *cause {
 		return &cause{message: describeDeadlock(s.Snapshot, pair), options: answerToDeath(s.Snapshot, m), lasting: true}
 	case pair.OldAils() && pair.OldIsDown() && succession.RolloutOverdue(s.Snapshot):
 		c := rolloutWait(s.Snapshot, "etcd's operator removes no member during a rollout, and this one has stalled.")
-		c.options = append(c.options, removeMemberOptions(s.Snapshot, pair)...)
+		c.options = answerToDeath(s.Snapshot, m)
 		return c
 	case pair.OldAils() && (pair.Successor == nil || pair.OldIsDown()):
 		c := rolloutWait(s.Snapshot, "etcd's operator removes no member during a rollout, and a successor's Node would keep this one from ending.")
-		c.options, c.lasting = append(one(remedy.Safe("Run the command again once it has ended")), c.options...), true
+		c.options, c.lasting = append(one(remedy.Safe("Run the command again once it has ended")), answerToDeath(s.Snapshot, m)...), true
 		return c
 	}
 	c := rolloutWait(s.Snapshot, "etcd's operator removes no member during a rollout, so the deletion waits for its end.")
@@ -127,7 +127,7 @@ func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		}
 	case pair.Deadlock() != "" && len(pair.OthersDown()) == 0:
 		return &cause{message: describeDeadlock(s, pair), options: removeMemberOptions(s, pair), lasting: true}
-	case succession.GateShut(s) && !othersDead(s, pair):
+	case succession.GateShut(s) && !pair.DeadOther():
 		c := rolloutWait(s, opening+" It removes none during a rollout.")
 		if c.lasting && pair.OldAils() && pair.OldIsDown() {
 			c.options = append(c.options, removeMemberOptions(s, pair)...)
@@ -137,14 +137,10 @@ func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		c := othersDownWait(s, pair)
 		c.lasting = overdue
 		return c
-	case overdue && quorum.Settled(s):
+	case overdue && quorum.Settled(s) && (pair.OldAils() || len(quorum.Down(s)) == 0):
 		return &cause{message: opening, options: removeMemberOptions(s, pair), lasting: true}
 	}
 	return &cause{message: opening, options: one(remedy.Safe("List the members, and give the operator more time", listMembers(s, pair)))}
-}
-
-func othersDead(s *facts.Snapshot, pair succession.Pair) bool {
-	return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return m != pair.Old && m != pair.Successor && quorum.Dead(s, m) })
 }
 
 // removableSince is the latest of the events that a member's removal has had to wait for.

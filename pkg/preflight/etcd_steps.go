@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strconv"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
@@ -24,10 +25,12 @@ func etcdPod(node string) model.Ref {
 	return model.Ref{Kind: "Pod", Namespace: etcdNamespace, Name: "etcd-" + node}
 }
 
-// healthyPeer names the node of a healthy member other than these; empty if there is none.
+// healthyPeer names the node of a master with a healthy voter, other than these; empty if there is none.
 func healthyPeer(s *facts.Snapshot, others ...*facts.Machine) string {
 	for _, m := range s.Machines {
-		if member := quorum.MemberOf(s, m); !slices.Contains(others, m) && m.Deletion == nil && quorum.Healthy(s, member) {
+		member := quorum.MemberOf(s, m)
+		votes := !quorum.Outside(s, m) && !slices.Contains(s.ControlPlane.Rollout.Bare, member)
+		if m.Role == facts.Master && m.Stands() && !slices.Contains(others, m) && votes && quorum.Healthy(s, member) {
 			return member
 		}
 	}
@@ -49,7 +52,7 @@ func listMembers(s *facts.Snapshot, pair succession.Pair) string {
 
 // removeMember is empty where the member's ID is not known.
 func removeMember(s *facts.Snapshot, pair succession.Pair) string {
-	if pair.Member == "" {
+	if _, err := strconv.ParseUint(pair.Member, 16, 64); err != nil { // an operator that cannot reach etcd lists the Nodes' names
 		return ""
 	}
 	return etcdctl(s, pair, "etcdctl", "member", "remove", pair.Member)

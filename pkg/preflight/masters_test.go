@@ -81,6 +81,7 @@ func TestEveryFindingGivesADeadMasterTheSameFirstCommand(t *testing.T) {
 	owners := map[string]func(*fixture){
 		"Active":   func(*fixture) {},
 		"Inactive": func(f *fixture) { f.ControlPlane.Idle = "Inactive" },
+		"halted":   func(f *fixture) { f.ControlPlane.HaltedBy = []string{"m0"} },
 		"none":     func(f *fixture) { f.ControlPlane.Manager = model.Ref{} },
 	}
 	deaths := map[string]func(*fixture){
@@ -89,7 +90,8 @@ func TestEveryFindingGivesADeadMasterTheSameFirstCommand(t *testing.T) {
 			delete(f.Nodes, "m0")
 			f.m("m0").Error = "the instance is gone"
 		},
-		"in a rollout": func(f *fixture) { f.ControlPlane.Rollout = rollingOut(time.Hour, "m0") },
+		"while the others roll": func(f *fixture) { f.ControlPlane.Rollout = rollingOut(time.Minute, "m1") },
+		"in a rollout":          func(f *fixture) { f.ControlPlane.Rollout = rollingOut(time.Hour, "m0") },
 	}
 	for owner, own := range owners {
 		for death, die := range deaths {
@@ -124,6 +126,10 @@ func TestRemovalByHandIsOfferedOnlyWhereNothingElseHelps(t *testing.T) {
 		joined(f)
 		f.ControlPlane.Unhealthy, f.ControlPlane.Since = []string{"m0"}, now
 	}
+	rebooting := func(f *fixture) {
+		f.kill("m0")
+		f.Nodes["m0"].Status.Conditions[0].LastTransitionTime.Time = now.Add(-2 * time.Minute)
+	}
 	newNode := rollingOut(time.Minute, "m3")
 	newNode.Bare = newNode.Behind
 	for _, c := range []struct {
@@ -135,6 +141,7 @@ func TestRemovalByHandIsOfferedOnlyWhereNothingElseHelps(t *testing.T) {
 		{"healthy, in a rollout", joined, rollingOut(30*time.Minute, "m0"), false},
 		{"healthy, in a stalled rollout", joined, rollingOut(3*time.Hour, "m1"), false},
 		{"restarting for the rollout", restarting, rollingOut(30*time.Minute, "m0"), false},
+		{"rebooting", rebooting, rollingOut(time.Minute, "m0"), false},
 		{"healthy, just after the rollout", joined, rollingOut(9 * time.Minute), false},
 		{"healthy, long after the rollout", joined, rollingOut(11 * time.Minute), true},
 		{"dead, while the others roll", dead, rollingOut(time.Minute, "m1"), false},

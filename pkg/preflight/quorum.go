@@ -123,6 +123,7 @@ func reportMajority(s *scope, m *facts.Machine) {
 	case count.Voters == 1 && count.Survivors == 1:
 		s.report(model.Warning, m.Ref, "This member leaves etcd before its instance goes, and a single member remains until a successor has joined.")
 	case count.Survivors >= count.Needed():
+	case len(s.earlier(m)) == 0 && !s.intent.SkipDrain && !s.intent.Force && quorum.SurvivesWithout(s.Snapshot, m):
 	case count.Voters == 1 && count.Survivors == 0 && len(s.earlier(m)) == 0:
 		s.report(model.Error, m.Ref, "%s", describeLastMember(s.Snapshot, m)).fix("Add control-plane Machines first")
 	case s.ControlPlane.Fenced && count.Survivors == 1:

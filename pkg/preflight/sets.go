@@ -41,9 +41,10 @@ func reportOutdated(s *scope, set *facts.Set, outdated []*facts.Machine) {
 		}
 	}
 	_, related := listMachines(outdated)
-	if drift.OnlyBootImage(fields) {
-		s.report(model.Info, set.Ref, "Its template differs from %s only in the boot image, which the platform updates: %s. "+
-			"Running Nodes are updated in place, so there is no need to replace them.",
+	// Nothing updates a Windows node's operating system in place.
+	if drift.OnlyBootImage(fields) && set.Labels["machine.openshift.io/os-id"] != "Windows" {
+		s.report(model.Info, set.Ref, "Its template differs from %s only in the boot image, as after the platform has updated it: %s. "+
+			"Running Nodes get their operating system from the cluster's updates, so that is no reason to replace them.",
 			text.Count(len(outdated), "Machine"), drift.Describe(fields)).about(related...)
 		return
 	}

@@ -60,6 +60,9 @@ func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 	}
 	const summary = "Check on the successor and on etcd's health; removing this hook by hand leaves a dead member in etcd"
 	c.options = append(mendControlPlane(s.Snapshot, m), remedy.Safe(summary, etcdStatus(s.Snapshot, m.Ref)))
+	if answer := answerToAnyDeath(s.Snapshot); answer != nil {
+		c.options = answer
+	}
 	if awaitsSuccessor(s, m) && !replacementComes(s, m) && s.Unread(facts.EvidenceControlPlane, "") == "" {
 		c.message += " That lifts once a successor has joined etcd, and " + whyUnmanaged(s.Snapshot, m) + "."
 		c.lasting, c.options = true, provideSuccessor(s.Snapshot, m)
@@ -79,7 +82,7 @@ func etcdHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		return nil
 	case learner != "":
 		return &cause{
-			message: "Its learner has never started. That keeps a revision from ending, and until then etcd's operator removes no member.",
+			message: "Its learner does not run. That keeps a revision from ending, and until then etcd's operator removes no member.",
 			options: one(removeLearner(s, m, learner)), lasting: true,
 		}
 	case pair.Successor != nil && pair.OldVotes():

@@ -217,7 +217,7 @@ func describeSuccessionAbort(s *scope, m *facts.Machine) {
 	if pair := succession.Of(s.Snapshot, m.Ref); pair.Successor != nil && pair.OldStands() {
 		removal := "The operator takes its member out first."
 		if succession.StuckLearner(s.Snapshot, pair.Successor) != "" {
-			removal = "Its learner has never started, so you will have to remove that by hand; the command is shown then."
+			removal = "Its learner does not run, so you will have to remove that by hand; the command is shown then."
 		}
 		s.report(model.Info, m.Ref, "Its successor %s is deleted, unless etcd has come to need it. %s", pair.Successor.Name, removal).
 			about(pair.Successor.Ref)

@@ -35,7 +35,7 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 func reportSuccession(s *scope, pair succession.Pair) {
 	c := successionWait(s.Snapshot, pair)
 	options := resumeOrAbort(s.Snapshot, pair)
-	if pair.Deadlock() != "" { // it cannot be resumed as it stands
+	if pair.Deadlock() != "" || pair.SuccessorVotes() && quorum.Dead(s.Snapshot, pair.Successor) { // it cannot be resumed as it stands
 		options = c.options
 	} else if c.lasting {
 		options = append(c.options, options...)
@@ -56,6 +56,8 @@ func successionWait(s *facts.Snapshot, pair succession.Pair) *cause {
 		return &cause{message: "Successor " + successor.Name + " is being removed.", options: diagnose}
 	case successor.Error != "":
 		return failedSuccessor(s, pair)
+	case quorum.Dead(s, successor) && pair.SuccessorVotes():
+		return &cause{message: "Successor " + successor.Name + " has died since it joined etcd.", options: answerToDeath(s, successor), lasting: true}
 	case pair.OldStands() && pair.Deadlock() != "":
 		return &cause{message: describeDeadlock(s, pair), options: answerToDeath(s, pair.Old), lasting: true}
 	case pair.DueForRemoval():

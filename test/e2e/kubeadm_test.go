@@ -48,16 +48,23 @@ func (k kubeadm) awaitCondition(machine, kind string, holds bool) {
 	})
 }
 
-// stop waits for the condition of the pod. That of the member stays True, for as long as etcd lists it.
-func (k kubeadm) stop(master string) {
-	k.Workload.Unplug(sandbox.NodeOf(master))
+// stopEtcd comes first, since the controller doubts every member while a leader is elected.
+// It waits for the condition of the pod: that of the member stays True for as long as etcd lists it.
+func (k kubeadm) stopEtcd(master string) {
+	k.Workload.Patch(sandbox.Node(sandbox.NodeOf(master)), `{"metadata":{"annotations":{%q:"true"}}}`, standin.EtcdCrashes)
 	k.awaitCondition(master, "EtcdPodHealthy", false)
+	k.awaitCondition(master, "EtcdMemberHealthy", true)
+}
+
+func (k kubeadm) stop(master string) {
+	k.stopEtcd(master)
+	k.Workload.Unplug(sandbox.NodeOf(master))
 }
 
 func (k kubeadm) terminate(master string) {
+	k.stopEtcd(master)
 	k.Delete(standin.InstanceObject(master))
 	removeNode(k.Workload, sandbox.NodeOf(master))
-	k.awaitCondition(master, "EtcdPodHealthy", false)
 }
 
 // stopInRollout leaves a fourth Machine whose Node is Ready, and which etcd does not admit.

@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	cpmsv1 "github.com/openshift/api/machine/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
+	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
 // plane is three masters under some owner, or under none.
@@ -143,7 +145,11 @@ func (m masters) stopInRollout(master string) {
 
 func (m masters) clearTheWay(steps []string) {
 	m.removeMember(steps[0])
-	m.awaitEtcd("2 members are available")
+	id := steps[0][strings.LastIndex(steps[0], " ")+1:]
+	sandbox.Eventually(m.t, "the operator has noticed", func() bool {
+		voters := &corev1.ConfigMap{ObjectMeta: sandbox.Meta(standin.EtcdNamespace, "etcd-endpoints")}
+		return m.Exists(voters) && voters.Data[id] == ""
+	})
 }
 
 func (m masters) replaced(master string, awaited bool) {

@@ -132,7 +132,7 @@ func TestAbortOfAMasterReplace(t *testing.T) {
 	w.awaitEtcd("has not started")
 	unstarted.Signal(os.Interrupt)
 	unstarted.Wait()
-	abort := w.StartPlugin(replace(old, "--abort")...).Await("Its learner has never started. That")
+	abort := w.StartPlugin(replace(old, "--abort")...).Await("Its learner does not run. That")
 	w.removeMember(diagnosis(t, w.Shell, "deletion-stuck", "learner").option(t, "by hand").Commands[0])
 	abort.Wait().Exits(0)
 	w.stall("")
@@ -271,6 +271,7 @@ func TestAnotherMasterDiesDuringOrAfterAReplace(t *testing.T) {
 	killAfter(shell, proxy, replace(w.Masters[0]), request(http.MethodDelete, w.Masters[0]), 1, 0)
 	w.expireClaim(controlPlaneAnchor())
 	w.terminated(w.Masters[0])
+	w.awaitWhole()
 	w.kill(w.Masters[1])
 	w.Plugin(replace(w.Masters[1], "--dry-run")...).Exits(0)
 	w.Plugin(replace(w.Masters[0])...).Exits(0).Says("another member has failed since").Never("etcd is whole")
@@ -283,6 +284,7 @@ func TestAnotherMasterDiesDuringOrAfterAReplace(t *testing.T) {
 	w.kill(lost)
 	w.Plugin(replace(old, "--abort")...).Exits(4).Says("stays, since etcd has only 2 other")
 	w.Plugin("delete", lost, "--yes").Exits(0).Never("to give it a successor")
+	w.awaitWhole()
 	w.whole()
 }
 

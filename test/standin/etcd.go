@@ -49,7 +49,8 @@ type EtcdOperator struct {
 	Client client.Client
 	Etcd   Etcd
 
-	count laggingCount
+	count     laggingCount
+	published map[string]string
 	// revision is the latest, and revised what it was made from.
 	revision int32
 	revised  string
@@ -86,6 +87,9 @@ func (o *EtcdOperator) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, healthy := p.countVoters(); o.revised == "" && healthy < etcdSize { // the installation has yet to end
+		return nil
+	}
 	before := p.operator.Status.DeepCopy()
 	installed := p.install(ctx)
 	p.trackNodes()
@@ -97,7 +101,7 @@ func (o *EtcdOperator) Sync(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(installed, p.publishVoters(ctx), p.keepGuards(ctx), p.keepHooks(ctx), p.keepAPIServers(ctx)); err != nil || change == nil {
+	if err := errors.Join(installed, p.publishVoters(ctx), p.keepAPIServers(ctx), p.keepGuards(ctx), p.keepHooks(ctx)); err != nil || change == nil {
 		return err
 	}
 	return change(ctx)

@@ -44,9 +44,13 @@ func (p *etcdPass) hasEtcdPod(node string) bool {
 	return slices.Contains(Powered(p.nodes), node) && entry.CurrentRevision+entry.TargetRevision > 0
 }
 
-// revise makes a revision whenever the voters change, or one is forced, unless the quorum guard withholds it.
+// revise makes a revision whenever the published voters change, or one is forced, unless the quorum guard withholds it.
 func (o *EtcdOperator) revise(p *etcdPass) {
-	inputs := fmt.Sprint(p.voters(), p.operator.Spec.ForceRedeploymentReason)
+	if o.published == nil {
+		o.published = p.voters()
+	}
+	inputs := fmt.Sprint(o.published, p.operator.Spec.ForceRedeploymentReason)
+	o.published = p.voters() // so the revision follows etcd-endpoints by a pass
 	_, healthy := p.countVoters()
 	guardOff := strings.Contains(string(p.operator.Spec.UnsupportedConfigOverrides.Raw), `UnstableEtcd":true`)
 	withheld := p.settled() && healthy < etcdSize && !guardOff

@@ -3,6 +3,7 @@ package standin
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,11 +33,11 @@ func (s staticPods) keep(ctx context.Context, nodes []corev1.Node, works func(no
 	var errs []error
 	for _, node := range nodes {
 		i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node.Name })
+		ready := NodeReady(&node) && node.Annotations[ComponentCrashes] != s.component && works(node.Name)
 		if i < 0 {
-			errs = append(errs, client.IgnoreAlreadyExists(s.client.Create(ctx, s.podOn(node.Name))))
+			errs = append(errs, s.create(ctx, node.Name, ready))
 			continue
 		}
-		ready := NodeReady(&node) && node.Annotations[ComponentCrashes] != s.component && works(node.Name)
 		errs = append(errs, s.report(ctx, &pods.Items[i], ready))
 		pods.Items = slices.Delete(pods.Items, i, i+1)
 	}
@@ -46,16 +47,17 @@ func (s staticPods) keep(ctx context.Context, nodes []corev1.Node, works func(no
 	return errors.Join(errs...)
 }
 
-func (s staticPods) podOn(node string) *corev1.Pod {
+func (s staticPods) create(ctx context.Context, node string, ready bool) error {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: s.component, Image: s.component}}}}
 	pod.ObjectMeta = metav1.ObjectMeta{
 		Namespace: s.namespace, Name: s.component + "-" + node,
 		Labels: map[string]string{StaticPod: s.component}, Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "static"},
 	}
-	for key, value := range s.labels {
-		pod.Labels[key] = value
+	maps.Copy(pod.Labels, s.labels)
+	if err := s.client.Create(ctx, pod); err != nil {
+		return client.IgnoreAlreadyExists(err)
 	}
-	return pod
+	return s.report(ctx, pod, ready)
 }
 
 func (s staticPods) report(ctx context.Context, pod *corev1.Pod, ready bool) error {

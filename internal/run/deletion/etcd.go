@@ -112,7 +112,7 @@ func (w *etcdWatch) awaitWhole(ctx context.Context) error {
 func (w *etcdWatch) await(ctx context.Context, done func(*facts.Snapshot) bool) error {
 	var shown model.Finding
 	unread := ""
-	return w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
+	return w.env.Reader.AwaitSteady(ctx, func(s *facts.Snapshot) bool {
 		w.showSuccessors(s)
 		if reason, blind := w.env.Judge.Blind(s); blind {
 			if reason != unread {

@@ -121,7 +121,7 @@ func (r *replacement) Finish(ctx, _ context.Context) (model.Outcome, error) {
 		return outcome, r.conclude(ctx, r.watch.known.Successor)
 	}
 	r.env.Report.Position = progress.Position{Point: progress.AwaitingEtcd}
-	pair, err := r.watch.await(ctx, "Waiting until etcd is whole", succession.Pair.Done)
+	pair, err := r.watch.await(ctx, r.env.Reader.AwaitSteady, "Waiting until etcd is whole", succession.Pair.Done)
 	if err != nil {
 		return outcome, err
 	}
@@ -152,7 +152,7 @@ func (r *replacement) retireWhenDue(ctx context.Context) error {
 		if r.removal.Machine.Stands() {
 			r.env.Report.Position = progress.Position{Point: progress.SuccessorBesideOld}
 		}
-		pair, err := r.watch.await(ctx, "Waiting until the successor votes in etcd", r.mayRetire)
+		pair, err := r.watch.await(ctx, r.env.Reader.Await, "Waiting until the successor votes in etcd", r.mayRetire)
 		if err != nil {
 			return err
 		}

@@ -23,11 +23,14 @@ type successorWatch struct {
 	known succession.Pair
 }
 
+// waiter is a way to watch the cluster until something holds.
+type waiter func(context.Context, func(*facts.Snapshot) bool) error
+
 // await returns once the pair is as wanted, or its successor has failed or been deleted. Evidence with gaps shows neither.
-func (w *successorWatch) await(ctx context.Context, step string, wanted func(succession.Pair) bool) (succession.Pair, error) {
+func (w *successorWatch) await(ctx context.Context, wait waiter, step string, wanted func(succession.Pair) bool) (succession.Pair, error) {
 	var pair succession.Pair
 	var shown model.Finding
-	err := w.env.Reader.Await(ctx, func(s *facts.Snapshot) bool {
+	err := wait(ctx, func(s *facts.Snapshot) bool {
 		pair = w.see(s)
 		p := preflight.SuccessorProgress(s, w.old)
 		if p.Why != "" {

@@ -62,6 +62,25 @@ func (r Reader) Read(ctx context.Context, intent model.Intent) (Reading, error) 
 // Overview reads only the Machines, their owners, the Nodes and etcd.
 func (r Reader) Overview(ctx context.Context) (Reading, error) { return r.Read(ctx, model.Intent{}) }
 
+// steadyFor outlasts the moment between a change of etcd's members and the revision that follows it.
+const steadyFor = 5 * time.Second
+
+// AwaitSteady is Await for a state that may show for a moment before it is reached.
+func (r Reader) AwaitSteady(ctx context.Context, done func(*facts.Snapshot) bool) error {
+	for {
+		if err := r.Await(ctx, done); err != nil {
+			return err
+		}
+		if !kube.Sleep(ctx, steadyFor) {
+			return ctx.Err()
+		}
+		reading, err := r.Overview(ctx)
+		if err != nil || done(reading.Snapshot) {
+			return err
+		}
+	}
+}
+
 // Await watches an overview until done is true.
 func (r Reader) Await(ctx context.Context, done func(*facts.Snapshot) bool) error {
 	reading, err := r.Overview(ctx)

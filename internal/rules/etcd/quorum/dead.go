@@ -27,7 +27,7 @@ func Dead(s *facts.Snapshot, m *facts.Machine) bool {
 	case nodes.Ready(node):
 		return s.Time.Sub(s.ControlPlane.Since) > Lasting && s.Time.Sub(nodes.Since(node)) > Lasting
 	}
-	return m.Deletion != nil || provider.Stopped(m.Instance.State) || s.Time.Sub(nodes.Since(node)) > Lasting
+	return provider.Stopped(m.Instance.State) || s.Time.Sub(nodes.Since(node)) > Lasting
 }
 
 // Ailing is true of a control-plane Machine whose member, or any other component, is not healthy.
@@ -38,7 +38,7 @@ func Ailing(s *facts.Snapshot, m *facts.Machine) bool {
 // CountedHealthy is true if etcd's operator has a Machine's member among its healthy voters, whatever its Node says.
 func CountedHealthy(s *facts.Snapshot, m *facts.Machine) bool {
 	plane, own := s.ControlPlane, MemberOf(s, m)
-	if !m.API.ListsVoters || own == "" || slices.Contains(plane.Unhealthy, own) {
+	if !m.API.ListsVoters || own == "" || Outside(s, m) || slices.Contains(plane.Unhealthy, own) {
 		return false
 	}
 	others := 0

@@ -81,8 +81,8 @@ func members(s *facts.Snapshot) map[string]*facts.Machine {
 			members[member] = m
 		}
 	}
-	for _, learner := range s.ControlPlane.Learners {
-		delete(members, learner)
+	for _, outsider := range s.ControlPlane.NonVoters {
+		delete(members, outsider)
 	}
 	return members
 }

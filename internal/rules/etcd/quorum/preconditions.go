@@ -60,7 +60,7 @@ func ObstacleTo(s *facts.Snapshot, m *facts.Machine, going ...*facts.Machine) *O
 			return &Obstacle{"it does nothing until " + peer.Name + ", which " + Halting(peer) + ", is gone", []*facts.Machine{peer}}
 		}
 	}
-	if holder := SurgeHolder(s, m); holder != nil && Healthy(s, MemberOf(s, m)) {
+	if holder := SurgeHolder(s, m, going...); holder != nil && Healthy(s, MemberOf(s, m)) {
 		return &Obstacle{"it replaces one master at a time, and has yet to finish with " + holder.Name, []*facts.Machine{holder}}
 	}
 	return nil
@@ -81,13 +81,15 @@ func Halting(m *facts.Machine) string {
 	return "has lost its Node"
 }
 
-// SurgeHolder is the successor that takes up a rolling update's one extra Machine, in another index than m's; or nil.
-func SurgeHolder(s *facts.Snapshot, m *facts.Machine) *facts.Machine {
+// SurgeHolder is the successor that takes up a rolling update's one extra Machine, for a Machine other than m and those in going; or nil.
+func SurgeHolder(s *facts.Snapshot, m *facts.Machine, going ...*facts.Machine) *facts.Machine {
 	if !s.ControlPlane.OneSurge {
 		return nil
 	}
 	for _, peer := range Peers(s, m) {
-		isOlder := func(other *facts.Machine) bool { return other.Created.Before(peer.Created) }
+		isOlder := func(other *facts.Machine) bool {
+			return other.Created.Before(peer.Created) && !slices.Contains(going, other)
+		}
 		if Index(peer.Name) != Index(m.Name) && slices.ContainsFunc(InSameIndex(s, peer), isOlder) {
 			return peer
 		}

@@ -63,6 +63,19 @@ func hasEtcdHook(m *facts.Machine) bool {
 	return slices.ContainsFunc(m.Hooks, func(h facts.Hook) bool { return h.Etcd })
 }
 
+// isSpare is true of an unhealthy member of an etcd that works without it.
+func isSpare(s *facts.Snapshot, m *facts.Machine) bool {
+	now := Now(s)
+	return !Healthy(s, MemberOf(s, m)) && !CountedHealthy(s, m) && now.Survivors >= now.Needed() && !s.ControlPlane.NoQuorum
+}
+
+// SurvivesWithout is true if etcd keeps its majority when a Machine is deleted in the ordinary way.
+// OpenShift's hook keeps a healthy member that is being deleted in, until the unhealthy one has been replaced.
+func SurvivesWithout(s *facts.Snapshot, m *facts.Machine) bool {
+	after := After(s, []*facts.Machine{m}, nil)
+	return after.Survivors >= after.Needed() || m.API.ListsVoters && hasEtcdHook(m) && isSpare(s, m)
+}
+
 // Wanted is the size that etcd is meant to have.
 func Wanted(s *facts.Snapshot) int {
 	if s.ControlPlane.Replicas > 0 {
@@ -78,7 +91,7 @@ func Whole(s *facts.Snapshot, size int) bool {
 	c := After(s, nil, nil)
 	// Without an operator's count, only a member's Machine tells of its health. Its Node may be there first.
 	unclaimed := s.ControlPlane.Members == 0 && slices.Contains(slices.Collect(maps.Values(members(s))), nil)
-	atRest := !s.ControlPlane.Changing && Settled(s) && AwaitedAPIServer(s) == ""
+	atRest := !s.ControlPlane.Changing && Settled(s) && newestWorks(s)
 	return !unclaimed && c.Survivors >= size && c.Survivors == c.Voters && atRest
 }
 

@@ -76,7 +76,7 @@ func unread(evidence facts.Evidence) change {
 	}
 }
 
-func learning(s *facts.Snapshot) { s.ControlPlane.Learners = []string{"n3"} }
+func learning(s *facts.Snapshot) { s.ControlPlane.NonVoters = []string{"n3"} }
 
 func TestNeededIsAMajority(t *testing.T) {
 	for voters, want := range map[int]int{1: 1, 2: 2, 3: 2, 4: 3, 5: 3, 6: 4} {

@@ -26,3 +26,12 @@ func AwaitedAPIServer(s *facts.Snapshot) string {
 	}
 	return newest.Node
 }
+
+// newestWorks is true once the newest master would also pass its owner's checks for the next replacement.
+func newestWorks(s *facts.Snapshot) bool {
+	newest := Newest(s)
+	if newest == nil || len(s.ControlPlane.APIServers) == 0 {
+		return true
+	}
+	return AwaitedAPIServer(s) == "" && len(newest.Ailments) == 0 && !newest.Unreported
+}

@@ -31,6 +31,11 @@ func AddressesOfMember(s *facts.Snapshot, member string) []string {
 	return addresses
 }
 
+// Outside is true of a master that is seen to have no vote.
+func Outside(s *facts.Snapshot, m *facts.Machine) bool {
+	return slices.Contains(s.ControlPlane.NonVoters, MemberOf(s, m))
+}
+
 // Votes is true of a Machine whose address is a voter's.
 func Votes(s *facts.Snapshot, m *facts.Machine) bool { return VoterOf(s, m, "") != "" }
 

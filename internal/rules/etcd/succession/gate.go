@@ -1,6 +1,7 @@
 package succession
 
 import (
+	"net"
 	"slices"
 	"time"
 
@@ -66,10 +67,10 @@ func StuckWithoutMachine(s *facts.Snapshot) (Pair, bool) {
 	return Pair{}, false
 }
 
-// StuckLearner is the address of a Machine's learner that has never started, and so shuts the gate on its own removal; or empty.
+// StuckLearner is the address of a Machine's learner that does not run, and so shuts the gate on its own removal; or empty.
 func StuckLearner(s *facts.Snapshot, m *facts.Machine) string {
-	for _, address := range quorum.Addresses(s, m) {
-		if GateShut(s) && slices.Contains(s.ControlPlane.Unstarted, address) {
+	for _, address := range m.Instance.Lookup.Addresses {
+		if GateShut(s) && slices.Contains(s.ControlPlane.DownLearners, address) && net.ParseIP(address) != nil {
 			return address
 		}
 	}

@@ -97,12 +97,17 @@ func (p Pair) OldStands() bool { return p.Old != nil && p.Old.Deletion == nil }
 
 // OldIsHealthy goes by its member, since a Failed Machine may still have a working one.
 func (p Pair) OldIsHealthy() bool {
-	return p.Old != nil && quorum.Healthy(p.snapshot, quorum.MemberOf(p.snapshot, p.Old))
+	return p.Old != nil && quorum.Healthy(p.snapshot, quorum.MemberOf(p.snapshot, p.Old)) && !p.oldHasLeft()
 }
 
-// OldIsDown is true of a master that is gone, dead, or never had a member. It allows the order that cannot be taken back.
+// oldHasLeft is true of a master that stands, although its member has been removed by hand.
+func (p Pair) oldHasLeft() bool {
+	return p.OldStands() && quorum.Outside(p.snapshot, p.Old)
+}
+
+// OldIsDown is true of a master that is gone, dead, or without a member. It allows the order that cannot be taken back.
 func (p Pair) OldIsDown() bool {
-	return p.Old == nil || quorum.MemberOf(p.snapshot, p.Old) == "" || quorum.Dead(p.snapshot, p.Old)
+	return p.Old == nil || quorum.MemberOf(p.snapshot, p.Old) == "" || p.oldHasLeft() || quorum.Dead(p.snapshot, p.Old)
 }
 
 // OldAils is true while the operator names the old member as unhealthy.
@@ -119,8 +124,16 @@ func (p Pair) OldVotes() bool {
 
 // DueForRemoval is true once nothing but the operator's own step keeps the old member in etcd.
 func (p Pair) DueForRemoval() bool {
-	surplus := len(p.snapshot.ControlPlane.Voters) > quorum.Wanted(p.snapshot)
-	return !p.OldStands() && p.OldVotes() && (p.OldAils() || surplus)
+	s := p.snapshot
+	surplus := len(s.ControlPlane.Voters) > quorum.Wanted(s)
+	return !p.OldStands() && p.OldVotes() && (p.OldAils() || surplus && !p.DeadOther())
+}
+
+// DeadOther is true if another voter is dead, the successor included. The operator then removes no healthy member.
+func (p Pair) DeadOther() bool {
+	return slices.ContainsFunc(p.snapshot.Machines, func(m *facts.Machine) bool {
+		return m != p.Old && !quorum.Outside(p.snapshot, m) && quorum.Dead(p.snapshot, m)
+	})
 }
 
 // SharesNode is true of a successor that was given the old one's address, and with it that Node's name.
