@@ -32,11 +32,12 @@ func (k *Kubeadm) Sync(ctx context.Context) error {
 	if err := k.Client.List(ctx, &nodes, client.HasLabels{ControlPlaneRole}); err != nil || len(nodes.Items) == 0 {
 		return err
 	}
-	if len(k.joined) == 0 {
-		k.joined = []string{nodes.Items[0].Name}
-		return k.Found(Instance{Node: nodes.Items[0].Name})
+	powered := Powered(nodes.Items)
+	if len(k.joined) == 0 && len(powered) > 0 {
+		k.joined = []string{powered[0]}
+		return k.Found(Instance{Node: powered[0]})
 	}
-	if err := k.Etcd.Power(Powered(nodes.Items)); err != nil {
+	if err := k.Etcd.Power(powered); err != nil {
 		return err
 	}
 	members, err := k.Etcd.Members(ctx)
