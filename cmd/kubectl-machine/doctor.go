@@ -28,8 +28,9 @@ func newDoctor(g *globals) *cobra.Command {
 		Use:   "doctor [NAME... | -l SELECTOR | --node NODE] [-A] [-f PATH]...",
 		Short: "Explain what is wrong or stuck, live or from a must-gather",
 		Long: `Report what is wrong with the Machines, their Nodes, their sets and etcd, and
-what holds each deletion. For chosen Machines, add what deleting them would do.
-It changes nothing.`,
+what holds each deletion. -l, --machineset, --zone and --phase narrow the view.
+For Machines given by name or by --node, add a timeline and what deleting them
+would do. It changes nothing.`,
 		Example: `  # The whole fleet
   kubectl machine doctor
 

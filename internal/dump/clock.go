@@ -28,6 +28,9 @@ func times(object metav1.Object) []time.Time {
 		}
 	case *corev1.Event:
 		all = append(all, o.LastTimestamp.Time, o.EventTime.Time)
+		if o.Series != nil {
+			all = append(all, o.Series.LastObservedTime.Time)
+		}
 	case *coordinationv1.Lease:
 		if o.Spec.RenewTime != nil {
 			all = append(all, o.Spec.RenewTime.Time)

@@ -33,6 +33,9 @@ type objectFile struct {
 	// kinds are those that it is known to hold. problem is the first thing in it that could not be read.
 	kinds   map[string]bool
 	problem error
+	// ofInsights is true of a file whose path gives its kind.
+	ofInsights bool
+	kindOfPath metav1.TypeMeta
 	// untyped are the items of the current list that leave their kind to the list, which may name it last.
 	untyped []json.RawMessage
 }
@@ -40,6 +43,7 @@ type objectFile struct {
 // readObjects keeps whatever it can, and returns the first thing that it could not read.
 func (d *Dump) readObjects(name string, text io.Reader) error {
 	f := &objectFile{dump: d, name: name, kinds: map[string]bool{}}
+	f.kindOfPath, f.ofInsights = insightsKind(name)
 	stream := bufio.NewReader(&objectMeter{Reader: text, dump: d})
 	read := f.readYAML
 	if head, _ := stream.Peek(512); startsAsJSON.Match(head) {
@@ -155,6 +159,8 @@ func (f *objectFile) readValue(raw json.RawMessage, depth int) {
 		f.endList(e.TypeMeta)
 	case e.Kind != "":
 		f.add(e.TypeMeta, raw)
+	case f.ofInsights && depth == 0:
+		f.add(f.kindOfPath, raw)
 	case depth > 0:
 		f.untyped = append(f.untyped, raw)
 	}
@@ -181,6 +187,9 @@ func (f *objectFile) endList(list metav1.TypeMeta) {
 func (f *objectFile) add(kind metav1.TypeMeta, raw json.RawMessage) {
 	if bytes.Contains(raw, []byte(`"null"`)) {
 		raw = emptyTime.ReplaceAll(raw, []byte("${1}null"))
+	}
+	if f.ofInsights {
+		raw = unmask(raw)
 	}
 	f.kinds[kind.Kind] = true
 	f.note(f.dump.add(f.name, kind, raw))

@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -108,6 +111,9 @@ func (d *Dump) problem(name string, err error) {
 
 func (d *Dump) resource(apiVersion, kind string) (kube.Resource, bool) {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+	if gvk.Group == newEvents.Group && kind == newEvents.Kind {
+		return newEvents, true
+	}
 	var found kube.Resource
 	for _, r := range d.catalog.Resources {
 		preferred := found.Kind == "" || r.Version == gvk.Version
@@ -159,6 +165,7 @@ func (d *Dump) add(file string, kind metav1.TypeMeta, data []byte) error {
 	if err != nil {
 		return err
 	}
+	r, object = asCoreEvent(r, object)
 	object.SetName(cmp.Or(object.GetName(), object.GetGenerateName()))
 	if object.GetName() == "" {
 		return fmt.Errorf("a %s has no name", r.Kind)
@@ -176,12 +183,36 @@ func (d *Dump) add(file string, kind metav1.TypeMeta, data []byte) error {
 	d.manifests[r.Kind] = d.manifests[r.Kind] || isManifest(object)
 	d.noteCluster(object)
 	d.note(file, r, object.GetNamespace())
-	key := object.GetNamespace() + "/" + object.GetName()
-	if old := d.objects[groupKind(r)][key]; old == nil || version(object) >= version(old) {
-		d.objects[groupKind(r)][key] = object
-	}
+	d.store(file, r, object)
 	d.noteTimes(file, object)
 	return nil
+}
+
+// store keeps the later of two states of one object. Of two objects with one name it keeps the younger, and says so.
+func (d *Dump) store(file string, r kube.Resource, object metav1.Object) {
+	key := object.GetNamespace() + "/" + object.GetName()
+	old := d.objects[groupKind(r)][key]
+	newer := old == nil || version(object) >= version(old)
+	if old != nil && areNamesakes(old, object) {
+		newer = !object.GetCreationTimestamp().Time.Before(old.GetCreationTimestamp().Time)
+		const message = "two different objects are %s %s; only the younger or the last is judged"
+		d.Problems = append(d.Problems, file+": "+fmt.Sprintf(message, r.Kind, strings.TrimPrefix(key, "/")))
+	}
+	if newer {
+		d.objects[groupKind(r)][key] = object
+	}
+}
+
+func areNamesakes(one, other metav1.Object) bool {
+	if isManifest(one) && isManifest(other) {
+		return one.GetGenerateName() == "" && !reflect.DeepEqual(one, other)
+	}
+	return one.GetUID() != "" && other.GetUID() != "" && one.GetUID() != other.GetUID()
+}
+
+// Kinds returns those of which some object was read.
+func (d *Dump) Kinds() []schema.GroupKind {
+	return slices.SortedFunc(maps.Keys(d.objects), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
 }
 
 func isManifest(object metav1.Object) bool {

@@ -54,7 +54,7 @@ func fieldsOf(object metav1.Object) fields.Set {
 	case *corev1.Pod:
 		set["spec.nodeName"] = o.Spec.NodeName
 	case *corev1.Event:
-		set["involvedObject.kind"], set["type"] = o.InvolvedObject.Kind, o.Type
+		set["involvedObject.kind"], set["type"], set["reason"] = o.InvolvedObject.Kind, o.Type, o.Reason
 	}
 	return set
 }

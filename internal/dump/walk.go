@@ -108,7 +108,8 @@ func (d *Dump) readEntry(e entry, open func() (io.ReadCloser, error)) error {
 
 func (d *Dump) wanted(name string) bool {
 	base := path.Base(name)
-	if strings.HasPrefix(base, "._") { // macOS adds these to archives
+	addedByMacOS := strings.HasPrefix(base, "._")
+	if addedByMacOS || insightsSample.MatchString(name) {
 		return false
 	}
 	if m := logPath.FindStringSubmatch(name); m != nil {

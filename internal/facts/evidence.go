@@ -29,6 +29,8 @@ const (
 	EvidencePlacement       Evidence = "placement"
 	EvidenceVoters          Evidence = "voters"
 	EvidenceAPIServers      Evidence = "API servers"
+	EvidenceWitnesses       Evidence = "witnesses"
+	EvidenceProviders       Evidence = "providers"
 	EvidenceDrainRules      Evidence = "drain rules"
 	EvidenceController      Evidence = "controller"
 	EvidenceLog             Evidence = "log"

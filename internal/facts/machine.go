@@ -23,9 +23,10 @@ type Machine struct {
 	// Cluster is the cluster that the Machine says it belongs to.
 	Cluster string
 	Phase   string
-	Error   string
-	Role    Role
-	Node    string
+	// Error is set once its controller has given up on it.
+	Error string
+	Role  Role
+	Node  string
 	// Nodeless is true of a Machine that need never have a Node.
 	Nodeless bool
 	// Owner is the controlling owner; zero for a standalone Machine.
@@ -47,6 +48,11 @@ type Machine struct {
 	Complaint *Complaint
 	// Outdated is empty unless it is seen to differ from its set's template.
 	Outdated []model.Drift
+	Joining  Joining
+	// Chain holds the objects that are its own, the most specific first and the Machine last. Only a diagnosis reads it.
+	Chain []*Witness
+	// Marked is true if its status bears an error, also one that is still being retried.
+	Marked bool
 	// Ailments are the components of a control-plane Machine that its owner does not call healthy.
 	Ailments []string
 	// Unreported is true if its owner has yet to say how some of them are.

@@ -10,6 +10,8 @@ import (
 type ControlPlane struct {
 	// Members and Available count voters, and are zero where no operator counts them.
 	Members, Available int
+	// Strangers names the members that Manager finds no Machine for.
+	Strangers []string
 	// Unhealthy names the nodes whose etcd members are reported unhealthy.
 	Unhealthy []string
 	// Since is when the operator found a member unhealthy; zero if it does not say.

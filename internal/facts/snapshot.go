@@ -34,7 +34,11 @@ type Snapshot struct {
 	Controller   Controller
 	ControlPlane ControlPlane
 	Events       []Event
-	Records      []model.Record
+	// Witnesses are those that belong to no one Machine, the most specific first. Only a diagnosis reads them, and the Providers.
+	Witnesses []*Witness
+	Providers []ProviderController
+	BootImage BootImage
+	Records   []model.Record
 	// SavedSuccessors are on this computer.
 	SavedSuccessors []SavedSuccessor
 
@@ -58,7 +62,7 @@ type Snapshot struct {
 	Webhooks        []EvictionWebhook
 	VirtualMachines []VirtualMachine
 
-	// JoinRequests are read only while some instance has yet to join.
+	// JoinRequests are read for a diagnosis, and while some instance has yet to join.
 	JoinRequests []JoinRequest
 
 	Gaps []Gap
@@ -79,12 +83,16 @@ type NodeManager struct {
 	Unseen bool
 }
 
-// JoinRequest is a kubelet's pending request for the certificate with which it joins.
+// JoinRequest is a kubelet's pending request for the certificate with which it joins, or serves.
 type JoinRequest struct {
 	Name    string
 	Created time.Time
 	// Node is the name that it asks for; empty if that cannot be read.
 	Node string
+	User string
+	// Serving is true of a request to serve under DNSNames and IPs.
+	Serving       bool
+	DNSNames, IPs []string
 }
 
 // Machine returns the Machine with this name and UID, or what stands for this Node, or nil.
@@ -144,6 +152,8 @@ type Host struct {
 	// Consumer names the Machine that has claimed it.
 	Consumer     string
 	State, Error string
+	// ErrorType is the step that has failed, in the operator's words.
+	ErrorType string
 	// Wipes is true if deprovisioning cleans its disks; Spare, if a new Machine could claim it.
 	Wipes, Spare bool
 	// StaysOn is true of an externally provisioned host whose deletion waits until someone powers it off.
@@ -166,10 +176,12 @@ type Controller struct {
 	Log []string
 }
 
-// Event is a Kubernetes event about a Machine.
+// Event is a Kubernetes event in the Machines' namespace.
 type Event struct {
-	MachineUID, Reason, Message string
-	Time                        time.Time
+	Object          model.Ref
+	Reason, Message string
+	Warning         bool
+	Time            time.Time
 	// Count is how often it has happened.
 	Count int
 }

@@ -29,6 +29,8 @@ type adapter interface {
 	homeOfFiles(contextNamespace string) string
 	// clusterOf names a Machine's workload cluster; empty if that is the cluster which holds the Machine.
 	clusterOf(machine metav1.Object) string
+	// remediationEvent is the reason of the event with which a health check condemns a Machine.
+	remediationEvent() string
 	// wants lists what else to read, given what has been read so far.
 	wants(ctx context.Context, v *View, s *facts.Snapshot) []*listing
 	// assemble adds the API's own objects to a snapshot that already has its nodes.

@@ -12,52 +12,83 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/approver"
 )
 
-// wantJoinRequests asks only while some instance has yet to join.
-func wantJoinRequests(_ *View, s *facts.Snapshot) []kube.Query {
+// wantJoinRequests asks for a diagnosis, and otherwise only while some instance has yet to join.
+func wantJoinRequests(v *View, s *facts.Snapshot) []kube.Query {
 	joining := func(m *facts.Machine) bool {
 		return m.Node == "" && !m.Nodeless && m.HasInstance() && m.Deletion == nil
 	}
-	if !slices.ContainsFunc(s.Machines, joining) {
+	if !v.intent.Diagnose && !slices.ContainsFunc(s.Machines, joining) {
 		return nil
 	}
 	return []kube.Query{{Resource: kube.Certificates, Cached: true}}
 }
 
-// fillJoinRequests takes the pending ones, newest first.
+// fillJoinRequests takes the pending ones, newest first, but for those that a later request has made needless.
 func fillJoinRequests(v *View, s *facts.Snapshot) {
-	var pending []facts.JoinRequest
-	for _, request := range objects[*certificatesv1.CertificateSigningRequest](v, facts.EvidenceJoinRequests) {
-		node, asNode := requestedNode(request.Spec.Request)
-		if asNode && len(request.Status.Conditions) == 0 && ofKubelet(request.Spec) {
-			pending = append(pending, facts.JoinRequest{Name: request.Name, Created: request.CreationTimestamp.Time, Node: node})
+	type purpose struct {
+		node    string
+		serving bool
+	}
+	all := objects[*certificatesv1.CertificateSigningRequest](v, facts.EvidenceJoinRequests)
+	slices.SortStableFunc(all, func(a, b *certificatesv1.CertificateSigningRequest) int {
+		return b.CreationTimestamp.Compare(a.CreationTimestamp.Time)
+	})
+	answered := map[purpose]bool{}
+	for _, object := range all {
+		request, ofKubelet := joinRequest(object)
+		key := purpose{request.Node, request.Serving}
+		switch {
+		case !ofKubelet || answered[key]:
+		case len(object.Status.Conditions) == 0:
+			s.JoinRequests = append(s.JoinRequests, request)
+		default:
+			answered[key] = request.Node != ""
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b facts.JoinRequest) int { return b.Created.Compare(a.Created) })
-	s.JoinRequests = pending
 }
 
-// ofKubelet leaves out what anyone else asks for, whose approval could give them a node's rights or more.
-func ofKubelet(spec certificatesv1.CertificateSigningRequestSpec) bool {
+var kubeletUser = regexp.MustCompile(`^(system:(node|bootstrap):.+|` + approver.Bootstrapper + `|kubelet-bootstrap)$`)
+
+// joinRequest is false of what anyone else than a kubelet asks for, whose approval could give them a node's rights or more.
+func joinRequest(object *certificatesv1.CertificateSigningRequest) (facts.JoinRequest, bool) {
+	spec := object.Spec
+	request := facts.JoinRequest{Name: object.Name, Created: object.CreationTimestamp.Time, User: spec.Username}
 	signer := cmp.Or(spec.SignerName, certificatesv1.KubeAPIServerClientKubeletSignerName) // before Kubernetes 1.18 there is none
-	return signer == certificatesv1.KubeAPIServerClientKubeletSignerName && slices.Contains(spec.Usages, certificatesv1.UsageClientAuth) &&
-		kubeletUser.MatchString(spec.Username)
+	asClient := signer == certificatesv1.KubeAPIServerClientKubeletSignerName && slices.Contains(spec.Usages, certificatesv1.UsageClientAuth)
+	asker, byNode := strings.CutPrefix(spec.Username, nodeUser)
+	request.Serving = signer == certificatesv1.KubeletServingSignerName && byNode
+	if !kubeletUser.MatchString(spec.Username) || !asClient && !request.Serving {
+		return request, false
+	}
+	if len(spec.Request) == 0 { // some collectors leave it out
+		if byNode {
+			request.Node = asker
+		}
+		return request, true
+	}
+	asNode := readRequest(spec.Request, &request)
+	return request, asNode && (!request.Serving || request.Node == asker)
 }
 
-const openShiftBootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
+const nodeUser = "system:node:"
 
-var kubeletUser = regexp.MustCompile(`^(system:(node|bootstrap):.+|` + openShiftBootstrapper + `|kubelet-bootstrap)$`)
-
-// requestedNode is false of a request for any other identity than a node's. Some collectors leave the request out.
-func requestedNode(data []byte) (string, bool) {
+// readRequest is false of a request for any other identity than a node's.
+func readRequest(data []byte, request *facts.JoinRequest) (asNode bool) {
 	block, _ := pem.Decode(data)
 	if block == nil {
-		return "", len(data) == 0
+		return false
 	}
-	request, err := x509.ParseCertificateRequest(block.Bytes)
-	if err != nil || !slices.Equal(request.Subject.Organization, []string{"system:nodes"}) {
-		return "", false
+	parsed, err := x509.ParseCertificateRequest(block.Bytes)
+	if err != nil || !slices.Equal(parsed.Subject.Organization, []string{"system:nodes"}) {
+		return false
 	}
-	return strings.CutPrefix(request.Subject.CommonName, "system:node:")
+	request.DNSNames = parsed.DNSNames
+	for _, address := range parsed.IPAddresses {
+		request.IPs = append(request.IPs, address.String())
+	}
+	request.Node, asNode = strings.CutPrefix(parsed.Subject.CommonName, nodeUser)
+	return asNode
 }

@@ -157,8 +157,14 @@ func (c *Client) serves(r kube.Resource) bool {
 	return c.live == nil || r.Group == "" || slices.Contains(c.versions(r.Group), r.Version)
 }
 
-// providerKind matches InfraMachines, InfraClusters, control planes and VSphereVMs, which may be of any API group.
-var providerKind = regexp.MustCompile(`.(Machine|Cluster|ControlPlane)$|^VSphereVM$`)
+// providerKind matches InfraMachines, InfraClusters, control planes and bootstrap configurations, which may be of any API group.
+var providerKind = regexp.MustCompile(`.(Machine|Cluster|ControlPlane|Bootstrap)$|^VSphereVM$`)
+
+// ofProvider is also true of any other kind in the groups of Cluster API's providers, but for their templates.
+func ofProvider(kind schema.GroupKind) bool {
+	inGroup := strings.HasSuffix(kind.Group, "."+api.ClusterAPI.Group) && !strings.HasSuffix(kind.Kind, "Template")
+	return inGroup || providerKind.MatchString(kind.Kind)
+}
 
 func catalog(config Config) dump.Catalog {
 	var resources []kube.Resource
@@ -176,7 +182,7 @@ func catalog(config Config) dump.Catalog {
 		ConfigMap: etcdEndpoints,
 		Home:      homes,
 		Other: func(gvk schema.GroupVersionKind) (kube.Resource, bool) {
-			return infraResource(gvk.Group, gvk.Version, "", gvk.Kind), providerKind.MatchString(gvk.Kind)
+			return infraResource(gvk.Group, gvk.Version, "", gvk.Kind), ofProvider(gvk.GroupKind())
 		},
 	}
 }

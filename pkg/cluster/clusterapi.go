@@ -52,6 +52,8 @@ func (a clusterAPI) resources() []kube.Resource {
 	}
 }
 
+func (a clusterAPI) remediationEvent() string { return "MachineMarkedUnhealthy" }
+
 func (a clusterAPI) home() string { return clusterAPIHome }
 
 func (a clusterAPI) homeOfFiles(contextNamespace string) string {
@@ -68,10 +70,15 @@ func latest(object metav1.Object) *clusterv1.Machine {
 	case *clusterv1beta1.Machine:
 		converted := &clusterv1.Machine{}
 		_ = clusterv1beta1.Convert_v1beta1_Machine_To_v1beta2_Machine(machine, converted, nil) // no part of it can fail
-		// Upstream leaves this reference to its webhook.
+		// Upstream leaves these references to its webhook.
 		ref := machine.Spec.InfrastructureRef
 		converted.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{
 			APIGroup: ref.GroupVersionKind().Group, Kind: ref.Kind, Name: ref.Name,
+		}
+		if config := machine.Spec.Bootstrap.ConfigRef; config != nil {
+			converted.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{
+				APIGroup: config.GroupVersionKind().Group, Kind: config.Kind, Name: config.Name,
+			}
 		}
 		return converted
 	}
@@ -98,6 +105,7 @@ func (a clusterAPI) wants(ctx context.Context, v *View, s *facts.Snapshot) []*li
 	listings = append(listings,
 		v.listing(facts.EvidenceDrainRules, in(a.drainRules())),
 		v.listing(facts.EvidenceHealthChecks, in(a.healthChecks())),
+		providerListing(v),
 	)
 	listings = append(listings, a.controllerListings(v, s)...)
 	if slices.ContainsFunc(s.Machines, onHost) {
@@ -141,8 +149,11 @@ func (a clusterAPI) assemble(v *View, s *facts.Snapshot) {
 			s.HealthChecks = append(s.HealthChecks, check.model())
 		}
 	}
+	read := map[*facts.Machine]*clusterv1.Machine{}
 	for _, object := range a.own(v) {
-		s.Machines = append(s.Machines, r.machine(a.api, object))
+		machine := latest(object)
+		m := r.machine(a.api, object, machine)
+		s.Machines, read[m] = append(s.Machines, m), machine
 	}
 	if len(s.Machines) == 0 {
 		r.placeCluster(s)
@@ -151,4 +162,8 @@ func (a clusterAPI) assemble(v *View, s *facts.Snapshot) {
 	r.skipDrains()
 	r.checkWorkloadCluster()
 	a.controller(v, s)
+	if v.intent.Diagnose {
+		s.Providers = providerControllers(v)
+		r.addWitnesses(read)
+	}
 }

@@ -43,6 +43,10 @@ func addClusterAPIStage(m *facts.Machine, machine *clusterv1.Machine) {
 	if started := machine.Status.Deletion; started != nil {
 		noteProgress(d, started.NodeDrainStartTime, started.WaitForNodeVolumeDetachStartTime, started.WaitForPreTerminateHookStartTime)
 	}
+	// Each new word on the drain moves its condition's time, which is no progress.
+	if started := machine.Status.Deletion; started != nil && d.Stage == facts.StageDrain && !started.NodeDrainStartTime.IsZero() {
+		d.Since = started.NodeDrainStartTime.Time
+	}
 	if m.Infra != nil {
 		noteProgress(d, metav1.NewTime(m.Infra.DeletedAt))
 	}

@@ -87,6 +87,9 @@ func (a clusterAPI) controller(v *View, s *facts.Snapshot) {
 		}
 		return
 	}
+	if deployment := deploymentOfPod(pod); deployment.Kind == "Deployment" {
+		s.Controller.Deployment = deployment.Name
+	}
 	if !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" }) && len(pod.Spec.Containers) > 0 {
 		s.Controller.Container = pod.Spec.Containers[0].Name
 	}

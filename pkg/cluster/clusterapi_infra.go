@@ -122,13 +122,21 @@ func (a clusterAPI) providerListings(ctx context.Context, v *View) []*listing {
 	}
 	if cluster := clusterObject(v); cluster != nil {
 		want(facts.EvidenceInfraCluster, cluster.Spec.InfrastructureRef.in(cluster.Namespace))
-		if plane := distribution.OfKind(cluster.Spec.ControlPlaneRef.Kind); plane == nil || !plane.Hosted {
+		if !hasHostedPlane(cluster) {
 			want(facts.EvidenceControlPlane, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		} else if cluster.Spec.ControlPlaneRef.Kind == kindEKSControlPlane {
 			want(facts.EvidencePlacement, cluster.Spec.ControlPlaneRef.in(cluster.Namespace))
 		}
 	}
+	if v.intent.Diagnose {
+		a.wantWitnesses(v, want)
+	}
 	return listings
+}
+
+func hasHostedPlane(cluster *owner) bool {
+	plane := distribution.OfKind(cluster.Spec.ControlPlaneRef.Kind)
+	return plane != nil && plane.Hosted
 }
 
 // infraResource asks discovery about one group only, and once per kind.

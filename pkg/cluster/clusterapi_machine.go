@@ -54,9 +54,9 @@ func newReferences(v *View, s *facts.Snapshot) *references {
 	return r
 }
 
-func (r *references) machine(traits api.Traits, object metav1.Object) *facts.Machine {
-	machine := latest(object)
+func (r *references) machine(traits api.Traits, object metav1.Object, machine *clusterv1.Machine) *facts.Machine {
 	m := newMachine(traits, object)
+	m.Joining = clusterAPIJoining(machine)
 	m.Cluster, m.Phase, m.Node = machine.Spec.ClusterName, machine.Status.Phase, machine.Status.NodeRef.Name
 	plane := r.addRole(m)
 	if old := deprecated(machine); old.FailureMessage != nil || old.FailureReason != nil { //nolint:staticcheck // older controllers set them

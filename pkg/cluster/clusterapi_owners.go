@@ -31,11 +31,17 @@ type owner struct {
 			Spec     machineTemplate      `json:"spec"`
 		} `json:"template"`
 		Topology topology `json:"topology"`
+		// The first is v1beta1's, and the second v1beta2's.
+		Strategy strategy `json:"strategy"`
+		Rollout  struct {
+			Strategy strategy `json:"strategy"`
+		} `json:"rollout"`
 	} `json:"spec"`
-	Status struct {
-		ObservedGeneration int64              `json:"observedGeneration"`
-		Conditions         []metav1.Condition `json:"conditions"`
-	} `json:"status"`
+	Status anyStatus `json:"status"`
+}
+
+type strategy struct {
+	Type string `json:"type"`
 }
 
 type endpoint struct {
@@ -150,7 +156,7 @@ func (r *references) trouble(set *owner) string {
 	}
 	for _, c := range set.Status.Conditions {
 		blocked := c.Type == clusterv1.MachineSetScalingUpCondition && strings.Contains(c.Message, "blocked")
-		notCreated := c.Type == "MachinesCreated" && c.Status == metav1.ConditionFalse
+		notCreated := c.Type == "MachinesCreated" && c.Status == string(metav1.ConditionFalse)
 		if blocked || notCreated {
 			return cmp.Or(c.Message, c.Reason)
 		}

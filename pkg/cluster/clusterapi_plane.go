@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,8 @@ func hooksOf(m *facts.Machine, plane *distribution.Plane) []facts.Hook {
 	return hooks
 }
 
+var strangerMember = regexp.MustCompile(`(?i)etcd member (\S+) does not have a corresponding machine`)
+
 // addControlPlane reads the owner of etcd's Machines, or where there are none that of the API servers'.
 func (r *references) addControlPlane() {
 	plane := &r.snapshot.ControlPlane
@@ -145,6 +148,9 @@ func (r *references) addControlPlane() {
 		return
 	}
 	plane.Replicas, plane.Message, plane.Since = state.replicas, state.etcdTrouble, cmp.Or(state.since, plane.Since)
+	for _, match := range strangerMember.FindAllStringSubmatch(state.etcdTrouble, -1) {
+		plane.Strangers = append(plane.Strangers, match[1])
+	}
 	// The owner overlooks a stranger among the members while a Machine has no Node, and its word is old unless it counts these Machines.
 	joining := slices.ContainsFunc(members, func(m *facts.Machine) bool { return m.Node == "" })
 	plane.MembersMatch = state.etcdHealthy && state.counted == len(members) && !joining && plane.Idle == ""

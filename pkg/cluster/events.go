@@ -1,36 +1,53 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 func wantEvents(v *View, s *facts.Snapshot) []kube.Query {
-	if !v.deep && len(deleting(s, v.intent)) == 0 {
-		return nil
+	selectors := []string{}
+	namesMachines := v.intent.Diagnose && len(v.intent.Targets) > 0
+	if v.deep || namesMachines || len(deleting(s, v.intent)) > 0 {
+		selectors = append(selectors, "involvedObject.kind=Machine")
 	}
-	return []kube.Query{{Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine"}}
+	if v.intent.Diagnose {
+		selectors = append(selectors, "type=Warning")
+	}
+	if v.intent.Diagnose && slices.ContainsFunc(s.HealthChecks, func(hc facts.HealthCheck) bool { return !hc.Stock }) {
+		selectors = append(selectors, "reason="+v.site.adapter.remediationEvent())
+	}
+	var queries []kube.Query
+	for _, selector := range selectors {
+		queries = append(queries, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: selector})
+	}
+	return queries
 }
 
 // fillEvents takes the time from whichever fields the event's writer fills.
 func fillEvents(v *View, s *facts.Snapshot) {
-	var all []facts.Event
+	seen := map[string]bool{}
 	for _, event := range objects[*corev1.Event](v, facts.EvidenceEvents) {
-		seen := facts.Event{
-			MachineUID: string(event.InvolvedObject.UID), Reason: event.Reason, Message: event.Message,
-			Time: event.LastTimestamp.Time, Count: int(event.Count),
+		if seen[event.Name] {
+			continue
+		}
+		seen[event.Name] = true
+		about := event.InvolvedObject
+		read := facts.Event{
+			Object: model.Ref{Kind: about.Kind, Namespace: about.Namespace, Name: about.Name, UID: string(about.UID)},
+			Reason: event.Reason, Message: event.Message, Warning: event.Type == corev1.EventTypeWarning,
+			Time: cmp.Or(event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time), Count: int(event.Count),
 		}
 		if event.Series != nil {
-			seen.Time, seen.Count = event.Series.LastObservedTime.Time, int(event.Series.Count)
-		} else if seen.Time.IsZero() {
-			seen.Time = event.EventTime.Time
+			read.Time, read.Count = event.Series.LastObservedTime.Time, int(event.Series.Count)
 		}
-		all = append(all, seen)
+		s.Events = append(s.Events, read)
 	}
-	slices.SortStableFunc(all, func(a, b facts.Event) int { return a.Time.Compare(b.Time) })
-	s.Events = all
+	slices.SortStableFunc(s.Events, func(a, b facts.Event) int { return a.Time.Compare(b.Time) })
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,6 +69,53 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 	}
 	fleet.link()
 	return fleet, ctx.Err()
+}
+
+// AddBareClusters adds a site for each of Cluster API's Clusters that has no Machine, as when its infrastructure never came up.
+// It leaves out what cannot be read.
+func (f *Fleet) AddBareClusters(ctx context.Context) {
+	c := f.Sites[0].client
+	a, served := c.adapter(api.ClusterAPI.Group).(clusterAPI)
+	for _, listed := range f.lists {
+		if !served || listed.query.Group != api.ClusterAPI.Group || listed.query.Namespace == clusterAPIHome {
+			continue
+		}
+		clusters, _ := c.source.List(ctx, kube.Query{Resource: a.owners("Cluster"), Namespace: listed.query.Namespace})
+		slices.SortFunc(clusters.Items, func(a, b metav1.Object) int { return cmp.Compare(keyOf(a), keyOf(b)) })
+		for _, cluster := range clusters.Items {
+			isIts := func(site *Site) bool {
+				return site.namespace == cluster.GetNamespace() && site.cluster == cluster.GetName()
+			}
+			if slices.ContainsFunc(f.Sites, isIts) || cluster.GetNamespace() == clusterAPIHome {
+				continue
+			}
+			none := c.machineListing(a, cluster.GetNamespace())
+			none.items, none.version = map[string]metav1.Object{}, listed.version
+			f.Sites = append(f.Sites, &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none, fleet: f})
+		}
+	}
+	if placeholder := f.Sites[0]; len(f.Sites) > 1 && placeholder.cluster == "" && placeholder.APIGroup() == api.ClusterAPI.Group {
+		f.Sites = f.Sites[1:]
+	}
+}
+
+// HasCluster is true of the site of one of Cluster API's Clusters.
+func (s *Site) HasCluster() bool { return s.cluster != "" }
+
+// CheckNamespace fails if the namespace that was asked for is seen not to exist.
+func (c *Client) CheckNamespace(ctx context.Context) error {
+	name := c.config.Namespace
+	if name == "" || c.config.AllNamespaces {
+		return nil
+	}
+	if c.dump != nil {
+		return fmt.Errorf("the input holds nothing to examine in namespace %q", name)
+	}
+	found, err := c.live.List(ctx, kube.Query{Resource: kube.Namespaces, Fields: kube.Named(name)})
+	if err == nil && len(found.Items) == 0 {
+		return fmt.Errorf("there is no namespace %q", name)
+	}
+	return nil
 }
 
 func (c *Client) emptySite(listed *listing) *Site {

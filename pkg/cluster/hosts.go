@@ -22,9 +22,10 @@ type bareMetalHost struct {
 		ExternallyProvisioned bool                   `json:"externallyProvisioned"`
 	} `json:"spec"`
 	Status struct {
-		PoweredOn    bool   `json:"poweredOn"`
-		ErrorType    string `json:"errorType"`
-		ErrorMessage string `json:"errorMessage"`
+		PoweredOn    bool               `json:"poweredOn"`
+		ErrorType    string             `json:"errorType"`
+		ErrorMessage string             `json:"errorMessage"`
+		Conditions   []metav1.Condition `json:"conditions"`
 		Provisioning struct {
 			State string `json:"state"`
 		} `json:"provisioning"`
@@ -34,7 +35,7 @@ type bareMetalHost struct {
 func (h *bareMetalHost) host() facts.Host {
 	host := facts.Host{
 		Ref: refOf(hosts.Group, hosts.Kind, h), Labels: h.Labels, Consumer: h.Spec.ConsumerRef.Name,
-		State: h.Status.Provisioning.State, Error: h.Status.ErrorMessage,
+		State: h.Status.Provisioning.State, Error: h.Status.ErrorMessage, ErrorType: h.Status.ErrorType,
 		Wipes: h.Spec.AutomatedCleaningMode != "disabled" && !h.Spec.ExternallyProvisioned,
 	}
 	if host.Error != "" && h.Status.ErrorType != "" {

@@ -41,6 +41,8 @@ func kinds() []kind {
 		{evidence: facts.EvidenceDrainRules, optional: true},
 		{evidence: facts.EvidenceHealthChecks, advisory: true, optional: true},
 		{evidence: facts.EvidencePlacement, advisory: true, optional: true},
+		{evidence: facts.EvidenceWitnesses, advisory: true, optional: true},
+		{evidence: facts.EvidenceProviders, advisory: true},
 		{evidence: facts.EvidenceLog, advisory: true},
 		{evidence: facts.EvidenceController, resources: resources{kube.Leases}},
 		{

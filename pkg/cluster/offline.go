@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 )
 
 // settleAbsence tells a kind that has no objects, for which a must-gather writes no folder, from one that was not collected.
@@ -154,6 +155,11 @@ func doubtPartialDump(s *facts.Snapshot) {
 	}
 	if found*2 <= linked && linked > 0 {
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceNodes, Reason: "the input lacks most of the Machines' Nodes"})
+	}
+	for _, m := range s.Machines {
+		if nodes.Unlinked(s, m) != nil {
+			found++
+		}
 	}
 	if unmanaged := len(s.Nodes) - len(s.NodeManagers); found*2 <= unmanaged && unmanaged > 0 {
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceMachines, Reason: "the input lacks most of the Nodes' Machines"})

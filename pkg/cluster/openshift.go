@@ -63,9 +63,10 @@ func (a openShift) sets() kube.Resource {
 }
 
 func (a openShift) resources() []kube.Resource {
-	return []kube.Resource{a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts}
+	return []kube.Resource{a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts, machineConfigurations}
 }
 
+func (a openShift) remediationEvent() string       { return "MachineDeleted" }
 func (a openShift) home() string                   { return a.namespace }
 func (a openShift) homeOfFiles(string) string      { return a.namespace }
 func (a openShift) clusterOf(metav1.Object) string { return "" }
@@ -88,9 +89,8 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 	listings = append(listings,
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
-		v.listing(facts.EvidenceEvents, kube.Query{
-			Resource: kube.Events, Namespace: s.Namespace, Fields: "involvedObject.kind=Machine,type=Warning",
-		}))
+		v.listing(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "type=Warning"}),
+		bootImageListing(v, s))
 	if a.api.Group == api.OpenShift.Group {
 		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
 	}
@@ -116,14 +116,12 @@ func (a openShift) assemble(v *View, s *facts.Snapshot) {
 		template := provider.Clues{Spec: rawOf(object.Spec.Template.Spec.ProviderSpec.Value), Platform: platform}
 		s.Places = append(s.Places, v.identify(object, nil, template))
 	}
-	masterSpecs := map[*facts.Machine]json.RawMessage{}
+	read := map[*facts.Machine]*machinev1beta1.Machine{}
 	for _, object := range objects[*machinev1beta1.Machine](v, facts.EvidenceMachines) {
 		m := a.machine(v, s, object, platform)
 		m.Outdated = templates.outdated(m, object)
 		s.Machines = append(s.Machines, m)
-		if m.Role == facts.Master {
-			masterSpecs[m] = rawOf(object.Spec.ProviderSpec.Value)
-		}
+		read[m] = object
 	}
 	for _, object := range objects[*machinev1beta1.MachineHealthCheck](v, facts.EvidenceHealthChecks) {
 		s.HealthChecks = append(s.HealthChecks, healthCheck(object))
@@ -135,7 +133,11 @@ func (a openShift) assemble(v *View, s *facts.Snapshot) {
 	}
 	s.ControlPlane = controlPlane(v, s)
 	addControlPlaneSet(v, s)
-	addBalancers(v, masterSpecs, platform)
+	addBalancers(v, read, platform)
+	if v.intent.Diagnose {
+		s.BootImage = bootImage(v)
+		a.addWitnesses(v, s, read)
+	}
 	s.Controller = facts.Controller{Namespace: a.namespace, Deployment: a.deployment, Container: "machine-controller"}
 	findController(v, s, func(name string) bool { return providerLease.MatchString(name) && !otherLease.MatchString(name) })
 	if s.Controller.Pod != nil {

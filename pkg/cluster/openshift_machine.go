@@ -28,8 +28,9 @@ func authorityOf(object metav1.Object) machinev1beta1.MachineAuthority {
 func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Machine, platform json.RawMessage) *facts.Machine {
 	m, status := newMachine(a.api, object), object.Status
 	m.Cluster, m.Phase = m.Labels[a.labelPrefix+"cluster"], ptr.Deref(status.Phase, "")
-	if status.ErrorMessage != nil || status.ErrorReason != nil || m.Phase == machinev1beta1.PhaseFailed {
-		m.Error = cmp.Or(ptr.Deref(status.ErrorMessage, ""), string(ptr.Deref(status.ErrorReason, "")), noErrorRecorded)
+	m.Marked, m.Joining = status.ErrorMessage != nil || status.ErrorReason != nil, joiningOf(status)
+	if m.Marked && m.Phase != machinev1beta1.PhaseProvisioning || m.Phase == machinev1beta1.PhaseFailed {
+		m.Error = errorOf(status)
 	}
 	if status.NodeRef != nil {
 		m.Node = status.NodeRef.Name
@@ -75,6 +76,10 @@ func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Ma
 		m.Deletion.Stage = openShiftStage(s, m, status.Conditions)
 	}
 	return m
+}
+
+func errorOf(status machinev1beta1.MachineStatus) string {
+	return cmp.Or(ptr.Deref(status.ErrorMessage, ""), string(ptr.Deref(status.ErrorReason, "")), noErrorRecorded)
 }
 
 // openShiftRole takes the graver of what the label and the Node say. node may be nil.
@@ -129,6 +134,9 @@ func openShiftComplaint(m *facts.Machine, status machinev1beta1.MachineStatus) *
 		if c.Type == machinev1beta1.InstanceExistsCondition && c.Reason == machinev1beta1.ErrorCheckingProviderReason {
 			return &facts.Complaint{Source: "its condition " + string(c.Type), Message: c.Message}
 		}
+	}
+	if m.Marked && m.Error == "" { // as while a bare-metal Machine waits for a host
+		return &facts.Complaint{Source: "its errorMessage", Message: errorOf(status), Creating: true}
 	}
 	if m.Node != "" || status.ProviderStatus == nil {
 		return nil

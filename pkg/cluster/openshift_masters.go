@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1"
+	machinev1beta1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,8 +91,12 @@ func passes(s *facts.Snapshot, reason string) bool {
 }
 
 // addBalancers judges the spec that each master's successor would have: an Active set's template, or else its own.
-func addBalancers(v *View, masterSpecs map[*facts.Machine]json.RawMessage, platform json.RawMessage) {
-	for m, spec := range masterSpecs {
+func addBalancers(v *View, read map[*facts.Machine]*machinev1beta1.Machine, platform json.RawMessage) {
+	for m, object := range read {
+		if m.Role != facts.Master {
+			continue
+		}
+		spec := rawOf(object.Spec.ProviderSpec.Value)
 		for _, set := range objects[*machinev1.ControlPlaneMachineSet](v, facts.EvidenceControlPlane) {
 			if set.Spec.State == machinev1.ControlPlaneMachineSetStateActive {
 				template := cmp.Or(set.Spec.Template.OpenShiftMachineV1Beta1Machine, &machinev1.OpenShiftMachineV1Beta1MachineTemplate{})

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -25,6 +26,9 @@ func (v *View) leavingPodListings(s *facts.Snapshot) []*listing {
 	for _, m := range v.subjects(s) {
 		switch {
 		case m.Node == "":
+			if node := nodes.Unlinked(s, m); node != nil {
+				others = append(others, facts.PodQuery{Node: node.Name})
+			}
 		case v.intent.Alone:
 			others = []facts.PodQuery{{}}
 		case slices.Contains(v.intent.Targets, m.Ref):
@@ -43,7 +47,7 @@ func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
 	if intent.Diagnose && len(intent.Targets) == 0 {
 		needs = slices.Concat(needs, drain.OverlapQueries(s), machinelessNeeds(s))
 		for _, pdb := range s.Budgets {
-			if drain.NeverAllows(pdb) {
+			if drain.NeverAllows(pdb) || drain.Shut(pdb) {
 				needs = append(needs, drain.MembersQuery(pdb))
 			}
 		}

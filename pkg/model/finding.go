@@ -26,12 +26,22 @@ type Finding struct {
 	Remedy   Remedy   `json:"remedy"`
 	// Ignored marks a finding that the user chose to go on despite.
 	Ignored bool `json:"ignored,omitempty"`
+	// IfDeleted is true of what a diagnosis says a deletion would do, as opposed to what is so now.
+	IfDeleted bool `json:"ifDeleted,omitempty"`
+	// CausedBy names the finding that this one only follows from.
+	CausedBy *Cause `json:"causedBy,omitempty"`
 	// Unread is set if the finding says no more than that this evidence is missing.
 	Unread string `json:"-"`
 	// Passing is true if it tells only of a wait that ends by itself.
 	Passing bool `json:"-"`
 	// GuardsEtcd is true of an error that nobody should be invited to ignore.
 	GuardsEtcd bool `json:"-"`
+}
+
+// Cause names a Finding.
+type Cause struct {
+	Check  string `json:"check"`
+	Object Ref    `json:"object"`
 }
 
 // Remedy is what to do.

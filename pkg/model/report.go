@@ -49,8 +49,18 @@ type Report struct {
 	Machines int `json:"machines"`
 	// Survey is what a diagnosis saw.
 	Survey *Survey `json:"survey,omitempty"`
+	// Timeline is what has lately happened to the Machines that a diagnosis was given by name.
+	Timeline []Moment `json:"timeline,omitempty"`
 	// Plan is what was judged, if the command got that far.
 	Plan *Plan `json:"-"`
+}
+
+// Moment is something that happened to a Machine, or to its object of this Kind.
+type Moment struct {
+	Time    time.Time `json:"time"`
+	Machine string    `json:"machine"`
+	Kind    string    `json:"kind"`
+	What    string    `json:"what"`
 }
 
 // Survey is the positive evidence behind a diagnosis. A tally is nil where its evidence could not be read.

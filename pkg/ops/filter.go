@@ -48,6 +48,9 @@ func (s Selection) unmatched() string { return "it no longer matches " + s.filte
 
 func (s Selection) empty() bool { return len(s.Names) == 0 && s.filter() == "" }
 
+// byName is true if it names Machines one by one, and false if it only narrows a view.
+func (s Selection) byName() bool { return len(s.Names) > 0 || s.Node != "" }
+
 var phases = []string{"Pending", "Provisioning", "Provisioned", "Running", "Updating", "Failed", "Deleting", "Deleted", "Unknown"}
 
 // filtered returns the Machines that match all of a selection's filters.

@@ -1,8 +1,10 @@
 package preflight
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -27,8 +30,8 @@ var bareMetalHost = &check{
 		switch {
 		case host == nil:
 		case host.Error != "":
-			s.report(model.Warning, m.Ref, "%s Deprovisioning cannot finish until that is mended.", describeHost(host)).
-				about(host.Ref).offer(mendHost(s.Snapshot, host))
+			s.report(model.Warning, m.Ref, "%s%s", describeHost(host), s.ifDeleting(m, " Deprovisioning cannot finish until that is mended.")).
+				about(host.Ref).offer(mendHost(s.Snapshot, host)...)
 		case m.Deletion != nil:
 			s.report(model.Info, m.Ref, "%s", describeHost(host)).about(host.Ref)
 		}
@@ -91,8 +94,20 @@ func powerOff(s *facts.Snapshot, host *facts.Host) remedy.Option {
 	return remedy.Disruptive("Power the host off; whatever still runs on it stops", setOnline(false)).UndoneBy(setOnline(true))
 }
 
-func mendHost(s *facts.Snapshot, host *facts.Host) remedy.Option {
-	return remedy.Safe("Check the host's BMC, its address and its credentials", s.CLI.On("describe", host.Ref))
+// mendHost goes by the step that has failed.
+func mendHost(s *facts.Snapshot, host *facts.Host) []remedy.Option {
+	look := func(summary string) remedy.Option { return remedy.Safe(summary, lookInto(s, host.Ref)...) }
+	switch step := host.ErrorType; {
+	case host.Error == "":
+		return one(look("See how far the host has come"))
+	case host.State == "deprovisioning" && host.Wipes && strings.Contains(strings.ToLower(host.Error), "clean"):
+		skip := remedy.Disruptive("Set automatedCleaningMode to disabled; the host is then released with its data still on its disks",
+			setCleaning(s, host, "disabled")).UndoneBy(setCleaning(s, host, "metadata"))
+		return []remedy.Option{look("Check on the host's console that it boots the cleaning image, and reaches the provisioning service"), skip}
+	case strings.Contains(step, "registration") || strings.Contains(step, "power"):
+		return one(look(cmp.Or(testimony.Advice(host.Error), "Check that the host's BMC answers at its address")))
+	}
+	return one(look(cmp.Or(testimony.Advice(host.Error), "Mend what the error names, and watch the host's console")))
 }
 
 func setCleaning(s *facts.Snapshot, host *facts.Host, mode string) string {

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -20,7 +24,7 @@ var pdbBlocksDrain = &check{
 	explanation: "An error if the drain cannot finish without a person, also where the budget allows one eviction and then never recovers. " +
 		"A warning if it only waits for a starting pod, a Machine on its way, a drain timeout, or an operator that lifts its budget. " +
 		"Unknown if the order of evictions decides, or whether a crashing pod's successor, or a new pod beside it, becomes ready. " +
-		"`doctor` warns of budgets that allow no eviction even when all their pods are healthy.",
+		"`doctor` warns of budgets that allow no eviction even when all their pods are healthy, or that unready pods have shut for an hour.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		if !willEvict(s, m, facts.EvidenceBudgets) {
@@ -54,6 +58,8 @@ var pdbBlocksDrain = &check{
 		for _, pdb := range s.Budgets {
 			if drain.NeverAllows(pdb) {
 				reportNeverAllows(s, pdb)
+			} else if drain.Shut(pdb) {
+				reportShut(s, pdb)
 			}
 		}
 	},
@@ -83,6 +89,44 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 				about(budgetRef(pdb), podRef(members[i])).offer(relaxBudget(s.Snapshot, s.prediction(), pdb, members[i])...)
 		}
 	}
+}
+
+// longShut is longer than a rollout or a node's restart keeps a budget shut.
+const longShut = time.Hour
+
+// reportShut is for a budget that holds a pod on a Machine, as long as its unready pods stay so.
+func reportShut(s *scope, pdb *policyv1.PodDisruptionBudget) {
+	members := s.prediction().Members(pdb)
+	var ailing []model.Ref
+	for _, pod := range members {
+		if drain.Live(pod) && !drain.Ready(pod) && nodes.Ready(s.Nodes[pod.Spec.NodeName]) && s.Time.Sub(unreadySince(pod)) >= longShut {
+			ailing = append(ailing, podRef(pod))
+		}
+	}
+	held := slices.IndexFunc(members, func(pod *corev1.Pod) bool {
+		letGo := !drain.Ready(pod) && (ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || isWhole(pdb))
+		return drain.Live(pod) && !letGo && pod.Spec.NodeName != "" && machineOn(s.Snapshot, pod.Spec.NodeName).Stands()
+	})
+	if len(ailing) == 0 || held < 0 {
+		return
+	}
+	look := remedy.Safe("Find out what ails them", s.WorkloadCLI.On("describe", ailing[0]))
+	s.report(model.Warning, budgetRef(pdb), "Budget %s has allowed no eviction for more than %s, since these are not ready: %s. No drain gets past it.",
+		budgetRef(pdb).Path(), text.Duration(longShut), paths(ailing)).about(ailing...).
+		offer(append(one(look), relaxBudget(s.Snapshot, s.prediction(), pdb, members[held])...)...)
+}
+
+func isWhole(pdb *policyv1.PodDisruptionBudget) bool {
+	return pdb.Status.CurrentHealthy >= pdb.Status.DesiredHealthy
+}
+
+func unreadySince(pod *corev1.Pod) time.Time {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && !c.LastTransitionTime.IsZero() {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
 }
 
 func describeHold(h drain.Hold) string {

@@ -81,11 +81,17 @@ var controllerDown = &check{
 	id:      "controller-down",
 	summary: "No Machine controller is working",
 	explanation: "A warning. Its pod is missing or not ready, or its lease has run out. Files without a Lease are judged by the pod and its log. " +
-		"A deletion is accepted, and then waits for the controller.",
+		"A deletion is accepted, and then waits for the controller. `doctor` says the same of Cluster API's providers.",
 	target: reportControllerDown,
 	fleet: func(s *scope) {
 		if !s.judging() && len(s.Machines) > 0 {
 			reportControllerDown(s, nil)
+		}
+		for _, p := range providersInUse(s.Snapshot, s.subjects()) {
+			if p.Down != "" && s.Time.Sub(p.Pod.CreationTimestamp.Time) >= briefOutage {
+				s.report(model.Warning, p.Deployment, "Provider %s is down: %s. Nothing happens to its objects until it is back.", p.Label, p.Down).
+					fix("Find out what ails its pod", s.CLI.On("describe", podRef(p.Pod)), s.CLI.On("logs", p.Deployment, "--tail=100"))
+			}
 		}
 	},
 }

@@ -22,7 +22,7 @@ func loggedSince(s *facts.Snapshot, m *facts.Machine, subject string, kinds ...c
 func eventSince(s *facts.Snapshot, m *facts.Machine, reasons ...string) *facts.Event {
 	var bare *facts.Event
 	for _, n := range slices.Backward(s.Events) {
-		if n.MachineUID != m.UID || m.UID == "" || !slices.Contains(reasons, n.Reason) || n.Time.Before(m.Deletion.RequestedAt) {
+		if n.Object.UID != m.UID || m.UID == "" || !slices.Contains(reasons, n.Reason) || n.Time.Before(m.Deletion.RequestedAt) {
 			continue
 		}
 		if !ctrllog.Bare(n.Message) {

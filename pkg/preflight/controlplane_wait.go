@@ -30,7 +30,7 @@ func planeWait(s *facts.Snapshot, gone *facts.Machine) *cause {
 		return ownerSays(s, gone)
 	}
 	node := s.Nodes[newest.Node]
-	look := one(lookInto(s, newest))
+	look := one(askDoctor(s, newest))
 	switch {
 	case newest.Error != "":
 		return &cause{message: "Successor " + newest.Name + " has failed: " + text.Clip(newest.Error) + ".", options: look, lasting: true}

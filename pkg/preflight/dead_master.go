@@ -90,10 +90,10 @@ func mendMaster(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if answer := answerToDeath(s, m); answer != nil {
 		return answer
 	}
-	return []remedy.Option{lookInto(s, m), giveUpMaster(s, m)}
+	return []remedy.Option{askDoctor(s, m), giveUpMaster(s, m)}
 }
 
-func lookInto(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+func askDoctor(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	return remedy.Safe("See what is wrong with "+m.Name, s.CLI.OnMachine("doctor", m.Ref))
 }
 

@@ -62,6 +62,9 @@ func reportEtcdHealth(s *scope) {
 	default:
 		message += fmt.Sprintf(". %d more may fail.", spare)
 	}
+	if strangers := s.ControlPlane.Strangers; len(strangers) > 0 {
+		message += " No Machine has member " + text.List(strangers) + "."
+	}
 	finding := s.report(severity, etcdObject(s.Snapshot, down), "%s", message)
 	for _, node := range down {
 		if m := machineOn(s.Snapshot, node); m != nil {

@@ -1,6 +1,9 @@
 package preflight
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -27,6 +30,23 @@ func (d draft) guardingEtcd(guards bool) draft {
 func (d draft) fix(summary string, steps ...string) { d.offer(remedy.Safe(summary, steps...)) }
 
 func (d draft) offer(options ...remedy.Option) { d.Remedy = remedy.Of(options...) }
+
+// alsoOffer puts options ahead of those of the same risk that it has, in place of any that begin alike.
+func (d draft) alsoOffer(options ...remedy.Option) {
+	had := slices.Clone(d.Remedy.Options)
+	for _, option := range options {
+		had = slices.DeleteFunc(had, func(old model.Option) bool {
+			return len(old.Commands) > 0 && len(option.Commands) > 0 && old.Commands[0] == option.Commands[0]
+		})
+	}
+	for _, old := range had {
+		options = append(options, remedy.Option(old))
+	}
+	d.offer(options...)
+}
+
+// add appends a sentence to the message.
+func (d draft) add(sentence string) { d.Message = strings.TrimSuffix(d.Message, ".") + ". " + sentence }
 
 // either picks a severity.
 func either(condition bool, ifSo, ifNot model.Severity) model.Severity {

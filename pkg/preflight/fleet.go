@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -25,10 +26,20 @@ var machineFailed = &check{
 		failure := cmp.Or(text.Clip(m.Error), "no error is recorded")
 		finding := s.report(either(needsAction, model.Warning, model.Info), m.Ref, "This Machine has failed: %s", failure)
 		if needsAction {
-			const summary = "It will not recover. Mend the cause, or a successor fails the same way, and then delete it"
-			finding.offer(orGiveUp(s.Snapshot, m, summary)...)
+			finding.offer(answerToFailure(s.Snapshot, m)...)
 		}
 	},
+}
+
+func answerToFailure(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
+	if node := s.Nodes[m.Node]; nodes.Ready(node) {
+		look := remedy.Safe("Its Node is still ready, so there is no hurry. Find out whether the error still holds", lookInto(s, providerObject(m))...)
+		return orGiveUp(s, m, "Once that is mended, delete it", look)
+	}
+	if m.Phase != "Failed" {
+		return orGiveUp(s, m, "If it stays so, delete it", remedy.Safe("See whether its provider still tries", lookInto(s, providerObject(m))...))
+	}
+	return orGiveUp(s, m, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it")
 }
 
 var nodeMissing = &check{

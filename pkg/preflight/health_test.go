@@ -97,7 +97,7 @@ var joinPairs = []pair{
 }
 
 func failedUpdate(f *fixture, message string, count int, age time.Duration) {
-	f.Events = []facts.Event{{MachineUID: "w0", Reason: "FailedUpdate", Message: message, Count: count, Time: now.Add(-age)}}
+	f.Events = []facts.Event{{Object: model.Ref{UID: "w0"}, Reason: "FailedUpdate", Message: message, Count: count, Time: now.Add(-age)}}
 }
 
 var providerPairs = []pair{

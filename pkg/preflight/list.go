@@ -1,12 +1,12 @@
 package preflight
 
-// groups is every check, in order. unchecked comes last, since it looks at what the others could not see.
+// groups is every check, in order. unsettled and unchecked come last, since they look at what the others have left.
 var groups = []struct {
 	name   string
 	checks []*check
 }{
 	{"Machine", []*check{
-		hostsController, missingProviderSpec, missingLabels, missingFinalizer, noNode,
+		hostsController, missingProviderSpec, missingLabels, missingFinalizer, noNode, nodeUnlinked,
 		lifecycleHook, controllerDown, missingReference, bareMetalHost,
 	}},
 	{"Health", []*check{nodeUnhealthy, providerError, etcdDegraded, setShort}},
@@ -16,9 +16,9 @@ var groups = []struct {
 	{"Drain", []*check{pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, moveFirst, drainSkipped}},
 	{"Data", []*check{localVolume, attachedVolume, unmanagedPod, emptyDirData}},
 	{"Fleet", []*check{machineFailed, nodeMissing, nodeWithoutMachine, duplicateInstance, foreignCluster, paused, openOrphan}},
-	{"Health checks", []*check{mhcStrategy, mhcBlocked, mhcSelector, mhcOverlap, mhcConditions, mhcImpact}},
+	{"Health checks", []*check{mhcStrategy, mhcBlocked, mhcSelector, mhcOverlap, mhcConditions, mhcImpact, remediationLoop}},
 	{"Sets", []*check{machineOutdated, willBeReplaced, scaleDownAmbiguous, autoscalerConflict}},
-	{"The operation", []*check{deletionStuck, forceUnsafe, operationAbandoned, unchecked}},
+	{"The operation", []*check{deletionStuck, forceUnsafe, operationAbandoned, unsettled, unchecked}},
 }
 
 // drainChecks are those that also hold for a Node without a Machine.

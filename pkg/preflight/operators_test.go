@@ -126,7 +126,7 @@ var webhookPairs = []pair{
 		f.deleting("w0", facts.StageDrain, 5*time.Minute)
 		f.pod()
 		f.log(0, "w0: failed to drain node for machine: requeue in: 20s")
-		f.Events = []facts.Event{{MachineUID: "w0", Reason: "DrainRequeued", Time: now.Add(-time.Minute),
+		f.Events = []facts.Event{{Object: model.Ref{UID: "w0"}, Reason: "DrainRequeued", Time: now.Add(-time.Minute),
 			Message: `error when evicting pods/"web-0" -n "shop": admission webhook "guard.example.com" denied the request: not now`}}
 		if bad { // in the look-alike, the webhook has since been removed
 			f.webhook("guard.example.com", false)

@@ -37,6 +37,7 @@ var nodeWithoutMachine = &check{
 			switch {
 			case managed && manager.Unseen && former != "":
 				s.report(model.Unknown, model.NodeRef(node.Name), "This Node has no Machine here, and names %s, which was not read.", manager.Name)
+			case slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return nodes.Unlinked(s.Snapshot, m) == node }):
 			case managed || slices.ContainsFunc(orphans, func(r model.Record) bool { return runsOn(node, r) }):
 			case former == "" && s.Time.Sub(node.CreationTimestamp.Time) < 20*time.Minute:
 				s.report(model.Info, model.NodeRef(node.Name), "This Node has no Machine yet.")

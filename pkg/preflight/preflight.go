@@ -69,7 +69,7 @@ func (s *scope) run() []model.Finding {
 					s.check.machine(s, m)
 				}
 				if s.check.target != nil && s.judging() {
-					s.check.target(s, m)
+					s.runOnTarget(m)
 				}
 			}
 			if s.check.fleet != nil && s.intent.Diagnose {
@@ -80,7 +80,22 @@ func (s *scope) run() []model.Finding {
 			}
 		}
 	}
+	if s.intent.Diagnose {
+		s.linkCauses()
+	}
 	return s.findings
+}
+
+// runOnTarget marks what a diagnosis says of a deletion that nobody has asked for.
+func (s *scope) runOnTarget(m *facts.Machine) {
+	before := len(s.findings)
+	s.check.target(s, m)
+	if !s.intent.Diagnose || m.Deletion != nil || s.check == controllerDown {
+		return
+	}
+	for i := before; i < len(s.findings); i++ {
+		s.findings[i].IfDeleted = s.findings[i].Unread == ""
+	}
 }
 
 // runOnNodes judges the drain of Nodes that have no Machine.

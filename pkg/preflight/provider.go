@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -40,8 +42,10 @@ var providerError = &check{
 			consequence = " A successor will meet the same error, and if it is one of access, the termination will fail too."
 		}
 		said := strings.TrimSuffix(text.Clip(complaint.Message), ".")
-		s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence)).
-			offer(askProvider(s.Snapshot, m))
+		finding := s.report(model.Warning, m.Ref, "The provider %s, says %s: %s.%s", trouble, complaint.Source, said, s.ifDeleting(m, consequence))
+		if len(runsElsewhere(s.Snapshot, m)) == 0 {
+			finding.offer(mendError(s.Snapshot, providerObject(m), complaint.Message))
+		}
 	},
 }
 
@@ -61,7 +65,7 @@ func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 		return m.Complaint
 	}
 	for _, n := range slices.Backward(s.Events) {
-		if n.MachineUID != m.UID || m.UID == "" || s.Time.Sub(n.Time) > complaintLife {
+		if n.Object.UID != m.UID || m.UID == "" || s.Time.Sub(n.Time) > complaintLife {
 			continue
 		}
 		c := &facts.Complaint{Source: "its " + n.Reason + " event", Message: n.Message, Creating: n.Reason == "FailedCreate"}
@@ -75,11 +79,9 @@ func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 	return nil
 }
 
-func askProvider(s *facts.Snapshot, m *facts.Machine) remedy.Option {
-	if m.Infra != nil {
-		return remedy.Safe("Mend what the provider reports; it keeps trying", s.CLI.On("describe", m.Infra.Ref))
-	}
-	return remedy.Safe("Mend what the provider reports; the controller keeps trying", s.CLI.On("describe", m.Ref), controllerLog(s))
+// mendError advises what an error's words call for.
+func mendError(s *facts.Snapshot, object model.Ref, words string) remedy.Option {
+	return remedy.Safe(cmp.Or(testimony.Advice(words), "Mend what the error names")+"; the controller keeps trying", lookInto(s, object)...)
 }
 
 // conflict marks an error that is retried at once.

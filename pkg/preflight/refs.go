@@ -34,7 +34,7 @@ func podRefs(pods []*drain.Displaced) []model.Ref {
 }
 
 func controllerRef(s *facts.Snapshot) model.Ref {
-	return model.Ref{APIGroup: "apps", Kind: "Deployment", Namespace: s.Controller.Namespace, Name: s.Controller.Deployment}
+	return deploymentRef(s.Controller.Namespace, s.Controller.Deployment)
 }
 
 func paths(refs []model.Ref) string {

@@ -91,6 +91,8 @@ func whyNotWorking(s *facts.Snapshot, m *facts.Machine) shortfall {
 	switch node := s.Nodes[m.Node]; {
 	case m.Error != "":
 		return shortfall{why: m.Name + " has failed"}
+	case nodes.Unlinked(s, m) != nil:
+		return shortfall{m.Name + " is not linked to its Node", !isOverdue(s, m)}
 	case m.Node == "" && !m.HasInstance():
 		return shortfall{m.Name + " has no instance", !isOverdue(s, m) && complaintOf(s, m) == nil}
 	case m.Node == "":

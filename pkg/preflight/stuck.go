@@ -162,7 +162,7 @@ func ownerWait(s *proposal, m *facts.Machine, fault *facts.Fault) *cause {
 
 func waitOf(s *proposal, m *facts.Machine) *cause {
 	stage := m.Deletion.Stage
-	if stage == facts.StageFinalizers {
+	if stage == facts.StageFinalizers && m.Fault(facts.FaultMirror) == nil {
 		return foreignFinalizers(s.Snapshot, m)
 	}
 	if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
@@ -186,7 +186,7 @@ func waitOf(s *proposal, m *facts.Machine) *cause {
 	case stage == facts.StageDrain:
 		return drainWait(s, m)
 	case stage == facts.StageVolumes && !strings.Contains(m.Deletion.Message, "check controller logs"):
-		return volumeWait(s.Snapshot, m)
+		return cmp.Or(failureBesideVolumes(s.Snapshot, m), volumeWait(s.Snapshot, m))
 	}
 	if c := cmp.Or(hostWait(s.Snapshot, m), infraWait(s.Snapshot, m), providerWait(s.Snapshot, m)); c != nil {
 		return c

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -41,12 +42,28 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 	case c != nil:
 	case len(pods) > 0:
 		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
-	case isCordoned(node) && s.Unread(facts.EvidencePods, "") == "":
+	case len(ctrllog.Pods(m.Deletion.Message)) > 0:
+		c = namedWait(s.Snapshot, m)
+	case isCordoned(node) && s.Unread(facts.EvidencePods, "") == "" && !testimony.NamesFailure(m.Deletion.Message):
 		c = &cause{message: "Every pod has left the node, which the controller has yet to notice."}
 	default:
 		c = silentWait(s.Snapshot, m)
 	}
 	c.message += unreachableNote(s.Snapshot, m)
+	return c
+}
+
+// namedWait quotes a controller that waits for a pod which should not hold it, by all that can be seen.
+func namedWait(s *facts.Snapshot, m *facts.Machine) *cause {
+	named := ctrllog.Pods(m.Deletion.Message)[0]
+	ref := model.Ref{Kind: "Pod", Namespace: named.Namespace, Name: named.Name}
+	c := &cause{message: fmt.Sprintf("The controller waits for pod %s: %s.", ref.Path(), text.Clip(named.Why)), related: []model.Ref{ref}}
+	c.options = one(remedy.Safe("Look at the pod", s.WorkloadCLI.On("describe", ref)))
+	i := slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return podRef(pod) == ref })
+	if i >= 0 && drain.Finished(s.Pods[i]) {
+		c.message += " It has finished, and the controller waits until it is gone."
+		c.options = append(c.options, remedy.Destructive("Delete it; its logs are lost", s.WorkloadCLI.On("delete", ref)))
+	}
 	return c
 }
 

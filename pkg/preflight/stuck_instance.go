@@ -40,6 +40,15 @@ func volumeWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	return c
 }
 
+// failureBesideVolumes is a provider's error that is not about the volumes, and outranks what they suggest; or nil.
+func failureBesideVolumes(s *facts.Snapshot, m *facts.Machine) *cause {
+	c := providerWait(s, m)
+	if c == nil || !c.lasting || strings.Contains(c.message, "attached") {
+		return nil
+	}
+	return c
+}
+
 func skipVolumeWait(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	key := m.API.SkipVolumeWaitAnnotation
 	if key == "" {
@@ -63,7 +72,7 @@ func hostWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	return &cause{
 		message:  describeHost(host),
 		related:  []model.Ref{host.Ref},
-		options:  one(mendHost(s, host)),
+		options:  mendHost(s, host),
 		lasting:  host.Error != "",
 		patience: time.Hour,
 	}
@@ -78,10 +87,11 @@ func infraWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		message: fmt.Sprintf("It waits for %s %s, which has finalizer %s.",
 			infra.Kind, infra.Name, cmp.Or(strings.Join(infra.Finalizers, ", "), "none")),
 		related: []model.Ref{infra.Ref}, lasting: infra.Stuck,
-		options: one(remedy.Safe("Mend what its provider reports, and check that the provider is running", s.CLI.On("describe", infra.Ref))),
+		options: one(remedy.Safe("Check that its provider is running, and read its log", lookInto(s, infra.Ref)...)),
 	}
 	if infra.Error != "" {
 		c.message += " It reports: " + text.Clip(infra.Error)
+		c.options = one(mendError(s, infra.Ref, infra.Error))
 	}
 	switch fault := m.Fault(facts.FaultNoInfraCluster, facts.FaultInfraPaused); {
 	case fault != nil && fault.Kind == facts.FaultNoInfraCluster:
@@ -134,7 +144,7 @@ func providerWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	c := &cause{
 		lasting: true,
 		stage:   facts.StageInstance,
-		options: one(remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s))),
+		options: one(mendError(s, m.Ref, entry.Detail)),
 	}
 	switch {
 	case entry.Kind == ctrllog.Terminating || ctrllog.Bare(entry.Detail):

@@ -34,7 +34,7 @@ var stuckPairs = []pair{
 	}),
 	stuck("FailedDelete as progress", "FailedDelete event", facts.StageInstance, func(f *fixture, bad bool) {
 		f.m("w0").Instance.Provider = "vsphere"
-		f.Events = []facts.Event{{MachineUID: "w0", Reason: "FailedDelete", Time: now, Message: either(bad, "login failed", "destroying vm in progress, requeuing")}}
+		f.Events = []facts.Event{{Object: model.Ref{UID: "w0"}, Reason: "FailedDelete", Time: now, Message: either(bad, "login failed", "destroying vm in progress, requeuing")}}
 	}),
 	stuck("bare metal", "BMC timeout", facts.StageInstance, func(f *fixture, bad bool) {
 		f.deleting("w0", facts.StageInstance, 30*time.Minute)

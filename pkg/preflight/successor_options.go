@@ -21,7 +21,7 @@ func mendOthers(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 		if len(down) == 1 && pair.OldIsHealthy() && pair.Successor == nil {
 			return mendMaster(s, other)
 		}
-		options = append(options, lookInto(s, other))
+		options = append(options, askDoctor(s, other))
 	}
 	return append(options, remedy.Safe("Read etcd's status", etcdStatus(s, pair.Machine)))
 }

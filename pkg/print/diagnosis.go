@@ -1,7 +1,6 @@
 package print
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,38 +11,129 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// Diagnosis prints a verdict, what was seen, and then the findings, worst first.
+// Diagnosis prints a verdict, what was seen, and the findings with their causes first. It ends with the verdict and the next command.
 func (p *Printer) Diagnosis(report model.Report) {
 	if p.reportDocument(report) {
 		return
 	}
-	var open, known entry
+	var now, ifDeleted, known entry
 	for _, f := range report.Findings {
-		if f.Ignored {
+		switch {
+		case f.Ignored:
 			known = append(known, f)
-		} else {
-			open = append(open, f)
+		case f.IfDeleted:
+			ifDeleted = append(ifDeleted, f)
+		default:
+			now = append(now, f)
 		}
 	}
-	verdict, verdictColor := verdictOn(open)
-	verdict += " in " + text.Count(report.Machines, "Machine")
-	if name := describeCluster(report.Cluster); name != "" {
-		verdict += " of " + name
-	}
-	p.write(p.paint(clean(verdict), verdictColor, color.Bold) + "\n")
+	causes := fold(now)
+	verdict := p.verdict(report, causes, ifDeleted)
+	p.write(verdict)
 	if report.Survey != nil {
 		p.survey(report.Cluster, *report.Survey)
 	}
-	p.findings(open, true)
+	p.timeline(report.Timeline)
+	if len(ifDeleted) > 0 && len(causes) > 0 {
+		p.heading("Now:")
+	}
+	for _, c := range causes {
+		p.cause(c)
+	}
+	if len(ifDeleted) > 0 {
+		p.heading("If you delete " + pronoun(report.Machines) + ":")
+		p.findings(ifDeleted, true)
+	}
 	if len(known) > 0 {
 		p.write("\n")
 		p.paragraph(0, "Ignored: "+text.List(known.distinct(checkOf))+".")
 	}
+	if len(causes)+len(ifDeleted) > 0 {
+		p.write("\n" + verdict)
+		p.next(causes)
+	}
 }
 
-func verdictOn(findings []model.Finding) (string, color.Attribute) {
+func pronoun(count int) string {
+	if count == 1 {
+		return "it"
+	}
+	return "them"
+}
+
+func (p *Printer) heading(s string) { p.write("\n" + p.paint(s, color.Bold) + "\n") }
+
+// verdict says "No problems" only of something that was examined, and where every tally is full.
+func (p *Printer) verdict(report model.Report, causes []cause, ifDeleted entry) string {
+	var entries []entry
+	for _, c := range causes {
+		entries = append(entries, c.entry)
+	}
+	subject := text.Count(report.Machines, "Machine")
+	if name := describeCluster(report.Cluster); name != "" {
+		subject += " of " + name
+	}
+	counts, verdictColor := verdictOn(entries)
+	verdict := counts + " in " + subject
+	switch {
+	case counts != "":
+	case report.Machines == 0:
+		verdict, verdictColor = "Nothing examined: "+subject, color.FgMagenta
+	case !isFull(report.Survey):
+		verdict, verdictColor = "No warnings in "+subject+", but not all is up", color.FgBlue
+	default:
+		verdict = "No problems" + verdict
+	}
+	if counts, worst := verdictOn(group(ifDeleted)); counts != "" {
+		verdict, verdictColor = verdict+"; if deleted, "+counts, worst
+	}
+	return p.paint(strings.Join(p.wrap(verdict, 0), "\n"), verdictColor, color.Bold) + "\n"
+}
+
+// isFull leaves a tally that is not known to the finding that says so.
+func isFull(survey *model.Survey) bool {
+	if survey == nil {
+		return true
+	}
+	tallies := []*model.Tally{survey.Machines, survey.Nodes, survey.Etcd, survey.Sets}
+	return !slices.ContainsFunc(tallies, func(t *model.Tally) bool { return t != nil && t.Good < t.Total })
+}
+
+// next names the first problem, and a command for it that changes nothing for the worse.
+func (p *Printer) next(causes []cause) {
+	if len(causes) == 0 || causes[0].entry[0].Severity == model.Info {
+		return
+	}
+	first := causes[0].entry[0]
+	lead := strings.TrimSuffix("Start with "+first.Check+" on "+objectName(first), " on ")
+	for _, option := range first.Remedy.Options {
+		if option.Risk == model.Safe && len(option.Commands) > 0 {
+			p.paragraph(0, lead+":")
+			p.command(2, option.Commands[0])
+			return
+		}
+	}
+	p.paragraph(0, lead+", above.")
+}
+
+func (p *Printer) timeline(moments []model.Moment) {
+	for i, m := range moments {
+		if i == 0 || m.Machine != moments[i-1].Machine {
+			p.heading("Timeline of " + clean(m.Machine) + ", in UTC:")
+		}
+		stamp := "  " + m.Time.UTC().Format("Jan _2 15:04:05") + "  "
+		lines := p.wrap(m.Kind+" "+m.What, len(stamp)+1)
+		if len(lines) > 1 {
+			lines[0] += "…"
+		}
+		p.write(stamp + lines[0] + "\n")
+	}
+}
+
+// verdictOn counts the entries above info; it is empty if there are none.
+func verdictOn(entries []entry) (string, color.Attribute) {
 	counts := map[model.Severity]int{}
-	for _, e := range group(findings) {
+	for _, e := range entries {
 		counts[e[0].Severity] += len(e.distinct(checkOf))
 	}
 	var parts []string
@@ -53,7 +143,7 @@ func verdictOn(findings []model.Finding) (string, color.Attribute) {
 			parts, verdictColor = slices.Insert(parts, 0, text.Count(counts[severity], string(severity))), severityColors[severity]
 		}
 	}
-	return cmp.Or(strings.Join(parts, ", "), "No problems"), verdictColor
+	return strings.Join(parts, ", "), verdictColor
 }
 
 func (p *Printer) survey(cluster model.Cluster, survey model.Survey) {

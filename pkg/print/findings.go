@@ -2,6 +2,7 @@ package print
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ var severityColors = map[model.Severity]color.Attribute{
 	model.Error: color.FgRed, model.Warning: color.FgYellow, model.Unknown: color.FgMagenta, model.Info: color.FgBlue,
 }
 
+// requestID is what makes a provider's error differ from one Machine to the next.
+var requestID = regexp.MustCompile(`(?i)request ?id:? ?[\w-]+`)
+
 // entry is the findings that share a cause.
 type entry []model.Finding
 
@@ -25,7 +29,7 @@ func group(findings []model.Finding) []entry {
 	var entries []entry
 	index := map[string]int{}
 	for _, f := range findings {
-		key := f.Message
+		key := requestID.ReplaceAllString(f.Message, "")
 		if f.Object.Name != "" {
 			key = strings.ReplaceAll(key, f.Object.Name, "")
 		}
@@ -76,6 +80,11 @@ func (p *Printer) findings(findings []model.Finding, named bool) {
 }
 
 func (p *Printer) entry(e entry, named bool) {
+	p.describe(e, named)
+	p.advise(e)
+}
+
+func (p *Printer) describe(e entry, named bool) {
 	first := e[0]
 	title := text.List(e.distinct(checkOf))
 	if first.Ignored {
@@ -98,8 +107,11 @@ func (p *Printer) entry(e entry, named bool) {
 		message = "Not checked: " + describeUnread(e.distinct(func(f model.Finding) string { return f.Unread })) + "."
 	}
 	p.paragraph(findingIndent, message)
-	p.remedy(first.Remedy)
-	if !slices.Equal(first.Remedy.Commands, e[len(e)-1].Remedy.Commands) {
+}
+
+func (p *Printer) advise(e entry) {
+	p.remedy(e[0].Remedy)
+	if !slices.Equal(e[0].Remedy.Commands, e[len(e)-1].Remedy.Commands) {
 		p.paragraph(findingIndent, "Likewise for the others; -o json has every command.")
 	}
 }

@@ -92,6 +92,11 @@ func NeverAllows(pdb *policyv1.PodDisruptionBudget) bool {
 	return needsAll || syncFailure(pdb) != ""
 }
 
+// Shut is true of a budget that allows no eviction now, since some of its pods are not ready.
+func Shut(pdb *policyv1.PodDisruptionBudget) bool {
+	return pdb.Spec.Selector != nil && pdb.Status.DisruptionsAllowed == 0 && pdb.Status.CurrentHealthy < pdb.Status.ExpectedPods
+}
+
 func syncFailure(pdb *policyv1.PodDisruptionBudget) string {
 	if c := meta.FindStatusCondition(pdb.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
 		return "its controller cannot compute it (" + c.Message + ")"

@@ -64,7 +64,7 @@ func sizeHazards(s *facts.Snapshot, set *facts.Set, way Way) []Hazard {
 // rivalry is empty unless the set might take a sibling as soon as a Machine that is annotated to go.
 func rivalry(s *facts.Snapshot, set *facts.Set, m *facts.Machine) []Hazard {
 	switch {
-	case m.Error != "" && m.API.UnhealthyTies:
+	case (m.Error != "" || m.Marked) && m.API.UnhealthyTies:
 		return []Hazard{{m, m.Name + " has failed, and ties with it"}}
 	case len(Annotated(m)) > 0:
 		return []Hazard{{m, m.Name + " is already annotated for deletion, and ties with it"}}

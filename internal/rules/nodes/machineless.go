@@ -29,6 +29,9 @@ func Strays(s *facts.Snapshot) []*corev1.Node {
 	named := map[string]*facts.Machine{}
 	for _, m := range s.Machines {
 		claimed[m.Node], claimed[m.Instance.ProviderID] = true, true
+		if node := Unlinked(s, m); node != nil {
+			claimed[node.Name] = true
+		}
 		named[m.Name], named[m.Path()] = m, m
 		managedRole[m.ControlPlane()] = managedRole[m.ControlPlane()] || m.Node != ""
 	}

@@ -40,12 +40,7 @@ func Advise(record model.Record) Advice {
 		leaks = append(leaks, "Node "+record.Node)
 	}
 	if r := find(record.Provider); r != nil {
-		values := map[string]string{}
-		maps.Copy(values, record.Lookup.Scope)
-		maps.Copy(values, map[string]string{
-			"id": record.InstanceID, "region": record.Region, "zone": record.Zone,
-			"name": record.Lookup.Name, "namespace": record.Machine.Namespace, "cluster": record.InfraID,
-		})
+		values := valuesOf(record)
 		advice.Inspect, advice.Delete = command(r.inspect, values), command(r.delete, values)
 		if more, ok := fill(r.leaks, values); ok && more != "" {
 			leaks = append(leaks, more)
@@ -62,6 +57,24 @@ func Advise(record model.Record) Advice {
 	}
 	advice.Leaks = strings.Join(leaks, "; ")
 	return advice
+}
+
+// Console is the command that shows a recorded instance's console; empty if its provider has none.
+func Console(record model.Record) string {
+	if r := find(record.Provider); r != nil {
+		return command(r.console, valuesOf(record))
+	}
+	return ""
+}
+
+func valuesOf(record model.Record) map[string]string {
+	values := map[string]string{}
+	maps.Copy(values, record.Lookup.Scope)
+	maps.Copy(values, map[string]string{
+		"id": record.InstanceID, "region": record.Region, "zone": record.Zone,
+		"name": record.Lookup.Name, "namespace": record.Machine.Namespace, "cluster": record.InfraID,
+	})
+	return values
 }
 
 func command(templates []string, values map[string]string) string {

@@ -32,6 +32,8 @@ type row struct {
 	paths           map[string][]string
 	tags            map[string]string
 	inspect, delete []string
+	// console prints what the instance has written while it booted.
+	console []string
 	// leaks is what else outlives an instance, and clusterAPILeaks what more does on that API.
 	leaks, clusterAPILeaks string
 	// locators are the values by which the controller looks an instance up, and which it takes from the spec.
@@ -75,6 +77,7 @@ var table = []row{
 				"Name=tag:kubernetes.io/cluster/{cluster},Values=owned",
 			"aws ec2 describe-instances --region {region} --filters Name=tag:Name,Values={name}",
 		},
+		console:         []string{"aws ec2 get-console-output --region {region} --instance-id {id} --output text"},
 		delete:          []string{"aws ec2 terminate-instances --region {region} --instance-ids {id}"},
 		leaks:           "IP targets in load balancers, and a dedicated host if one was allocated",
 		clusterAPILeaks: "an Elastic IP, if it took one from a pool",
@@ -95,6 +98,7 @@ var table = []row{
 		locators:  []string{"resourceGroup"},
 		tags:      map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
 		inspect:   []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
+		console:   []string{"az vm boot-diagnostics get-boot-log --ids {id}"},
 		delete:    []string{"az vm delete --ids {id}"},
 		leaks:     "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
 		// The provider does not wait for the VM to go before it tries the disk and the NIC.
@@ -120,8 +124,9 @@ var table = []row{
 			"gcloud compute instances describe {id} --project {project} --zone {zone}",
 			"gcloud compute instances list --project {project} --filter name=({name})",
 		},
-		delete: []string{"gcloud compute instances delete {id} --project {project} --zone {zone}"},
-		leaks:  "disks without autoDelete, and its place in target pools and instance groups",
+		console: []string{"gcloud compute instances get-serial-port-output {id} --project {project} --zone {zone}"},
+		delete:  []string{"gcloud compute instances delete {id} --project {project} --zone {zone}"},
+		leaks:   "disks without autoDelete, and its place in target pools and instance groups",
 	},
 	{
 		name:       VSphere,
@@ -136,6 +141,7 @@ var table = []row{
 		tags: map[string]string{"{cluster}": ""},
 		// The server is left to GOVC_URL, since a forged record's would get the password.
 		inspect: []string{"govc vm.info -dc {datacenter} -vm.uuid {id}", "govc vm.info -vm.uuid {id}", "govc vm.info -dc {datacenter} {name}"},
+		console: []string{"govc vm.console -capture console.png -vm.uuid {id}"},
 		delete:  []string{govcDelete("-dc {datacenter} -vm.uuid {id}"), govcDelete("-vm.uuid {id}")},
 		leaks: "its IPAddressClaim, its VM group membership and, once detached, its own disk. " +
 			"Never leave out the detach: vm.destroy deletes every attached disk without asking",
@@ -157,9 +163,10 @@ var table = []row{
 			"openstack --os-cloud {cloud} server show {id}", "openstack server show {id}",
 			"openstack --os-cloud {cloud} server list --name ^{name}$", "openstack server list --name ^{name}$",
 		},
-		delete: []string{"openstack --os-cloud {cloud} server delete {id}", "openstack server delete {id}"},
-		static: []string{"spec.floatingIP", "spec.networks.fixedIp", "spec.ports.fixedIPs.ipAddress", "spec.ports.macAddress"},
-		leaks:  "ports, trunks, and volume {name}-root",
+		console: []string{"openstack --os-cloud {cloud} console log show {id}", "openstack console log show {id}", "openstack console log show {name}"},
+		delete:  []string{"openstack --os-cloud {cloud} server delete {id}", "openstack server delete {id}"},
+		static:  []string{"spec.floatingIP", "spec.networks.fixedIp", "spec.ports.fixedIPs.ipAddress", "spec.ports.macAddress"},
+		leaks:   "ports, trunks, and volume {name}-root",
 	},
 	{
 		name:       BareMetal,

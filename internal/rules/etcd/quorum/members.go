@@ -81,6 +81,11 @@ func members(s *facts.Snapshot) map[string]*facts.Machine {
 			members[member] = m
 		}
 	}
+	for _, stranger := range s.ControlPlane.Strangers {
+		if _, known := members[stranger]; !known {
+			members[stranger] = nil
+		}
+	}
 	for _, outsider := range s.ControlPlane.NonVoters {
 		delete(members, outsider)
 	}

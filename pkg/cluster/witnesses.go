@@ -1,0 +1,196 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// anyCondition decodes the conditions of every convention.
+type anyCondition struct {
+	Type, Status, Severity, Reason, Message string
+	LastTransitionTime, LastUpdateTime      lenientTime
+}
+
+// lenientTime is zero where a provider writes something else than a time.
+type lenientTime struct{ time.Time }
+
+func (t *lenientTime) UnmarshalJSON(data []byte) error {
+	_ = t.Time.UnmarshalJSON(data) // it is then not known
+	return nil
+}
+
+// anyStatus is what the status of an object may hold, whatever its kind.
+type anyStatus struct {
+	ObservedGeneration int64
+	Conditions         []anyCondition
+	// Cluster API keeps those of its other version in one of these.
+	V1Beta2    struct{ Conditions []anyCondition }
+	Deprecated struct {
+		V1Beta1 struct {
+			Conditions                    []anyCondition
+			FailureReason, FailureMessage string
+		}
+	}
+	FailureReason, FailureMessage string
+	ErrorReason, ErrorMessage     string
+	ErrorType                     string
+}
+
+// UnmarshalJSON takes what fits, since kinds differ.
+func (status *anyStatus) UnmarshalJSON(data []byte) error {
+	type fields anyStatus
+	_ = json.Unmarshal(data, (*fields)(status))
+	return nil
+}
+
+// statusOf is zero for an object that has no status.
+func statusOf(raw json.RawMessage) anyStatus {
+	var status anyStatus
+	_ = status.UnmarshalJSON(raw) // it cannot fail
+	return status
+}
+
+// reencode gives the status of a typed object the shape of any other's.
+func reencode[T any](status T) anyStatus {
+	raw, _ := json.Marshal(status) // it was decoded from JSON or its like
+	return statusOf(raw)
+}
+
+func (status anyStatus) conditions() []testimony.Condition {
+	var all []testimony.Condition
+	for _, c := range slices.Concat(status.Conditions, status.V1Beta2.Conditions, status.Deprecated.V1Beta1.Conditions) {
+		since := cmp.Or(c.LastTransitionTime, c.LastUpdateTime).Time
+		all = append(all, testimony.Condition{Type: c.Type, Status: c.Status, Severity: c.Severity, Reason: c.Reason, Message: c.Message, Since: since})
+	}
+	return all
+}
+
+func (status anyStatus) statements() []facts.Statement {
+	all := testimony.Of(status.conditions())
+	old := status.Deprecated.V1Beta1
+	for _, failure := range []facts.Statement{
+		{Subject: "failureMessage", Reason: cmp.Or(status.FailureReason, old.FailureReason), Message: cmp.Or(status.FailureMessage, old.FailureMessage)},
+		{Subject: "errorMessage", Reason: cmp.Or(status.ErrorReason, status.ErrorType), Message: status.ErrorMessage},
+	} {
+		if failure.Grave = true; failure.Reason+failure.Message != "" {
+			all = append(all, failure)
+		}
+	}
+	return all
+}
+
+// hearing takes down what objects say of themselves, and what events say of them.
+type hearing struct {
+	// warnings are by the kind and name of their object, oldest first.
+	warnings map[model.Ref][]facts.Event
+}
+
+func newHearing(s *facts.Snapshot) hearing {
+	h := hearing{map[model.Ref][]facts.Event{}}
+	for _, event := range s.Events {
+		if event.Warning {
+			key := model.Ref{Kind: event.Object.Kind, Name: event.Object.Name}
+			h.warnings[key] = append(h.warnings[key], event)
+		}
+	}
+	return h
+}
+
+func (h hearing) hear(group, kind string, object metav1.Object, status anyStatus) *facts.Witness {
+	return h.witness(refOf(group, kind, object), object, status.conditions(), status.statements())
+}
+
+func (h hearing) hearProvider(object *providerObject) *facts.Witness {
+	return h.hear(object.GroupVersionKind().Group, object.Kind, object, statusOf(object.Status))
+}
+
+func (h hearing) witness(ref model.Ref, object metav1.Object, conditions []testimony.Condition, statements []facts.Statement) *facts.Witness {
+	w := &facts.Witness{
+		Ref: ref, Owner: ownerOf(object), Created: object.GetCreationTimestamp().Time, Finalizers: object.GetFinalizers(), Paused: isPaused(object),
+	}
+	if deleted := object.GetDeletionTimestamp(); deleted != nil {
+		w.DeletedAt = deleted.Time
+	}
+	for _, event := range slices.Backward(h.warnings[model.Ref{Kind: ref.Kind, Name: ref.Name}]) {
+		ofNamesake := event.Object.UID != "" && ref.UID != "" && event.Object.UID != ref.UID && event.Object.UID != ref.Name
+		if !ofNamesake {
+			statements = append(statements, facts.Statement{
+				Kind: facts.Warned, Subject: "event " + event.Reason, Message: event.Message, Since: event.Time, Count: event.Count, Grave: true,
+			})
+		}
+	}
+	w.Statements = testimony.Order(statements)
+	for _, c := range conditions {
+		w.Changes = append(w.Changes, facts.Change{Time: c.Since, What: describeChange(c)})
+	}
+	return w
+}
+
+func describeChange(c testimony.Condition) string {
+	if c.Reason == "" || c.Reason == c.Type || c.Status == "True" {
+		return c.Type + " " + c.Status
+	}
+	return fmt.Sprintf("%s %s (%s)", c.Type, c.Status, c.Reason)
+}
+
+// The machine config daemon keeps its state in these annotations of a Node.
+const (
+	configState  = "machineconfiguration.openshift.io/state"
+	configReason = "machineconfiguration.openshift.io/reason"
+)
+
+func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
+	var conditions []testimony.Condition
+	for _, c := range node.Status.Conditions {
+		conditions = append(conditions, testimony.Condition{
+			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time,
+		})
+	}
+	statements := testimony.OfNode(conditions)
+	if state := node.Annotations[configState]; state == "Degraded" || state == "Unreconcilable" {
+		statements = append(statements, facts.Statement{Subject: "its configuration is " + state, Message: node.Annotations[configReason], Grave: true})
+	}
+	w := h.witness(refOf("", "Node", node), node, conditions, statements)
+	w.InWorkload = true
+	return w
+}
+
+// addNodes puts each Node in its Machine's chain, or among the other witnesses if it has none.
+func (h hearing) addNodes(s *facts.Snapshot) {
+	byNode := map[string]*facts.Machine{}
+	for _, m := range s.Machines {
+		byNode[m.Node] = m
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+		if m, w := byNode[name], h.hearNode(s.Nodes[name]); m != nil {
+			m.Chain = slices.Insert(m.Chain, max(len(m.Chain)-1, 0), w)
+		} else if _, managed := s.NodeManagers[name]; !managed {
+			s.Witnesses = append(s.Witnesses, w)
+		}
+	}
+}
+
+// hearHosts puts each BareMetalHost first in its Machine's chain, or among the other witnesses if it is free.
+func (h hearing) hearHosts(v *View, s *facts.Snapshot) {
+	for _, host := range objects[*bareMetalHost](v, facts.EvidenceHosts) {
+		w := h.hear(hosts.Group, hosts.Kind, host, reencode(host.Status))
+		consumer := host.Spec.ConsumerRef.Name
+		i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Name == consumer || m.Infra != nil && m.Infra.Name == consumer })
+		if i >= 0 {
+			s.Machines[i].Chain = slices.Insert(s.Machines[i].Chain, 0, w)
+		} else if consumer == "" {
+			s.Witnesses = append(s.Witnesses, w)
+		}
+	}
+}

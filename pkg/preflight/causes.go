@@ -1,0 +1,91 @@
+package preflight
+
+import (
+	"slices"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// explainedBy lists, for a check, those whose finding about the same Machine is the cause of its own, or says all that it does.
+var explainedBy = map[string][]string{
+	"no-node":               {deletionStuckID, "paused", "missing-reference", "missing-provider-spec", "missing-labels", "baremetal-host", "provider-error"},
+	"provider-error":        {"baremetal-host"},
+	"node-missing":          {"machine-failed"},
+	"baremetal-host":        {deletionStuckID},
+	"missing-provider-spec": {deletionStuckID},
+	"missing-labels":        {deletionStuckID},
+}
+
+// linkCauses marks each warning of a diagnosis that only follows from another.
+func (s *scope) linkCauses() {
+	for i := range s.findings {
+		f := &s.findings[i]
+		if f.Severity != model.Warning || f.IfDeleted {
+			continue
+		}
+		if root := s.causeOf(*f); root != nil {
+			f.CausedBy = &model.Cause{Check: root.Check, Object: root.Object}
+		}
+	}
+}
+
+// problem is the first warning or error of the present for which is holds, or nil.
+func (s *scope) problem(is func(model.Finding) bool) *model.Finding {
+	for i, f := range s.findings {
+		if f.Severity.Compare(model.Warning) >= 0 && !f.IfDeleted && is(f) {
+			return &s.findings[i]
+		}
+	}
+	return nil
+}
+
+func (s *scope) causeOf(f model.Finding) *model.Finding {
+	if set := s.Set(f.Object); set != nil && f.Check == setShort.id {
+		return s.causeOfShortfall(set, f)
+	}
+	m := s.Machine(f.Object)
+	if m == nil || len(runsElsewhere(s.Snapshot, m)) > 0 {
+		return nil
+	}
+	own := s.problem(func(other model.Finding) bool {
+		return other.Object == f.Object && slices.Contains(explainedBy[f.Check], other.Check)
+	})
+	if own != nil || f.Check != noNode.id || m.HasInstance() {
+		return own
+	}
+	if slices.ContainsFunc(quotesAbout(s.Snapshot, m), func(q quote) bool { return q.Grave && q.own() }) {
+		return nil
+	}
+	return s.causeOfWait(m)
+}
+
+// causeOfWait is what keeps a Machine, which has no trouble of its own, from getting an instance.
+func (s *scope) causeOfWait(m *facts.Machine) *model.Finding {
+	planeIsUp := slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.ControlPlane() && other.Node != "" })
+	return s.problem(func(other model.Finding) bool {
+		if first := s.Machine(other.Object); first != nil {
+			ahead := first != m && first.ControlPlane() && (!m.ControlPlane() || first.HasInstance())
+			return m.Joining.LacksData && !planeIsUp && ahead && slices.Contains(statesChecks, other.Check)
+		}
+		ofInfrastructure := other.Check == unsettled.id && other.Object.APIGroup == "infrastructure.cluster.x-k8s.io"
+		return other.Check == controllerDown.id || ofInfrastructure
+	})
+}
+
+// causeOfShortfall is nil for a set that lacks Machines altogether, since only its own finding says why.
+func (s *scope) causeOfShortfall(set *facts.Set, f model.Finding) *model.Finding {
+	var idle []model.Ref
+	for _, ref := range f.Related {
+		if m := s.Machine(ref); m != nil && !nodes.Ready(s.Nodes[m.Node]) {
+			idle = append(idle, ref)
+		}
+	}
+	if len(f.Related) < set.Replicas+set.Owed || len(f.Remedy.Options) > 0 {
+		return nil
+	}
+	return s.problem(func(other model.Finding) bool {
+		return slices.Contains(idle, other.Object) && slices.Contains(statesChecks, other.Check)
+	})
+}
