@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // times returns moments that cannot lie after the capture.
@@ -62,6 +64,14 @@ func (d *Dump) Now() time.Time {
 		return d.newest
 	}
 	return d.captured
+}
+
+// Clocked is false if nothing in it ticks, as heartbeats, leases and events do, so that Now may be far too early.
+func (d *Dump) Clocked() bool {
+	ticks := func(kind schema.GroupKind) bool {
+		return kind.Kind == "Node" || kind.Kind == "Lease" || kind.Kind == "Event"
+	}
+	return !d.captured.IsZero() || slices.ContainsFunc(d.Kinds(), ticks)
 }
 
 // Supplement names the file into which what a capture lacks is fetched later.

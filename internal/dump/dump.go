@@ -116,8 +116,15 @@ func (d *Dump) resource(apiVersion, kind string) (kube.Resource, bool) {
 	}
 	var found kube.Resource
 	for _, r := range d.catalog.Resources {
-		preferred := found.Kind == "" || r.Version == gvk.Version
-		if r.Group == gvk.Group && r.Kind == kind && preferred {
+		if r.Group != gvk.Group || r.Kind != kind {
+			continue
+		}
+		if r.Version == gvk.Version {
+			return r, true
+		}
+		// An alpha version is most like the oldest that is known.
+		isAlpha := strings.Contains(gvk.Version, "alpha")
+		if found.Kind == "" || isAlpha && r.Version < found.Version {
 			found = r
 		}
 	}

@@ -18,8 +18,10 @@ import (
 // Treat it as read-only: later snapshots share its objects.
 type Snapshot struct {
 	// Time is the server's time, or the capture's.
-	Time      time.Time
-	Offline   bool
+	Time    time.Time
+	Offline bool
+	// Unclocked is true of files that do not show when they were made: whatever seems young in them may be old.
+	Unclocked bool
 	Cluster   model.Cluster
 	Namespace string
 	// Paused is true of a Cluster API Cluster that is, as it is during a move.

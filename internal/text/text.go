@@ -34,12 +34,12 @@ func Duration(d time.Duration) string { return duration.HumanDuration(max(d, 0))
 // Moment is a time in UTC, as the cluster's logs give it.
 func Moment(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 
-// Clip bounds text that comes from the cluster.
+// Clip bounds text that comes from the cluster. It keeps both ends, since a wrapped error ends with its cause.
 func Clip(s string) string {
 	const most = 600
 	s = strings.TrimSpace(s)
 	if len(s) > most {
-		return strings.ToValidUTF8(s[:most], "") + "…"
+		return strings.ToValidUTF8(s[:most/2]+"…"+s[len(s)-most/2:], "")
 	}
 	return s
 }

@@ -56,10 +56,12 @@ var kubeletUser = regexp.MustCompile(`^(system:(node|bootstrap):.+|` + approver.
 func joinRequest(object *certificatesv1.CertificateSigningRequest) (facts.JoinRequest, bool) {
 	spec := object.Spec
 	request := facts.JoinRequest{Name: object.Name, Created: object.CreationTimestamp.Time, User: spec.Username}
-	signer := cmp.Or(spec.SignerName, certificatesv1.KubeAPIServerClientKubeletSignerName) // before Kubernetes 1.18 there is none
-	asClient := signer == certificatesv1.KubeAPIServerClientKubeletSignerName && slices.Contains(spec.Usages, certificatesv1.UsageClientAuth)
+	isFor := func(signer string, usage certificatesv1.KeyUsage) bool {
+		return cmp.Or(spec.SignerName, signer) == signer && slices.Contains(spec.Usages, usage) // before Kubernetes 1.18 there is no signer
+	}
+	asClient := isFor(certificatesv1.KubeAPIServerClientKubeletSignerName, certificatesv1.UsageClientAuth)
 	asker, byNode := strings.CutPrefix(spec.Username, nodeUser)
-	request.Serving = signer == certificatesv1.KubeletServingSignerName && byNode
+	request.Serving = !asClient && byNode && isFor(certificatesv1.KubeletServingSignerName, certificatesv1.UsageServerAuth)
 	if !kubeletUser.MatchString(spec.Username) || !asClient && !request.Serving {
 		return request, false
 	}

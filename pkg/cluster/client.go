@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -105,6 +106,9 @@ func Load(paths []string, stdin io.Reader, config Config) (*Client, error) {
 	config.AllNamespaces = config.AllNamespaces || config.Namespace == ""
 	c := &Client{config: config, source: d, dump: d}
 	c.chooseAdapters(func(r kube.Resource) bool { return d.Has(r.Group) })
+	if len(c.adapters) == 0 && showsOpenShiftNodes(d) {
+		c.chooseAdapters(func(r kube.Resource) bool { return r.Group == api.OpenShift.Group })
+	}
 	if len(c.adapters) == 0 {
 		message := "found no Machine, MachineSet or MachineHealthCheck in " + strings.Join(paths, ", ")
 		if len(d.Problems) > 0 {
@@ -113,6 +117,11 @@ func Load(paths []string, stdin io.Reader, config Config) (*Client, error) {
 		return nil, errors.New(message + "; collect them with: oc adm inspect clusteroperator/machine-api")
 	}
 	return c, nil
+}
+
+// showsOpenShiftNodes is true of a cluster that was installed by hand, whose Nodes can be examined although it has no Machines.
+func showsOpenShiftNodes(d *dump.Dump) bool {
+	return d.Has(configv1.GroupName) && slices.Contains(d.Kinds(), schema.GroupKind{Kind: "Node"})
 }
 
 // REST returns the configuration that the client was made with; nil for files.

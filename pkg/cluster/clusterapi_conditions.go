@@ -50,6 +50,10 @@ func addClusterAPIStage(m *facts.Machine, machine *clusterv1.Machine) {
 	if m.Infra != nil {
 		noteProgress(d, metav1.NewTime(m.Infra.DeletedAt))
 	}
+	// Older controllers set no condition for a Machine that has no Node to drain.
+	if m.Infra != nil && !m.Infra.DeletedAt.IsZero() && d.Stage == facts.StageAccepted && m.Node == "" {
+		d.Stage = facts.StageInstance
+	}
 	if !slices.Contains(m.Finalizers, m.API.Finalizer) {
 		d.Stage = facts.StageFinalizers
 	}

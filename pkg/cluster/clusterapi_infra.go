@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,6 +61,9 @@ func (i *providerObject) model(r kube.Resource) *facts.Infra {
 		warnsOfDeletion := c.Severity == "Warning" && aboutDeletion
 		serious := c.Severity == "Error" || warnsOfDeletion || namesFailure(reason)
 		if c.Status != "True" && serious {
+			if stepCount.MatchString(c.Message) {
+				c.Message = ""
+			}
 			infra.Error = cmp.Or(infra.Error, c.Message, c.Reason)
 			if aboutDeletion {
 				infra.Error, infra.Stuck = cmp.Or(c.Message, c.Reason), true
@@ -72,6 +76,9 @@ func (i *providerObject) model(r kube.Resource) *facts.Infra {
 	}
 	return infra
 }
+
+// stepCount is all that an old Ready condition says.
+var stepCount = regexp.MustCompile(`^\d+ of \d+ completed$`)
 
 // providerCondition has the fields of both versions.
 type providerCondition struct {

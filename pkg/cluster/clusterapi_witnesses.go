@@ -177,9 +177,10 @@ func providerControllers(v *View) []facts.ProviderController {
 
 // deploymentOfPod is the pod itself where its name does not show a Deployment.
 func deploymentOfPod(pod *corev1.Pod) model.Ref {
-	name, hashed := strings.CutSuffix(ownerOf(pod).Name, "-"+pod.Labels["pod-template-hash"])
-	if !hashed {
+	owner := ownerOf(pod)
+	hash := strings.LastIndex(owner.Name, "-")
+	if owner.Kind != "ReplicaSet" || hash < 0 {
 		return model.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
 	}
-	return model.Ref{APIGroup: "apps", Kind: "Deployment", Namespace: pod.Namespace, Name: name}
+	return model.Ref{APIGroup: "apps", Kind: "Deployment", Namespace: pod.Namespace, Name: owner.Name[:hash]}
 }

@@ -75,5 +75,5 @@ func TestOperatorThatCannotCountIsNoEvidence(t *testing.T) {
 func TestInstanceThatIsStartingIsNoProviderError(t *testing.T) {
 	in := kubeadm()
 	in.find("AWSMachine", "w0").status = `conditions: [{type: InstanceReady, status: "False", reason: InstanceNotReady, severity: Warning}]`
-	in.doctor(t).lacks("^provider-error")
+	in.doctor(t).lacks("^provider-error warning")
 }

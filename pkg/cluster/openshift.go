@@ -63,7 +63,9 @@ func (a openShift) sets() kube.Resource {
 }
 
 func (a openShift) resources() []kube.Resource {
-	return []kube.Resource{a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts, machineConfigurations}
+	return []kube.Resource{
+		a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts, machineConfigurations, credentialsRequests,
+	}
 }
 
 func (a openShift) remediationEvent() string       { return "MachineDeleted" }
@@ -90,7 +92,7 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
 		v.listing(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "type=Warning"}),
-		bootImageListing(v, s))
+		bootImageListing(v, s), credentialsListing(v, s))
 	if a.api.Group == api.OpenShift.Group {
 		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
 	}

@@ -26,6 +26,13 @@ func (a openShift) addWitnesses(v *View, s *facts.Snapshot, read map[*facts.Mach
 		}
 		m.Chain = []*facts.Witness{h.hear(a.api.Group, "Machine", object, status)}
 	}
+	for _, request := range objects[*credentialsRequest](v, facts.EvidencePlacement) {
+		if request.Spec.SecretRef.Namespace == a.namespace {
+			w := h.hear(credentialsRequests.Group, credentialsRequests.Kind, request, request.Status)
+			w.Statements = slices.DeleteFunc(w.Statements, func(s facts.Statement) bool { return !s.Grave }) // the rest are False when all is well
+			s.Witnesses = append(s.Witnesses, w)
+		}
+	}
 	for _, set := range objects[*machinev1beta1.MachineSet](v, facts.EvidenceSets) {
 		s.Witnesses = append(s.Witnesses, overseeing(h.hear(a.api.Group, "MachineSet", set, reencode(set.Status))))
 	}
@@ -66,6 +73,26 @@ func joiningOf(status machinev1beta1.MachineStatus) facts.Joining {
 		}
 	}
 	return joining
+}
+
+// credentialsRequest has an operator make the Secret with which a controller reaches the cloud.
+type credentialsRequest struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		SecretRef corev1.SecretReference `json:"secretRef"`
+	} `json:"spec"`
+	Status anyStatus `json:"status"`
+}
+
+var credentialsRequests = kube.ResourceOf[credentialsRequest]("cloudcredential.openshift.io", "v1", "credentialsrequests", "CredentialsRequest")
+
+// credentialsListing is nil unless some Machine is late to get an instance.
+func credentialsListing(v *View, s *facts.Snapshot) *listing {
+	isLate := func(m *facts.Machine) bool { return !m.HasInstance() && life.Of(s, m).Overdue() }
+	if !v.intent.Diagnose || !slices.ContainsFunc(s.Machines, isLate) {
+		return nil
+	}
+	return v.listing(facts.EvidencePlacement, kube.Query{Resource: credentialsRequests})
 }
 
 // machineConfiguration is the part of that object which records the oldest boot image in use.

@@ -50,6 +50,7 @@ type Snapshot = facts.Snapshot
 func (v *View) Snapshot() *Snapshot {
 	c := v.site.client
 	s := &facts.Snapshot{Time: c.source.Now(), Offline: c.dump != nil, Namespace: v.site.namespace}
+	s.Unclocked = c.dump != nil && !c.dump.Clocked()
 	if c.config.REST != nil {
 		s.Cluster.Server = c.config.REST.Host
 	}

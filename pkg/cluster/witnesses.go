@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -147,6 +149,7 @@ func describeChange(c testimony.Condition) string {
 // The machine config daemon keeps its state in these annotations of a Node.
 const (
 	configState  = "machineconfiguration.openshift.io/state"
+	configDrain  = "machineconfiguration.openshift.io/desiredDrain"
 	configReason = "machineconfiguration.openshift.io/reason"
 )
 
@@ -160,6 +163,10 @@ func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
 	statements := testimony.OfNode(conditions)
 	if state := node.Annotations[configState]; state == "Degraded" || state == "Unreconcilable" {
 		statements = append(statements, facts.Statement{Subject: "its configuration is " + state, Message: node.Annotations[configReason], Grave: true})
+	}
+	if wish := node.Annotations[configDrain]; strings.HasPrefix(wish, "drain-") && node.Annotations[configState] == "Done" && node.Spec.Unschedulable {
+		const why = "its configuration is Done, yet it stays cordoned, since " + configDrain + " still asks for "
+		statements = append(statements, facts.Statement{Kind: facts.Summary, Subject: "a drain request", Message: why + wish, Since: nodes.Since(node)})
 	}
 	w := h.witness(refOf("", "Node", node), node, conditions, statements)
 	w.InWorkload = true

@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
@@ -11,6 +12,7 @@ import (
 // explainedBy lists, for a check, those whose finding about the same Machine is the cause of its own, or says all that it does.
 var explainedBy = map[string][]string{
 	"no-node":               {deletionStuckID, "paused", "missing-reference", "missing-provider-spec", "missing-labels", "baremetal-host", "provider-error"},
+	"node-unlinked":         {"provider-error"},
 	"provider-error":        {"baremetal-host"},
 	"node-missing":          {"machine-failed"},
 	"baremetal-host":        {deletionStuckID},
@@ -43,22 +45,35 @@ func (s *scope) problem(is func(model.Finding) bool) *model.Finding {
 
 func (s *scope) causeOf(f model.Finding) *model.Finding {
 	if set := s.Set(f.Object); set != nil && f.Check == setShort.id {
-		return s.causeOfShortfall(set, f)
+		return s.causeOfShortfall(set)
 	}
 	m := s.Machine(f.Object)
+	if m == nil && f.Check == unsettled.id {
+		return s.causeNamedBy(f)
+	}
 	if m == nil || len(runsElsewhere(s.Snapshot, m)) > 0 {
 		return nil
+	}
+	if f.Check == unsettled.id && isUnconfirmed(s.Snapshot, m.Node) {
+		return s.problem(func(other model.Finding) bool { return other.Check == etcdDegraded.id })
 	}
 	own := s.problem(func(other model.Finding) bool {
 		return other.Object == f.Object && slices.Contains(explainedBy[f.Check], other.Check)
 	})
-	if own != nil || f.Check != noNode.id || m.HasInstance() {
+	if own != nil || f.Check != noNode.id && f.Check != nodeUnlinked.id || m.HasInstance() {
 		return own
 	}
 	if slices.ContainsFunc(quotesAbout(s.Snapshot, m), func(q quote) bool { return q.Grave && q.own() }) {
 		return nil
 	}
 	return s.causeOfWait(m)
+}
+
+// causeNamedBy is the finding about a Machine that an owner says it waits for.
+func (s *scope) causeNamedBy(f model.Finding) *model.Finding {
+	return s.problem(func(other model.Finding) bool {
+		return other.Object.Kind == "Machine" && strings.Contains(f.Message, other.Object.Name) && slices.Contains(statesChecks, other.Check)
+	})
 }
 
 // causeOfWait is what keeps a Machine, which has no trouble of its own, from getting an instance.
@@ -69,20 +84,25 @@ func (s *scope) causeOfWait(m *facts.Machine) *model.Finding {
 			ahead := first != m && first.ControlPlane() && (!m.ControlPlane() || first.HasInstance())
 			return m.Joining.LacksData && !planeIsUp && ahead && slices.Contains(statesChecks, other.Check)
 		}
-		ofInfrastructure := other.Check == unsettled.id && other.Object.APIGroup == "infrastructure.cluster.x-k8s.io"
-		return other.Check == controllerDown.id || ofInfrastructure
+		needed := other.Object.APIGroup == "infrastructure.cluster.x-k8s.io" || other.Object.Kind == "CredentialsRequest"
+		return other.Check == controllerDown.id || other.Check == unsettled.id && needed
 	})
 }
 
-// causeOfShortfall is nil for a set that lacks Machines altogether, since only its own finding says why.
-func (s *scope) causeOfShortfall(set *facts.Set, f model.Finding) *model.Finding {
+// causeOfShortfall is nil for a set that lacks more Machines than are deleting, since only its own finding says why.
+func (s *scope) causeOfShortfall(set *facts.Set) *model.Finding {
 	var idle []model.Ref
-	for _, ref := range f.Related {
-		if m := s.Machine(ref); m != nil && !nodes.Ready(s.Nodes[m.Node]) {
-			idle = append(idle, ref)
+	present := 0
+	for _, m := range s.Machines {
+		if s.Set(m.Owner) != set {
+			continue
+		}
+		present++
+		if m.Deletion != nil || !nodes.Ready(s.Nodes[m.Node]) {
+			idle = append(idle, m.Ref)
 		}
 	}
-	if len(f.Related) < set.Replicas+set.Owed || len(f.Remedy.Options) > 0 {
+	if present < set.Replicas+set.Owed || set.Trouble != "" || set.Idle != "" {
 		return nil
 	}
 	return s.problem(func(other model.Finding) bool {

@@ -2,7 +2,9 @@ package preflight
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -58,13 +60,28 @@ func reportRequests(s *scope, m *facts.Machine, requests []facts.JoinRequest) {
 	message := fmt.Sprintf("The kubelet of %s has waited %s for certificate request %s, %s.%s", newest.Node,
 		text.Duration(s.Time.Sub(requests[len(requests)-1].Created)), newest.Name, need, describeObjection(s.Snapshot, m, newest))
 	options := approveOptions(s.Snapshot, newest)
+	if silent := silentNodes(s.Snapshot); s.Nodes[newest.Node] == nil && (len(silent) > 0 || strings.HasPrefix(newest.Node, "localhost")) {
+		message += " No Node has that name, so a host may have lost its own."
+		options = []remedy.Option{options[0], remedy.Safe("Restore the host's name and restart its kubelet; approve no request under a wrong name")}
+		if len(silent) > 0 {
+			message += " Unreachable now: " + text.List(silent) + "."
+		}
+	}
 	if state := s.stateOf(object); isProblem(state) {
 		state[0].add(message)
-		state[0].alsoOffer(options...)
+		if newest.Serving {
+			state[0].alsoOffer(options...)
+		} else { // its kubelet runs, so there is nothing to give up
+			state[0].offer(options...)
+		}
 		return
 	}
 	severity := either(s.Time.Sub(newest.Created) < abandonedRequest, model.Warning, model.Info)
 	s.report(severity, object, "%s", message).about(requestRefs(requests)...).offer(options...)
+}
+
+func silentNodes(s *facts.Snapshot) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool { return !nodes.Unreachable(s.Nodes[name]) })
 }
 
 // describeObjection names the rule of OpenShift's approver that a request breaks, after a space. m may be nil.

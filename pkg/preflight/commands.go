@@ -55,8 +55,10 @@ func setCordon(s *facts.Snapshot, node string, cordoned bool) string {
 }
 
 // nudge updates a Machine, since after failures its controller may sleep for a quarter of an hour.
-func nudge(s *facts.Snapshot, m *facts.Machine) string {
-	return s.CLI.On("annotate", m.Ref, "--overwrite", record.RetryKey+"="+strconv.FormatInt(s.Time.Unix(), 10))
+func nudge(s *facts.Snapshot, m *facts.Machine) string { return nudgeObject(s, m.Ref) }
+
+func nudgeObject(s *facts.Snapshot, object model.Ref) string {
+	return s.CLI.On("annotate", object, "--overwrite", record.RetryKey+"="+strconv.FormatInt(s.Time.Unix(), 10))
 }
 
 // deleteOption says what a deletion loses.

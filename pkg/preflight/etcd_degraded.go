@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
@@ -46,8 +47,17 @@ func reportEtcdHealth(s *scope) {
 	if plane := s.ControlPlane; count.Survivors == count.Voters && missing == 0 && !plane.NoQuorum {
 		if plane.Operator.Name == "" && plane.Message != "" {
 			severity := severityNow(s.proposal, s.Time.Sub(plane.Since) < briefOutage)
-			s.report(severity, plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
+			finding := s.report(severity, plane.Manager, "etcd is not known to be healthy: %s", text.Clip(plane.Message))
+			if severity != model.Info {
+				finding.fix("See what its owner has tried", lookInto(s.Snapshot, plane.Manager)...)
+			}
 		}
+		return
+	}
+	if why := whyUnconfirmed(s.Snapshot, down); why != "" && len(down) == count.Voters-count.Survivors {
+		object := etcdObject(s.Snapshot, down)
+		s.report(severityNow(s.proposal, etcdRecovering(s.Snapshot, count, down, missing)), object, "etcd is not known to be healthy: %s", why).
+			fix("Read what its owner says, and delete no control-plane Machine meanwhile", lookInto(s.Snapshot, object)...)
 		return
 	}
 	message := quorum.Describe(s.Snapshot)
@@ -62,6 +72,10 @@ func reportEtcdHealth(s *scope) {
 	default:
 		message += fmt.Sprintf(". %d more may fail.", spare)
 	}
+	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return m.Deletion == nil || !quorum.Votes(s.Snapshot, m) })
+	if names, _ := listMachines(leaving); len(leaving) > 1 && count.Voters-len(leaving) < count.Needed() {
+		message += " " + names + " are being deleted at once, which leaves less than a majority: take a backup, and lift no hook or finalizer."
+	}
 	if strangers := s.ControlPlane.Strangers; len(strangers) > 0 {
 		message += " No Machine has member " + text.List(strangers) + "."
 	}
@@ -74,6 +88,53 @@ func reportEtcdHealth(s *scope) {
 	if severity != model.Info {
 		finding.offer(mendEtcd(s.Snapshot, finding.Object, down, missing)...)
 	}
+}
+
+// whyUnconfirmed is empty unless all these members only count as down for want of a word on them.
+func whyUnconfirmed(s *facts.Snapshot, down []string) string {
+	all := func(is func(*facts.Snapshot, string) bool) bool {
+		return len(down) > 0 && !slices.ContainsFunc(down, func(node string) bool { return !is(s, node) })
+	}
+	switch {
+	case all(isUnconfirmed):
+		return "its owner cannot inspect the member on " + text.List(down) + ". " +
+			"Nothing says that its pod or its Node is down, so the way from the controller to etcd may be what is broken."
+	case all(awaitsCertificate) && len(s.ControlPlane.Unhealthy) == 0 && !s.ControlPlane.NoQuorum:
+		return "the kubelets of " + text.List(down) + " run, and cannot report until their certificate requests are approved."
+	}
+	return ""
+}
+
+func awaitsCertificate(s *facts.Snapshot, node string) bool {
+	return slices.ContainsFunc(s.JoinRequests, func(r facts.JoinRequest) bool {
+		return r.Node == node && !r.Serving && s.Time.Sub(r.Created) < abandonedRequest
+	})
+}
+
+// isUnconfirmed is true of a member that its owner cannot inspect, on a Node that is ready.
+func isUnconfirmed(s *facts.Snapshot, node string) bool {
+	m := machineOn(s, node)
+	if node == "" || m == nil || !nodes.Ready(s.Nodes[node]) {
+		return false
+	}
+	says := func(subject string) bool {
+		return slices.ContainsFunc(quotesAbout(s, m), func(q quote) bool { return strings.HasPrefix(q.Subject, subject) })
+	}
+	return says("EtcdMemberHealthy is Unknown") && !says("EtcdPodHealthy is False")
+}
+
+// addSurplus adds to a finding about the control plane's owner that it has too many Machines, although all have long joined.
+func addSurplus(s *facts.Snapshot, finding draft) {
+	plane := s.ControlPlane
+	masters := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return !m.HoldsEtcd() || m.Deletion != nil })
+	unjoined := slices.ContainsFunc(masters, func(m *facts.Machine) bool { return m.Node == "" })
+	if plane.Replicas == 0 || len(masters) <= plane.Replicas || unjoined || masters[0].Infra == nil {
+		return
+	}
+	oldest := slices.MinFunc(masters, func(a, b *facts.Machine) int { return a.Created.Compare(b.Created) })
+	finding.add(fmt.Sprintf("It has %s and wants %d, so a scale-down has not ended. The oldest is %s.",
+		text.Count(len(masters), "Machine"), plane.Replicas, oldest.Name))
+	finding.offerLast(remedy.Safe("List etcd's members. If one Machine's has left and the rest are healthy, that Machine is the one to delete"))
 }
 
 func mendEtcd(s *facts.Snapshot, etcd model.Ref, down []string, missing int) []remedy.Option {

@@ -45,6 +45,14 @@ func (d draft) alsoOffer(options ...remedy.Option) {
 	d.offer(options...)
 }
 
+func (d draft) offerLast(option remedy.Option) {
+	var options []remedy.Option
+	for _, old := range d.Remedy.Options {
+		options = append(options, remedy.Option(old))
+	}
+	d.offer(append(options, option)...)
+}
+
 // add appends a sentence to the message.
 func (d draft) add(sentence string) { d.Message = strings.TrimSuffix(d.Message, ".") + ". " + sentence }
 

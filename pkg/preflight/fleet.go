@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -39,7 +40,11 @@ func answerToFailure(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if m.Phase != "Failed" {
 		return orGiveUp(s, m, "If it stays so, delete it", remedy.Safe("See whether its provider still tries", lookInto(s, providerObject(m))...))
 	}
-	return orGiveUp(s, m, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it")
+	var mend remedy.Option
+	if advice := testimony.Advice(m.Error); advice != "" && m.Node == "" {
+		mend = remedy.Safe(advice, lookInto(s, providerObject(m))...)
+	}
+	return orGiveUp(s, m, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it", mend)
 }
 
 var nodeMissing = &check{

@@ -86,7 +86,23 @@ func whyNoNode(s *facts.Snapshot, m *facts.Machine) *cause {
 			options: []remedy.Option{remedy.Safe("Find out why it is off", lookInto(s, m.Ref)...), inspectInstance(s, m)},
 		}
 	}
-	return whyNoRequest(s, m)
+	c := withOldBootImage(s, whyNoRequest(s, m))
+	if m.Infra != nil && len(c.related) == 0 && slices.ContainsFunc(quotesAbout(s, m), func(q quote) bool { return q.by.Kind == m.Infra.Kind }) {
+		c = quoteOrAsk(s, m, "Its provider does not call it ready.", m.Infra.Ref)
+		c.options = append(c.options, readConsole(s, m))
+	}
+	c.options = append(c.options, startOver(s, m))
+	return c
+}
+
+// startOver applies to a Machine that is seen to have no Node, and whose owner makes another: a mended template changes no Machine that exists.
+func startOver(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	planeStands := slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.HoldsEtcd() && nodes.Ready(s.Nodes[other.Node]) })
+	replaceable := !m.ControlPlane() || m.Infra != nil && planeStands
+	if m.Node != "" || m.Owner.Name == "" || m.Deletion != nil || !replaceable || s.Unread(facts.EvidenceNodes, "") != "" {
+		return remedy.Option{}
+	}
+	return deleteOption(s, "If the cause is in its template, mend that first, and then delete it, since only a successor gets the change", m.Ref)
 }
 
 // quoteOrAsk adds the best word on a wait, which is the awaited object's own if it has one; or else says whose log will tell.
@@ -118,12 +134,15 @@ func whyNoRequest(s *facts.Snapshot, m *facts.Machine) *cause {
 	if unread := cmp.Or(s.Unread(facts.EvidenceNodes, ""), s.Unread(facts.EvidenceJoinRequests, "")); unread != "" {
 		list := shell.Command(s.WorkloadCLI, "get", "nodes,certificatesigningrequests")
 		return &cause{
-			message: "Whether it has registered, or a certificate request is pending, is not known, since " + unread + ".",
+			message: "Whether it has asked to join is not known, since " + unread + ".",
 			options: []remedy.Option{remedy.Safe("Look for one", list), console},
 		}
 	}
-	c := &cause{message: "It has no certificate request pending.", options: []remedy.Option{console, inspectInstance(s, m)}}
-	if doubt := describeOldBootImage(s); doubt != "" {
+	return &cause{message: "It has no certificate request pending.", options: []remedy.Option{console, inspectInstance(s, m)}}
+}
+
+func withOldBootImage(s *facts.Snapshot, c *cause) *cause {
+	if doubt := describeOldBootImage(s); doubt != "" && len(c.related) == 0 {
 		c.message += " " + doubt
 		images := model.Ref{Kind: "ConfigMap", Namespace: "openshift-machine-config-operator", Name: "coreos-bootimages"}
 		c.options = append(c.options, remedy.Safe("Compare the set's image with the current ones", s.CLI.On("get", images, "-o", "yaml")))
@@ -153,7 +172,7 @@ var oldestBootImage = version.MajorMinor(4, 13)
 func describeOldBootImage(s *facts.Snapshot) string {
 	image, err := version.ParseGeneric(s.BootImage.Release)
 	running, unknown := version.ParseGeneric(s.Cluster.Version)
-	if err != nil || unknown != nil || image.AtLeast(oldestBootImage) || running.Minor() <= image.Minor()+1 {
+	if err != nil || unknown != nil || image.AtLeast(oldestBootImage) || running.Minor() <= image.Minor() {
 		return ""
 	}
 	if s.BootImage.Recorded {
@@ -165,7 +184,7 @@ func describeOldBootImage(s *facts.Snapshot) string {
 // runsElsewhere returns the control-plane Nodes, if a master Machine has no instance and no Machine has made any of them.
 func runsElsewhere(s *facts.Snapshot, m *facts.Machine) []string {
 	hasOne := func(other *facts.Machine) bool { return other.ControlPlane() && other.HasInstance() }
-	if !m.ControlPlane() || m.Infra != nil || slices.ContainsFunc(s.Machines, hasOne) {
+	if !m.ControlPlane() || m.Infra != nil || nodes.Unlinked(s, m) != nil || slices.ContainsFunc(s.Machines, hasOne) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool { return !nodes.ControlPlane(s.Nodes[name]) })

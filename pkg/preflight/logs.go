@@ -15,8 +15,11 @@ var openShiftOperators = map[string]struct{ namespace, deployment, container str
 	"MachineSet":             {"openshift-machine-api", "machine-api-controllers", "machineset-controller"},
 	"ControlPlaneMachineSet": {"openshift-machine-api", "control-plane-machine-set-operator", ""},
 	"BareMetalHost":          {"openshift-machine-api", "metal3-baremetal-operator", ""},
+	"CredentialsRequest":     {"openshift-cloud-credential-operator", "cloud-credential-operator", "cloud-credential-operator"},
 	"Etcd":                   {"openshift-etcd-operator", "etcd-operator", ""},
 }
+
+const providerLabel = "cluster.x-k8s.io/provider"
 
 // providerRoles are the beginnings of the labels of Cluster API's providers, by the group of their kinds.
 var providerRoles = map[string]string{
@@ -39,7 +42,7 @@ func logOf(s *facts.Snapshot, object model.Ref) string {
 	case found != nil:
 		return s.CLI.On("logs", found.Deployment, "--tail=100")
 	case providerRoles[object.APIGroup] != "":
-		return shell.Command(s.CLI, "get", "deployments", "--all-namespaces", "-l", "cluster.x-k8s.io/provider")
+		return shell.Command(s.CLI, "get", "deployments", "--all-namespaces", "-l", providerLabel)
 	case !known || !strings.HasPrefix(s.Namespace, "openshift-"):
 		return ""
 	case operator.container != "":

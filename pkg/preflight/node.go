@@ -53,10 +53,21 @@ var nodeUnhealthy = &check{
 		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 			if node := s.Nodes[name]; !nodes.Ready(node) && machineOn(s.Snapshot, name) == nil && !diagnosedElsewhere(s.Snapshot, node) {
 				severity, ref := severityNow(s.proposal, isTransient(s.Snapshot, nil, node)), model.NodeRef(name)
-				s.report(severity, ref, "This Node %s.", describeUnready(s.Snapshot, node)).fix("Look at the Node", s.WorkloadCLI.On("describe", ref))
+				finding := s.report(severity, ref, "This Node %s.", describeUnready(s.Snapshot, node))
+				finding.fix("Look at the Node", s.WorkloadCLI.On("describe", ref))
+				if severity != model.Info && neverLinked(s.Snapshot, node) {
+					finding.add("It has no Machine and no providerID: a Machine that is deleted before it is linked leaves its Node behind.")
+					finding.alsoOffer(deleteNodeOption(s.Snapshot, node))
+				}
 			}
 		}
 	},
+}
+
+func neverLinked(s *facts.Snapshot, node *corev1.Node) bool {
+	unclaimed := !slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return nodes.Unlinked(s, m) == node })
+	othersHaveOne := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return m.Node != "" && m.Instance.ProviderID != "" })
+	return node.Spec.ProviderID == "" && nodes.Unreachable(node) && !nodes.HoldsEtcd(node) && unclaimed && othersHaveOne
 }
 
 // justBecameReady is true while a Machine may still show the state from before its Node came back. node may be nil.
@@ -111,12 +122,23 @@ func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
 		message += " Its instance is " + m.Instance.State + "."
 	}
 	severity := severityNow(s.proposal, isTransient(s.Snapshot, m, node))
+	if severity != model.Info && nodes.Updating(node) && nodes.Unreachable(node) {
+		message += " It has not come back from its reboot. Its console or journal says why; a successor would get the same update."
+	}
 	finding := s.report(severity, m.Ref, "%s %s", message, describeRemediation(s.Snapshot, m, node)).about(model.NodeRef(node.Name))
 	if severity == model.Info {
 		return
 	}
 	look := remedy.Safe("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(node.Name)))
-	finding.offer(orGiveUp(s.Snapshot, m, "Give it up, and delete the Machine", look, inspectInstance(s.Snapshot, m))...)
+	finding.offer(orGiveUp(s.Snapshot, m, "Give it up, and delete the Machine", look, inspectInstance(s.Snapshot, m), consoleOfSilent(s.Snapshot, m))...)
+}
+
+// consoleOfSilent applies to an instance that may run while its kubelet says nothing.
+func consoleOfSilent(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	if !nodes.Unreachable(s.Nodes[m.Node]) || provider.Stopped(m.Instance.State) {
+		return remedy.Option{}
+	}
+	return readConsole(s, m)
 }
 
 // describeRemediation says whether a health check will act on a Machine, as a sentence.

@@ -64,10 +64,14 @@ func reportStray(s *scope, node *corev1.Node, former string) {
 		options = append(options, drainIt)
 	}
 	if nodes.Unreachable(node) { // a running kubelet proves that its instance is there
-		const remove = "If the instance is gone, delete the Node; its labels and taints are lost, and its pods are started elsewhere"
-		options = append(options, remedy.Destructive(remove, s.WorkloadCLI.On("delete", model.NodeRef(node.Name))))
+		options = append(options, deleteNodeOption(s.Snapshot, node))
 	}
 	s.report(model.Warning, model.NodeRef(node.Name), "%s%s", message, work).offer(options...)
+}
+
+func deleteNodeOption(s *facts.Snapshot, node *corev1.Node) remedy.Option {
+	const remove = "If the instance is gone, delete the Node; its labels and taints are lost, and its pods are started elsewhere"
+	return remedy.Destructive(remove, s.WorkloadCLI.On("delete", model.NodeRef(node.Name)))
 }
 
 func findInstance(s *facts.Snapshot, instance facts.Instance, former string) remedy.Option {

@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -46,6 +47,14 @@ var providerError = &check{
 		if len(runsElsewhere(s.Snapshot, m)) == 0 {
 			finding.offer(mendError(s.Snapshot, providerObject(m), complaint.Message))
 		}
+		if m.Error == "" && !s.judging() && isOverdue(s.Snapshot, m) && nodes.Unlinked(s.Snapshot, m) == nil {
+			finding.alsoOffer(startOver(s.Snapshot, m))
+		}
+		if m.Infra != nil && nodes.Ready(s.Nodes[m.Node]) && !s.leaving(m) {
+			finding.add("Its Node is ready, so this is no reason to replace it.")
+			wake := remedy.Safe("If the error is over, an update has the provider look again", nudgeObject(s.Snapshot, m.Infra.Ref))
+			finding.offer(mendError(s.Snapshot, m.Infra.Ref, complaint.Message), wake)
+		}
 	},
 }
 
@@ -81,6 +90,9 @@ func complaintOf(s *facts.Snapshot, m *facts.Machine) *facts.Complaint {
 
 // mendError advises what an error's words call for.
 func mendError(s *facts.Snapshot, object model.Ref, words string) remedy.Option {
+	if len(strings.Fields(words)) == 1 && testimony.Advice(words) == "" {
+		return remedy.Safe("That gives no reason; the controller's log will", lookInto(s, object)...)
+	}
 	return remedy.Safe(cmp.Or(testimony.Advice(words), "Mend what the error names")+"; the controller keeps trying", lookInto(s, object)...)
 }
 

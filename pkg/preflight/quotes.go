@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -74,21 +75,31 @@ func (q quote) sentence(about model.Ref) string {
 	return speaker + " reports " + strings.Replace(what, " is ", " ", 1) + "."
 }
 
-// isIn is true if a message has this quote's words already, or their beginning.
+// isIn is true if a message has this quote's words already, or one end of them.
 func (q quote) isIn(message string) bool {
 	const telling = 80
-	words := q.words()
-	return strings.Contains(strings.Join(strings.Fields(message), " "), words[:min(len(words), telling)])
+	words, flat := q.words(), strings.Join(strings.Fields(message), " ")
+	return strings.Contains(flat, words[:min(len(words), telling)]) || strings.Contains(flat, words[max(len(words)-telling, 0):])
 }
 
-// followUp advises only what a quote's own words call for, and else says where to look.
-func (q quote) followUp(s *facts.Snapshot) remedy.Option {
-	advice := ""
-	if q.Grave || testimony.NamesFailure(q.Message) {
-		advice = testimony.Advice(q.Reason + " " + q.Message)
+// advice is only what a quote's own words call for.
+func (q quote) advice() string {
+	if !q.Grave && !testimony.NamesFailure(q.Message) {
+		return ""
 	}
-	return remedy.Safe(cmp.Or(advice, "Read the rest of what it says"), lookInto(s, q.by.Ref)...)
+	return testimony.Advice(q.Reason + " " + q.Message)
 }
+
+// followUp says where to look. A control plane's owner writes its own conditions on its Machines.
+func (q quote) followUp(s *facts.Snapshot) remedy.Option {
+	summary := cmp.Or(q.advice(), "Read the rest of what it says")
+	if q.by.Kind == "Machine" && ownsComponent.MatchString(q.Subject) && q.by.Owner.Name != "" {
+		return remedy.Safe(summary, s.CLI.On("describe", q.by.Ref), logOf(s, q.by.Owner))
+	}
+	return remedy.Safe(summary, lookInto(s, q.by.Ref)...)
+}
+
+var ownsComponent = regexp.MustCompile(`^(EtcdMember|\w+Pod)Healthy `)
 
 // lookInto returns the commands that describe an object, and show its controller's log.
 func lookInto(s *facts.Snapshot, object model.Ref) []string {

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
 var setShort = &check{
@@ -22,11 +23,15 @@ var setShort = &check{
 		}
 		for _, set := range s.Sets {
 			concerned := !s.judging() || slices.ContainsFunc(s.targets, func(m *facts.Machine) bool { return s.Set(m.Owner) == set })
-			if concerned && set.UID != "" && set.Replicas+set.Owed > 0 && s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
+			if concerned && !isDeleting(s.Snapshot, set.Ref) && set.UID != "" && set.Replicas+set.Owed > 0 && s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 				reportShortfall(s, set)
 			}
 		}
 	},
+}
+
+func isDeleting(s *facts.Snapshot, object model.Ref) bool {
+	return slices.ContainsFunc(s.Witnesses, func(w *facts.Witness) bool { return w.Ref == object && !w.DeletedAt.IsZero() })
 }
 
 // shortfall is one reason why a set lacks working Machines.

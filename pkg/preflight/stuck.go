@@ -97,7 +97,12 @@ func progressOf(s *proposal, m *facts.Machine) facts.Progress {
 	}
 	p.Why, p.Unexplained = c.message, c.silent
 	message := fmt.Sprintf("%s at %s for %s. %s", verb, stage.name, text.Duration(age), c.message)
-	p.Cause = newFinding(deletionStuckID, either(stuck, model.Warning, model.Info), m.Ref, message)
+	severity := either(stuck, model.Warning, model.Info)
+	if s.Unclocked && age < time.Minute {
+		severity = either(stuck, model.Warning, model.Unknown)
+		message = fmt.Sprintf("%s at %s; the input does not show for how long. %s", verb, stage.name, c.message)
+	}
+	p.Cause = newFinding(deletionStuckID, severity, m.Ref, message)
 	options := c.options
 	if stuck {
 		options = withLastResorts(s, m, p.Stage, options)
@@ -185,6 +190,10 @@ func waitOf(s *proposal, m *facts.Machine) *cause {
 		return hookWait(s, m)
 	case stage == facts.StageDrain:
 		return drainWait(s, m)
+	case stage == facts.StageAccepted && eventSince(s.Snapshot, m, "FailedDrainNode") != nil:
+		c := drainWait(s, m)
+		c.stage = max(c.stage, facts.StageDrain)
+		return c
 	case stage == facts.StageVolumes && !strings.Contains(m.Deletion.Message, "check controller logs"):
 		return cmp.Or(failureBesideVolumes(s.Snapshot, m), volumeWait(s.Snapshot, m))
 	}

@@ -280,6 +280,10 @@ func evictionWait(s *facts.Snapshot, m *facts.Machine, pods []*drain.Displaced) 
 		if nodes.Status(s.Nodes[m.Node]) == corev1.ConditionFalse {
 			c.message += " The node is not ready, so its kubelet may never confirm that."
 		}
+		if nodes.Unreachable(s.Nodes[m.Node]) {
+			c.message += " No kubelet confirms that; the grace period ends at " + text.Moment(ending[0].Pod.DeletionTimestamp.Time) + "."
+			c.options = []remedy.Option{remedy.Safe("Start the kubelet again, if the instance runs"), declareOutOfService(s, m)}
+		}
 		return c
 	}
 	return nil

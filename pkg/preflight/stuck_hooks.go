@@ -70,6 +70,9 @@ func explainEtcdHook(s *proposal, m *facts.Machine, c *cause) {
 		c.message, c.lasting = c.message+" Nothing lifts that, since "+whyUnmanaged(s.Snapshot, m)+".", true
 	} else {
 		c.message += " That lifts once the member has left etcd."
+		if log := logOf(s.Snapshot, m.Owner); log != "" && m.Infra != nil && m.Owner.Kind != "MachineSet" {
+			c.options = append(c.options, remedy.Safe("Read why its owner has not lifted it", log))
+		}
 	}
 	quoteOperator(s.Snapshot, c)
 }

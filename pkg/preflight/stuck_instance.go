@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -36,8 +37,18 @@ func volumeWait(s *facts.Snapshot, m *facts.Machine) *cause {
 		c.message += " A drain leaves a DaemonSet's pods running, so their volumes never detach."
 		c.options = append(c.options, skipVolumeWait(s, m))
 	}
-	c.message += unreachableNote(s, m)
+	if nodes.Unreachable(s.Nodes[m.Node]) {
+		c.message += unreachableNote(s, m) + " Its kubelet can unmount nothing, so this wait does not end by itself."
+		c.lasting, c.options = true, []remedy.Option{inspectInstance(s, m), declareOutOfService(s, m), skipVolumeWait(s, m)}
+	}
 	return c
+}
+
+// declareOutOfService has Kubernetes remove a dead Node's pods, and detach their volumes.
+func declareOutOfService(s *facts.Snapshot, m *facts.Machine) remedy.Option {
+	const taint = "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+	return remedy.Destructive("If the instance is surely off, declare its Node out of service, which removes its pods and detaches their volumes; "+
+		"should it still run, they can be corrupted", s.WorkloadCLI.Admin("taint", "nodes", m.Node, taint))
 }
 
 // failureBesideVolumes is a provider's error that is not about the volumes, and outranks what they suggest; or nil.

@@ -29,6 +29,9 @@ var unsettled = &check{
 		for _, w := range s.Witnesses {
 			accountForShared(s, w)
 		}
+		if state := s.stateOf(s.ControlPlane.Manager); isProblem(state) {
+			addSurplus(s.Snapshot, state[0])
+		}
 	},
 }
 
@@ -46,7 +49,7 @@ func (s *scope) stateOf(object model.Ref) []draft {
 	var found []draft
 	for i := range s.findings {
 		f := &s.findings[i]
-		if f.Object == object && slices.Contains(statesChecks, f.Check) && !f.IfDeleted && f.Severity != model.Unknown {
+		if f.Object == object && slices.Contains(statesChecks, f.Check) && !f.IfDeleted && f.Unread == "" {
 			found = append(found, draft{f})
 		}
 	}
@@ -59,7 +62,9 @@ func (s *scope) stateOf(object model.Ref) []draft {
 	return found
 }
 
-func isProblem(state []draft) bool { return len(state) > 0 && state[0].Severity != model.Info }
+func isProblem(state []draft) bool {
+	return len(state) > 0 && state[0].Severity.Compare(model.Warning) >= 0
+}
 
 // unquoted leaves out what these findings say already.
 func unquoted(quotes []quote, state []draft) []quote {
@@ -78,7 +83,7 @@ func amend(s *facts.Snapshot, finding draft, quotes []quote) {
 			continue
 		}
 		finding.add(q.sentence(finding.Object))
-		if added++; added == 1 && q.Grave {
+		if added++; added == 1 && (q.advice() != "" || len(finding.Remedy.Options) == 0) {
 			finding.alsoOffer(q.followUp(s))
 		}
 	}
@@ -89,7 +94,9 @@ func accountForMachine(s *scope, m *facts.Machine) {
 	quotes := unquoted(quotesAbout(s.Snapshot, m), state)
 	switch {
 	case m.Fault(facts.FaultMirror) != nil && m.Deletion == nil:
-	case isProblem(state), m.Deletion != nil && len(state) > 0:
+	case m.Deletion != nil && len(state) > 0: // what it was waiting for before no longer matters
+		amend(s.Snapshot, state[0], slices.DeleteFunc(quotes, func(q quote) bool { return !q.Grave && !q.Since.After(m.Deletion.RequestedAt) }))
+	case isProblem(state):
 		amend(s.Snapshot, state[0], quotes)
 	case place.Overdue() && m.Node != "":
 		reportOverdueStage(s, m, place, quotes)
@@ -152,16 +159,17 @@ func reportOverdueStage(s *scope, m *facts.Machine, place life.Place, quotes []q
 	node := model.NodeRef(m.Node)
 	message := fmt.Sprintf("This Machine has Node %s, and is still in phase %s after %s.", m.Node, m.Phase, text.Duration(place.Age))
 	look := remedy.Safe("See what it waits for", lookInto(s.Snapshot, m.Ref)...)
+	wake := remedy.Safe("If nothing is wrong now, its controller may be sitting out a long backoff; an update wakes it", nudge(s.Snapshot, m))
 	if place.Stage == life.Configured {
 		taint := life.StartUpTaint(s.Nodes[m.Node])
 		message = fmt.Sprintf("Node %s still has taint %s after %s, so it takes no workload.", m.Node, taint, text.Duration(place.Age))
-		look = remedy.Safe("See to the controller that lifts it", lookInto(s.Snapshot, m.Ref)...)
+		look, wake = remedy.Safe("See to the controller that lifts it", lookInto(s.Snapshot, m.Ref)...), remedy.Option{}
 		if taint == cloudTaint {
 			look = findCloudController(s.Snapshot)
 		}
 	}
 	finding := s.report(model.Warning, m.Ref, "%s", message).about(node)
-	finding.offer(look)
+	finding.offer(look, wake)
 	if len(quotes) > 0 && !quotes[0].own() {
 		finding.add(quotes[0].sentence(m.Ref))
 	}

@@ -107,11 +107,11 @@ func addObstacle(finding draft, quotes []quote) {
 func reportLingering(s *scope, w *facts.Witness, isUnder func(*facts.Machine) bool, quotes []quote) {
 	age := s.Time.Sub(w.DeletedAt)
 	awaitsMachines := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return isUnder(m) && m.Deletion != nil })
-	if age < newcomer || awaitsMachines || s.hasCauseBelow(w, isUnder) {
+	if age < newcomer && !s.Unclocked || awaitsMachines || s.hasCauseBelow(w, isUnder) {
 		reportQuotes(s, w.Ref, slices.DeleteFunc(quotes, func(q quote) bool { return !q.own() || !q.Grave }))
 		return
 	}
-	finding := s.report(model.Warning, w.Ref, "This %s has been deleting for %s.", w.Kind, text.Duration(age))
+	finding := s.report(model.Warning, w.Ref, "This %s has been deleting since %s.", w.Kind, text.Moment(w.DeletedAt))
 	if len(w.Finalizers) > 0 {
 		finding.add("It has finalizer " + strings.Join(w.Finalizers, ", ") + "; without it, whatever it has made is left behind.")
 	}

@@ -69,16 +69,17 @@ func (p *Printer) verdict(report model.Report, causes []cause, ifDeleted entry) 
 	for _, c := range causes {
 		entries = append(entries, c.entry)
 	}
-	subject := text.Count(report.Machines, "Machine")
-	if name := describeCluster(report.Cluster); name != "" {
-		subject += " of " + name
+	cluster := describeCluster(report.Cluster)
+	if cluster != "" {
+		cluster = " of " + cluster
 	}
+	subject := text.Count(report.Machines, "Machine") + cluster
 	counts, verdictColor := verdictOn(entries)
 	verdict := counts + " in " + subject
 	switch {
 	case counts != "":
 	case report.Machines == 0:
-		verdict, verdictColor = "Nothing examined: "+subject, color.FgMagenta
+		verdict, verdictColor = "No Machine"+cluster+" was examined", color.FgMagenta
 	case !isFull(report.Survey):
 		verdict, verdictColor = "No warnings in "+subject+", but not all is up", color.FgBlue
 	default:
@@ -105,6 +106,9 @@ func (p *Printer) next(causes []cause) {
 		return
 	}
 	first := causes[0].entry[0]
+	if first.Unread != "" { // its command is just above, and long
+		return
+	}
 	lead := strings.TrimSuffix("Start with "+first.Check+" on "+objectName(first), " on ")
 	for _, option := range first.Remedy.Options {
 		if option.Risk == model.Safe && len(option.Commands) > 0 {

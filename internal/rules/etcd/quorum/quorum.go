@@ -133,7 +133,7 @@ func hasLeft(m *facts.Machine, node *corev1.Node) bool {
 func Describe(s *facts.Snapshot) string {
 	count := Now(s)
 	words := fmt.Sprintf("etcd has %d of %d members healthy", count.Survivors, count.Voters)
-	if down := Down(s); len(down) > 0 {
+	if down := Down(s); len(down) > 0 && count.Survivors < count.Voters {
 		words += " (down: " + text.List(down) + ")"
 	}
 	if missing := Missing(s); missing > 0 {
