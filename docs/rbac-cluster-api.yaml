@@ -14,7 +14,7 @@ kind: Role
 metadata: {name: kubectl-machine-doctor, namespace: default}
 rules:
 - {apiGroups: [cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments, clusters, machinedrainrules, machinehealthchecks], verbs: [list]}
-- {apiGroups: [infrastructure.cluster.x-k8s.io], resources: ["*"], verbs: [list]}
+- {apiGroups: [infrastructure.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io, ipam.cluster.x-k8s.io], resources: ["*"], verbs: [list]}
 # Add the group of any other provider, such as rke-machine.cattle.io.
 - {apiGroups: [controlplane.cluster.x-k8s.io, etcdcluster.cluster.x-k8s.io], resources: ["*"], verbs: [list]}
 - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list]}

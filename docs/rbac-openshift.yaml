@@ -3,11 +3,12 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: kubectl-machine-doctor}
 rules:
-- {apiGroups: [""], resources: [nodes, pods, persistentvolumes, namespaces], verbs: [list]}
+- {apiGroups: [""], resources: [nodes, pods, persistentvolumes, namespaces, events], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [list]}
-- {apiGroups: [operator.openshift.io], resources: [etcds], verbs: [list]}
+- {apiGroups: [operator.openshift.io], resources: [etcds, machineconfigurations], verbs: [list]}
+- {apiGroups: [cloudcredential.openshift.io], resources: [credentialsrequests], verbs: [list]}
 - {apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list]}
 - {apiGroups: [kubevirt.io], resources: [virtualmachineinstances], verbs: [list]}
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list]}
@@ -18,7 +19,7 @@ kind: Role
 metadata: {name: kubectl-machine-doctor, namespace: openshift-machine-api}
 rules:
 - {apiGroups: [machine.openshift.io], resources: [machines, machinesets, machinehealthchecks, controlplanemachinesets], verbs: [list]}
-- {apiGroups: [""], resources: [events, configmaps], verbs: [list]}
+- {apiGroups: [""], resources: [configmaps], verbs: [list]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
 - {apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list]}

@@ -100,7 +100,7 @@ func connect(ctx context.Context, config cluster.Config) (*ops.Operator, error) 
 	if err != nil {
 		return operator, err
 	}
-	operator.Cluster = client
+	operator.Cluster, operator.SaveConsoles = client, true
 	operator.Records, err = orphan.NewStore(recordsDir(), config.REST)
 	return operator, err
 }

@@ -39,6 +39,14 @@ type Cloud interface {
 	Remove(context.Context, model.Leftover) error
 }
 
+// ConsoleReader is a Cloud that keeps what its instances print while they boot.
+type ConsoleReader interface {
+	Console(context.Context, model.Record) (string, error)
+}
+
+// ConsoleLines is how much of a console's end is kept.
+const ConsoleLines = 500
+
 var (
 	// ErrNoMark is for a cluster whose provider does not mark its instances.
 	ErrNoMark = errors.New("nothing marks this cluster's instances")

@@ -37,6 +37,7 @@ const (
 	EvidenceEtcd            Evidence = "etcd"
 	EvidenceControlPlane    Evidence = "control plane"
 	EvidenceEvents          Evidence = "events"
+	EvidenceNodeEvents      Evidence = "events of Nodes"
 	EvidenceRecords         Evidence = "records"
 	EvidenceNodes           Evidence = "nodes"
 	EvidencePods            Evidence = "pods"

@@ -45,6 +45,9 @@ const (
 	RestartedAtKey        = "kubectl-machine.io/restartedAt"
 )
 
+// ConsolesFolder, in the state folder, holds the consoles of successors that never joined.
+const ConsolesFolder = "consoles"
+
 // SuccessorsFolder, in the state folder, holds the manifests of masters' successors.
 const SuccessorsFolder = "successors"
 

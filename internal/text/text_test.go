@@ -19,7 +19,7 @@ func TestWording(t *testing.T) {
 		{Moment(time.Date(2026, 1, 1, 0, 30, 0, 0, time.FixedZone("CET", 3600))), "2025-12-31 23:30:00 UTC"},
 		{Clip(" a\n"), "a"},
 		{Clip(strings.Repeat("a", 600)), strings.Repeat("a", 600)},
-		{Clip(strings.Repeat("a", 599) + "é"), strings.Repeat("a", 599) + "…"},
+		{Clip(strings.Repeat("a", 599) + "é"), strings.Repeat("a", 300) + "…" + strings.Repeat("a", 298) + "é"},
 	} {
 		if tt.got != tt.want {
 			t.Errorf("got %q, want %q", tt.got, tt.want)

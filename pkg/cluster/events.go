@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -30,10 +31,18 @@ func wantEvents(v *View, s *facts.Snapshot) []kube.Query {
 	return queries
 }
 
+// wantNodeEvents looks in the namespace to which Kubernetes sends the events of objects that have none.
+func wantNodeEvents(v *View, _ *facts.Snapshot) []kube.Query {
+	if !v.intent.Diagnose {
+		return nil
+	}
+	return []kube.Query{{Resource: kube.Events, Namespace: metav1.NamespaceDefault, Fields: "involvedObject.kind=Node,type=Warning", Cached: true}}
+}
+
 // fillEvents takes the time from whichever fields the event's writer fills.
 func fillEvents(v *View, s *facts.Snapshot) {
 	seen := map[string]bool{}
-	for _, event := range objects[*corev1.Event](v, facts.EvidenceEvents) {
+	for _, event := range slices.Concat(objects[*corev1.Event](v, facts.EvidenceEvents), objects[*corev1.Event](v, facts.EvidenceNodeEvents)) {
 		if seen[event.Name] {
 			continue
 		}

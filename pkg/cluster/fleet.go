@@ -94,9 +94,14 @@ func (f *Fleet) AddBareClusters(ctx context.Context) {
 			f.Sites = append(f.Sites, &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none, fleet: f})
 		}
 	}
-	if placeholder := f.Sites[0]; len(f.Sites) > 1 && placeholder.cluster == "" && placeholder.APIGroup() == api.ClusterAPI.Group {
+	if placeholder := f.Sites[0]; len(f.Sites) > 1 && placeholder.isPlaceholder() {
 		f.Sites = f.Sites[1:]
 	}
+}
+
+// isPlaceholder is true of the site that only stands in for a namespace without Machines.
+func (s *Site) isPlaceholder() bool {
+	return s.cluster == "" && s.APIGroup() == api.ClusterAPI.Group && len(s.Machines()) == 0
 }
 
 // HasCluster is true of the site of one of Cluster API's Clusters.

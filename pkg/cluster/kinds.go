@@ -66,6 +66,7 @@ func kinds() []kind {
 			evidence: facts.EvidenceEvents, resources: resources{kube.Events}, advisory: true,
 			wants: wantEvents, fill: fillEvents,
 		},
+		{evidence: facts.EvidenceNodeEvents, inWorkload: true, advisory: true, wants: wantNodeEvents},
 		{
 			evidence: facts.EvidenceVolumes, resources: resources{kube.Volumes}, inWorkload: true,
 			wants: wantVolumes, fill: fillVolumes,

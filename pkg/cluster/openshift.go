@@ -91,7 +91,6 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 	listings = append(listings,
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Pods, Namespace: a.namespace, Labels: "api=clusterapi,k8s-app=controller"}),
 		v.listing(facts.EvidenceController, kube.Query{Resource: kube.Leases, Namespace: a.namespace}),
-		v.listing(facts.EvidenceEvents, kube.Query{Resource: kube.Events, Namespace: s.Namespace, Fields: "type=Warning"}),
 		bootImageListing(v, s), credentialsListing(v, s))
 	if a.api.Group == api.OpenShift.Group {
 		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/life"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/testimony"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -168,7 +169,14 @@ func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
 		const why = "its configuration is Done, yet it stays cordoned, since " + configDrain + " still asks for "
 		statements = append(statements, facts.Statement{Kind: facts.Summary, Subject: "a drain request", Message: why + wish, Since: nodes.Since(node)})
 	}
+	if since := nodes.CordonedAt(node); node.Annotations[configState] == "Working" && !since.IsZero() {
+		statements = append(statements, facts.Statement{Kind: facts.Activity, Subject: "its configuration is Working", Since: since})
+	}
 	w := h.witness(refOf("", "Node", node), node, conditions, statements)
+	// A kubelet and a network plugin warn of much while they start.
+	w.Statements = slices.DeleteFunc(w.Statements, func(s facts.Statement) bool {
+		return s.Kind == facts.Warned && (s.Since.Sub(nodes.Since(node)) < life.Brief || s.Subject == "event Rebooted")
+	})
 	w.InWorkload = true
 	return w
 }
@@ -188,10 +196,14 @@ func (h hearing) addNodes(s *facts.Snapshot) {
 	}
 }
 
+// restingHost are the reasons of a host that is spare, or left alone on purpose.
+var restingHost = []string{"NotProvisioned", "NotManaged", "Detached"}
+
 // hearHosts puts each BareMetalHost first in its Machine's chain, or among the other witnesses if it is free.
 func (h hearing) hearHosts(v *View, s *facts.Snapshot) {
 	for _, host := range objects[*bareMetalHost](v, facts.EvidenceHosts) {
 		w := h.hear(hosts.Group, hosts.Kind, host, reencode(host.Status))
+		w.Statements = slices.DeleteFunc(w.Statements, func(s facts.Statement) bool { return slices.Contains(restingHost, s.Reason) })
 		consumer := host.Spec.ConsumerRef.Name
 		i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Name == consumer || m.Infra != nil && m.Infra.Name == consumer })
 		if i >= 0 {

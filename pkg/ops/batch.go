@@ -9,6 +9,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/console"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/recorder"
@@ -65,6 +66,9 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 			Steering: b.steering,
 			Mover:    &steer.Mover{Client: workload, Writer: gate.Writer(workload, report), Report: report},
 			Recorder: &recorder.Recorder{Author: author, Cluster: p.Cluster, Store: o.Records, Report: report},
+		}
+		if o.SaveConsoles && o.Records != nil {
+			env.Console = &console.Saver{StateDir: o.Records.Dir(), Cluster: p.Cluster, Report: report}
 		}
 		b.jobs = append(b.jobs, newJob(p, t, env))
 	}

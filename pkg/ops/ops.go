@@ -36,6 +36,8 @@ type Operator struct {
 	Records *orphan.Store
 	// Server and ServerCA (a fingerprint) say whose records to use when the cluster cannot be asked.
 	Server, ServerCA string
+	// SaveConsoles lets Replace use the user's cloud credentials, to save the console of a successor that it takes back.
+	SaveConsoles bool
 	// Confirm sees each plan before its first write, and stops it by returning an error. Without it nothing is changed.
 	// It is called again, never twice at once, with a plan that Amends the first whenever something new arises.
 	Confirm func(context.Context, model.Plan) error

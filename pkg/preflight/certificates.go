@@ -33,7 +33,8 @@ func accountForRequests(s *scope) {
 	for _, name := range names {
 		requests, m := byNode[name], machineOn(s.Snapshot, name)
 		lasting := s.Time.Sub(requests[len(requests)-1].Created) >= life.Brief
-		if name == "" || !lasting || s.judging() && !slices.Contains(s.targets, m) || m == nil && isMentioned(s, requests[0]) {
+		outlivedItsNode := requests[0].Serving && s.Nodes[name] == nil && s.Unread(facts.EvidenceNodes, "") == ""
+		if name == "" || !lasting || outlivedItsNode || s.judging() && !slices.Contains(s.targets, m) || m == nil && isMentioned(s, requests[0]) {
 			continue
 		}
 		reportRequests(s, m, requests)
@@ -56,6 +57,8 @@ func reportRequests(s *scope, m *facts.Machine, requests []facts.JoinRequest) {
 	need := "without which it cannot reach the API server"
 	if newest.Serving {
 		need = "without which logs, exec and metrics fail there"
+	} else if isRenewal(newest) {
+		need = "without which it loses the API server once its certificate expires"
 	}
 	message := fmt.Sprintf("The kubelet of %s has waited %s for certificate request %s, %s.%s", newest.Node,
 		text.Duration(s.Time.Sub(requests[len(requests)-1].Created)), newest.Name, need, describeObjection(s.Snapshot, m, newest))
@@ -80,12 +83,19 @@ func reportRequests(s *scope, m *facts.Machine, requests []facts.JoinRequest) {
 	s.report(severity, object, "%s", message).about(requestRefs(requests)...).offer(options...)
 }
 
+func isRenewal(request facts.JoinRequest) bool {
+	return !request.Serving && request.User == "system:node:"+request.Node
+}
+
 func silentNodes(s *facts.Snapshot) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool { return !nodes.Unreachable(s.Nodes[name]) })
 }
 
 // describeObjection names the rule of OpenShift's approver that a request breaks, after a space. m may be nil.
 func describeObjection(s *facts.Snapshot, m *facts.Machine, request facts.JoinRequest) string {
+	if isRenewal(request) {
+		return " It is for kube-controller-manager to approve such a renewal."
+	}
 	hasApprover := m != nil && m.API.Group == api.OpenShift.Group || s.Cluster.Version != ""
 	if !hasApprover {
 		return ""
@@ -98,7 +108,7 @@ func describeObjection(s *facts.Snapshot, m *facts.Machine, request facts.JoinRe
 
 func approveOptions(s *facts.Snapshot, request facts.JoinRequest) []remedy.Option {
 	look := remedy.Safe("See who asks", s.WorkloadCLI.On("describe", requestRefs([]facts.JoinRequest{request})[0]))
-	if s.Cluster.Version != "" {
+	if s.Cluster.Version != "" && !isRenewal(request) {
 		deployment := deploymentRef("openshift-cluster-machine-approver", "machine-approver")
 		look = look.Then(s.WorkloadCLI.On("logs", deployment, "-c", "machine-approver-controller", "--tail=100"))
 	}

@@ -99,7 +99,7 @@ func (q quote) followUp(s *facts.Snapshot) remedy.Option {
 	return remedy.Safe(summary, lookInto(s, q.by.Ref)...)
 }
 
-var ownsComponent = regexp.MustCompile(`^(EtcdMember|\w+Pod)Healthy `)
+var ownsComponent = regexp.MustCompile(`^((EtcdMember|Agent|\w+Pod)Healthy|NodeKubeadm\w+) `)
 
 // lookInto returns the commands that describe an object, and show its controller's log.
 func lookInto(s *facts.Snapshot, object model.Ref) []string {

@@ -23,7 +23,7 @@ var remediationLoop = &check{
 	explanation: "A warning in `doctor`, from the events of at least three remediations in a row, the last within an hour. " +
 		"No successor lives long enough to be reported as late, and each deletion takes its evidence with it.",
 	fleet: eachHealthCheck(func(s *scope, hc facts.HealthCheck) {
-		events := remediationsBy(s.Snapshot, hc)
+		events := lastRun(remediationsBy(s.Snapshot, hc))
 		if hc.Paused || rounds(events) < loopRounds {
 			return
 		}
@@ -52,6 +52,17 @@ func remediationsBy(s *facts.Snapshot, hc facts.HealthCheck) []facts.Event {
 		named := strings.Contains(event.Message+"/", hc.Namespace+"/"+hc.Name+"/")
 		if remediated && named && !slices.ContainsFunc(events, func(e facts.Event) bool { return e.Object.Name == event.Object.Name }) {
 			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// lastRun leaves out what came before a lull, in which a successor has lived.
+func lastRun(events []facts.Event) []facts.Event {
+	const lull = 45 * time.Minute
+	for i := len(events) - 1; i > 0; i-- {
+		if events[i].Time.Sub(events[i-1].Time) > lull {
+			return events[i:]
 		}
 	}
 	return events

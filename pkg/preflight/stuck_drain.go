@@ -40,10 +40,11 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 	node := s.Nodes[m.Node]
 	switch {
 	case c != nil:
-	case len(pods) > 0:
-		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
 	case len(ctrllog.Pods(m.Deletion.Message)) > 0:
 		c = namedWait(s.Snapshot, m)
+		c.message += suspectWebhooks(s.Snapshot, pods)
+	case len(pods) > 0:
+		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
 	case isCordoned(node) && s.Unread(facts.EvidencePods, "") == "" && !testimony.NamesFailure(m.Deletion.Message):
 		c = &cause{message: "Every pod has left the node, which the controller has yet to notice."}
 	default:

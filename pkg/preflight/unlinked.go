@@ -80,7 +80,8 @@ func reportUndrained(s *scope, m *facts.Machine, node *corev1.Node) {
 		}
 	}
 	message := fmt.Sprintf("Node %s runs on this Machine's instance and is not linked to it, so the deletion skips the drain", node.Name)
-	seen := s.Unread(facts.EvidencePods, "") == "" && slices.Contains(s.PodQueries, facts.PodQuery{Node: node.Name})
+	asked := slices.Contains(s.PodQueries, facts.PodQuery{Node: node.Name}) || slices.Contains(s.PodQueries, facts.PodQuery{})
+	seen := asked && s.Unread(facts.EvidencePods, "") == ""
 	if len(pods) == 0 && seen && node.Spec.Unschedulable {
 		s.report(model.Warning, m.Ref, "%s, and leaves the Node behind. It is cordoned and empty.", message).about(model.NodeRef(node.Name))
 		return

@@ -22,6 +22,9 @@ var unsettled = &check{
 		if len(s.Machines) > 0 {
 			s.require(nil, facts.EvidenceWitnesses)
 		}
+		if len(s.Machines) > 0 && !s.Offline { // few captures hold them
+			s.require(nil, facts.EvidenceNodeEvents)
+		}
 		for _, m := range s.subjects() {
 			accountForMachine(s, m)
 		}
@@ -43,6 +46,9 @@ var statesChecks = []string{
 
 // longActivity is how long work may be under way with no sign of progress.
 const longActivity = 30 * time.Minute
+
+// longUpdate is more than the hour that the machine config daemon gives a drain, and a reboot on bare metal.
+const longUpdate = 3 * time.Hour
 
 // stateOf returns the findings that say what state an object is in, the worst and most specific first. They are valid until the next report.
 func (s *scope) stateOf(object model.Ref) []draft {
@@ -109,6 +115,8 @@ func accountForMachine(s *scope, m *facts.Machine) {
 // isExpected is true of what a Machine says on its way, or for a moment while it is at rest.
 func isExpected(s *facts.Snapshot, q quote, moving bool) bool {
 	switch {
+	case q.Kind == facts.Activity && q.by.InWorkload:
+		return !hasLasted(s, q, longUpdate)
 	case q.Kind == facts.Activity:
 		return moving || !hasLasted(s, q, longActivity)
 	case q.Kind == facts.Summary:

@@ -56,6 +56,10 @@ func dependsOn(s *facts.Snapshot, w *facts.Witness) func(*facts.Machine) bool {
 func isExpectedOfShared(s *facts.Snapshot, q quote, explained bool) bool {
 	young := !q.by.Created.IsZero() && s.Time.Sub(q.by.Created) < newcomer
 	switch {
+	case q.Kind == facts.Warned && q.by.Oversees && strings.HasPrefix(q.Message, "Waiting for"):
+		return explained || s.Time.Sub(q.Since) > 2*life.Brief
+	case q.Kind == facts.Activity && q.by.InWorkload:
+		return !hasLasted(s, q, longUpdate)
 	case q.Kind == facts.Activity:
 		return explained || young || !hasLasted(s, q, longActivity)
 	case q.Kind == facts.Summary && q.by.Oversees:

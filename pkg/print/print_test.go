@@ -35,6 +35,9 @@ WARNING  check
 INFO     check
          m1:
          Context.
+
+1 error, 1 warning in 9 Machines
+Start with check on m4, above.
 `
 	if got != want {
 		t.Errorf("got:\n%s", got)
@@ -77,6 +80,10 @@ func TestAlternativesAreNumberedAndSetApart(t *testing.T) {
 
          2. [destructive] Skip it; data is lost:
               skip
+
+1 warning in 9 Machines
+Start with check on m1:
+  scale
 `
 	if got := diagnose(Human, finding); !strings.HasSuffix(got, want) {
 		t.Errorf("got:\n%s", got)
@@ -105,6 +112,8 @@ UNKNOWN  a, b, c
            fetch
 
 Ignored: check.
+
+3 unknowns in 1 Machine of shop-k7x2p (AWS us-east-2)
 `
 	var out strings.Builder
 	New(&out, Human).Diagnosis(report)

@@ -3,8 +3,11 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -80,6 +83,8 @@ type cloudTraits struct {
 	deletes, isNextPage func(*http.Request) bool
 	// page, unless the server always does, makes it answer in small pages.
 	throttle, deny, page sandbox.Fault
+	// console answers a request for an instance's console with bootLog; nil where there is none.
+	console sandbox.Fault
 }
 
 // cloudWorld is a cluster on a cloud.
@@ -141,6 +146,32 @@ func endToEnd(base world, cloud testCloud, traits cloudTraits) {
 	w.scansEveryPage()
 	w.ridesOutFaults()
 	w.stillRun(claimed)
+	if w.console != nil {
+		w.savesConsole()
+	}
+}
+
+const bootLog = "ignition: GET error\x1b[31m: no route to host\r\n"
+
+func (w cloudWorld) savesConsole() {
+	w.api.Inject(w.console)
+	w.AddSet("workers", "old")
+	instance := w.start("successor")
+	w.Patch(sandbox.Set("workers"), `{"spec":{"template":{"metadata":{"annotations":{%q:"x",%q:%q,%q:%q}},"spec":{"providerSpec":{"value":%s}}}}}`,
+		standin.NeverJoins, standin.InstanceID, instance.ID, standin.ProviderID, instance.ProviderID, w.spec)
+	result := w.Plugin("replace", "old", "--yes", "--timeout", "6s").Exits(4).Says("Saved the end of the console", "back at its size")
+	saved, err := os.ReadFile(regexp.MustCompile(`/\S+\.log`).FindString(result.Stdout + result.Stderr))
+	sandbox.Must(w.t, err)
+	expect(w.t, string(saved) == "ignition: GET error[31m: no route to host\n", "the console reads %q", saved)
+}
+
+// answering replies to the requests whose path has this end. It puts bootLog in place of %s.
+func answering(end, reply string) sandbox.Fault {
+	quoted, _ := json.Marshal(bootLog)
+	return when(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, end) }, func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		rw.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(rw, strings.Replace(reply, "%s", string(quoted), 1))
+	})
 }
 
 func (w cloudWorld) removesOurs() {
@@ -240,6 +271,10 @@ func isDelete(r *http.Request) bool { return r.Method == http.MethodDelete }
 
 func TestAzureEndToEnd(t *testing.T) {
 	w, cloud := newWorld(t), cloudsim.NewAzure()
+	blob := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(rw, bootLog)
+	}))
+	t.Cleanup(blob.Close)
 	failing := func(status int, code string) sandbox.Fault {
 		return func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) { cloudsim.AzureError(rw, status, code) }
 	}
@@ -248,6 +283,7 @@ func TestAzureEndToEnd(t *testing.T) {
 		api: w.serve(cloud, httptest.NewTLSServer), loggedOut: []string{"LOGGED_OUT=1"}, deletes: isDelete,
 		throttle: failing(http.StatusTooManyRequests, "TooManyRequests"), deny: failing(http.StatusForbidden, "AuthorizationFailed"),
 		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("skip") },
+		console:    answering("/retrieveBootDiagnosticsData", `{"serialConsoleLogBlobUri":"`+blob.URL+`"}`),
 	})
 }
 
@@ -263,5 +299,6 @@ func TestGCPEndToEnd(t *testing.T) {
 		api: w.serve(cloud, httptest.NewServer), loggedOut: []string{"GOOGLE_APPLICATION_CREDENTIALS="}, deletes: isDelete,
 		throttle: forbidden("rateLimitExceeded"), deny: forbidden("forbidden"),
 		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("pageToken") },
+		console:    answering("/successor/serialPort", `{"contents":%s}`),
 	})
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/xml"
 	"fmt"
 	"io"
@@ -135,6 +136,9 @@ func TestAWSEndToEnd(t *testing.T) {
 			return form(r).Get("Action") == "TerminateInstances" && !form(r).Has("DryRun")
 		},
 		throttle: ec2Error(http.StatusServiceUnavailable, "RequestLimitExceeded"), deny: ec2Error(http.StatusForbidden, "UnauthorizedOperation"),
+		console: onAction("GetConsoleOutput", func(rw http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			fmt.Fprintf(rw, "<GetConsoleOutputResponse><output>%s</output></GetConsoleOutputResponse>", base64.StdEncoding.EncodeToString([]byte(bootLog)))
+		}),
 		page: onAction("DescribeInstances", smallPages), isNextPage: func(r *http.Request) bool { return form(r).Has("NextToken") },
 	})
 }

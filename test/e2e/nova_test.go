@@ -48,6 +48,7 @@ func newOpenStackWorld(t *testing.T) (world, *openStack, cloudTraits) {
 		api: w.serve(cloud, httptest.NewServer), loggedOut: []string{"OS_CLIENT_CONFIG_FILE=missing.yaml"}, deletes: isDelete,
 		throttle: failing(http.StatusTooManyRequests), deny: failing(http.StatusForbidden),
 		isNextPage: func(r *http.Request) bool { return r.URL.Query().Has("marker") },
+		console:    answering("/action", `{"output":%s}`),
 	}
 }
 

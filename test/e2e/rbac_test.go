@@ -135,7 +135,7 @@ func TestEachMissingRightIsNamed(t *testing.T) {
 			shell := as(w.Cluster, "no-"+strings.ReplaceAll(resource, "/", "-"), roles, resource)
 			right := "you lack the right to " + rule.Verbs[0] + " " + resource
 			switch resource {
-			case "deployments", "baremetalhosts", "virtualmachineinstances", "certificatesigningrequests": // not served or not needed here
+			case "deployments", "baremetalhosts", "virtualmachineinstances", "certificatesigningrequests", "machineconfigurations", "credentialsrequests": // not served or not needed here
 				shell.Plugin("doctor", "--fail-on", "never").Exits(0).Never("UNKNOWN")
 			case "machines":
 				oneLine(t, shell.Plugin("doctor"), right)

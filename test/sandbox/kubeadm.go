@@ -48,7 +48,7 @@ func NewKubeadm(t T, management, workload *Plane) *Kubeadm {
 
 func (c *Kubeadm) runKubeadm() {
 	config := &corev1.ConfigMap{ObjectMeta: Meta(metav1.NamespaceSystem, "kubeadm-config")}
-	config.Data = map[string]string{"ClusterConfiguration": "{apiVersion: kubeadm.k8s.io/v1beta4, kind: ClusterConfiguration}"}
+	config.Data = map[string]string{"ClusterConfiguration": "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\n"}
 	c.Workload.Create(config)
 	c.T.Cleanup(func() { // Reset spares this namespace
 		ctx, inSystem := context.Background(), client.InNamespace(metav1.NamespaceSystem)

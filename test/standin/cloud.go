@@ -32,7 +32,7 @@ const (
 	Lingers = "sandbox.test/lingers"
 	// Silent, on an InfraMachine, has its instance terminated without a word, as on vSphere, GCP and OpenStack.
 	Silent = "sandbox.test/silent"
-	// NeverJoins gives the instance addresses, but no providerID and no Node.
+	// NeverJoins gives the instance addresses, but no Node, and no providerID unless one is given.
 	NeverJoins = "sandbox.test/never-joins"
 	// InstanceID replaces the made-up ID, to match an instance of an emulator.
 	InstanceID = "sandbox.test/instance-id"
@@ -128,7 +128,8 @@ func (c Cloud) Create(ctx context.Context, m *machinev1.Machine) error {
 // Update implements the Actuator.
 func (c Cloud) Update(ctx context.Context, m *machinev1.Machine) error {
 	instance, joins := InstanceOf(m), m.Annotations[NeverJoins] == ""
-	if before := client.MergeFrom(m.DeepCopy()); joins && m.Spec.ProviderID == nil {
+	named := joins || m.Annotations[ProviderID] != ""
+	if before := client.MergeFrom(m.DeepCopy()); named && m.Spec.ProviderID == nil {
 		m.Spec.ProviderID = &instance.ProviderID
 		if err := c.Client.Patch(ctx, m, before); err != nil {
 			return err

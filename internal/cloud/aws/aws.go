@@ -43,6 +43,7 @@ type region struct {
 
 	describeInstances  call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
 	describeAttribute  call[ec2.DescribeInstanceAttributeInput, ec2.DescribeInstanceAttributeOutput]
+	getConsoleOutput   call[ec2.GetConsoleOutputInput, ec2.GetConsoleOutputOutput]
 	terminateInstances call[ec2.TerminateInstancesInput, ec2.TerminateInstancesOutput]
 }
 
@@ -63,6 +64,7 @@ func Open(ctx context.Context, owner cloud.Owner, recordedRegion string) (cloud.
 		name: name, owner: owner, mark: cloud.NewMark(markedAs, provider.OwnershipTag(owner.APIGroup, "")),
 		describeInstances:  client.DescribeInstances,
 		describeAttribute:  client.DescribeInstanceAttribute,
+		getConsoleOutput:   client.GetConsoleOutput,
 		terminateInstances: client.TerminateInstances,
 	}, nil
 }

@@ -32,6 +32,10 @@ type clients struct {
 	listVMs  lister[armcompute.VirtualMachinesClientListOptions, armcompute.VirtualMachinesClientListResponse]
 	deleteVM deleter[armcompute.VirtualMachinesClientBeginDeleteOptions, armcompute.VirtualMachinesClientDeleteResponse]
 
+	bootDiagnostics getter[
+		armcompute.VirtualMachinesClientRetrieveBootDiagnosticsDataOptions, armcompute.VirtualMachinesClientRetrieveBootDiagnosticsDataResponse,
+	]
+
 	listDisks  lister[armcompute.DisksClientListByResourceGroupOptions, armcompute.DisksClientListByResourceGroupResponse]
 	deleteDisk deleter[armcompute.DisksClientBeginDeleteOptions, armcompute.DisksClientDeleteResponse]
 
@@ -74,7 +78,7 @@ func connect(subscription, environment string) (clients, error) {
 		return clients{}, err
 	}
 	return clients{
-		getVM: vms.Get, listVMs: vms.NewListPager, deleteVM: vms.BeginDelete,
+		getVM: vms.Get, listVMs: vms.NewListPager, deleteVM: vms.BeginDelete, bootDiagnostics: vms.RetrieveBootDiagnosticsData,
 		listDisks: disks.NewListByResourceGroupPager, deleteDisk: disks.BeginDelete,
 		listNICs: nics.NewListPager, deleteNIC: nics.BeginDelete,
 		getAddress: addresses.Get, deleteAddress: addresses.BeginDelete,

@@ -124,7 +124,7 @@ func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, 
 // StartUpTaint is the key of a taint that a controller lifts once it has set a new Node up; empty if the Node has none.
 func StartUpTaint(node *corev1.Node) string {
 	for _, taint := range node.Spec.Taints {
-		if strings.HasSuffix(taint.Key, "/uninitialized") {
+		if strings.HasSuffix(taint.Key, "/uninitialized") || strings.HasSuffix(taint.Key, "/agent-not-ready") {
 			return taint.Key
 		}
 	}

@@ -20,11 +20,11 @@ type Condition struct {
 // A condition's type says which of its values is the normal one.
 var (
 	// neutral says nothing of health, or is judged by a check of its own.
-	neutral = regexp.MustCompile(`^(Paused|UpToDate|MachinesUpToDate|.*MachinesUpToDate|Drainable|Terminable|Drained|AvailableForClaim|EtcdIsVoter|` +
+	neutral = regexp.MustCompile(`^(Paused|UpToDate|MachinesUpToDate|.*MachinesUpToDate|Drainable|Terminable|Drained|AvailableFor.*|` +
 		`.*(Upgradeable|RetrievedUpdates|Disabled|Enabled|Supported|Changed|HookSucceeded))$|^Deprecated`)
 	// activity is True while work is under way.
 	activity = regexp.MustCompile(`^(Scaling(Up|Down)|RollingOut|Remediating|Deleting|Updating|Upgrading|Reconciling|Pending)$|` +
-		`(Progressing|InProgress)$|^(Updating|Autoscaling|Autorepair)[A-Z]`)
+		`(Progressing|InProgress|Creating|Updating|Upgrading|Deleting)$|^(Updating|Autoscaling|Autorepair)[A-Z]`)
 	// badIfTrue names a fault.
 	badIfTrue = regexp.MustCompile(`Degraded|Error|Fail(ed|ure|ing)|Problem|Pressure|Unavailable|Unhealthy|Unreachable|Deadlock|Stalled|Stuck|` +
 		`Blocked|Conflict|Terminating|Corrupt|Read[oO]nly|Frequent|Exhausted|Exceeded|Expired|Missing|Broken|Lost|Down$|NotReady|Invalid`)
@@ -32,6 +32,8 @@ var (
 	denial = regexp.MustCompile(`^No[A-Z]`)
 	// goodIfTrue names a state that is wanted.
 	goodIfTrue = regexp.MustCompile(`(Ready|Healthy|Available|Succeeded|Running|Reachable|Connected|Valid|Synced|Up|OK|Ok)$`)
+	// achievement names what has been done for a Node.
+	achievement = regexp.MustCompile(`(Installed|Configured|Initialized|Registered|Enabled|Applied|Completed|Loaded|IsVoter)$`)
 	// summary sums up other conditions, or follows a Machine through its start and its end.
 	summary = regexp.MustCompile(`^(Ready|Available|Resized|TopologyReconciled|InstanceExists|HealthCheckSucceeded|Initialized|` +
 		`(Machines|MachineSet|ControlPlane|Infrastructure|Bootstrap|BootstrapConfig|Node|Replicas|\w+Machines)Ready|` +
@@ -58,7 +60,7 @@ func OfNode(conditions []Condition) []facts.Statement {
 		switch {
 		case c.Type == "Ready":
 			return false
-		case namesFault(c.Type) || goodIfTrue.MatchString(c.Type):
+		case namesFault(c.Type) || goodIfTrue.MatchString(c.Type) || achievement.MatchString(c.Type):
 			return isAbnormal(c)
 		}
 		return c.Status == "True" || c.Status == "False" && NamesFailure(c.Reason) && !denial.MatchString(c.Reason)
@@ -72,23 +74,37 @@ func collect(conditions []Condition, abnormal func(Condition) bool) []facts.Stat
 		switch {
 		case neutral.MatchString(c.Type):
 			continue
+		case activity.MatchString(c.Type) && c.Status == "True":
+			statement.Kind = facts.Activity
 		case activity.MatchString(c.Type):
-			if c.Status != "True" {
+			if c.Severity != "Error" && !hasGivenUp(c) {
 				continue
 			}
-			statement.Kind = facts.Activity
+		case awaitsInspection(c):
+			statement.Kind = facts.Summary
 		case !abnormal(c):
 			continue
 		case summary.MatchString(c.Type):
 			statement.Kind = facts.Summary
 		}
-		statement.Grave = c.Severity == "Error" || NamesFailure(c.Reason) || namesFault(c.Type)
+		statement.Grave = c.Severity == "Error" || NamesFailure(c.Reason) && !awaitsInspection(c) || namesFault(c.Type)
 		all = append(all, statement)
 	}
 	return all
 }
 
+// hasGivenUp is true of work that has stopped for an error. An operator's "AsExpected" and "NotFailed" are none.
+func hasGivenUp(c Condition) bool {
+	return NamesFailure(c.Reason) && !strings.HasPrefix(c.Reason, "No")
+}
+
+// awaitsInspection is what a control plane's owner says of a Machine that it cannot look into yet.
+func awaitsInspection(c Condition) bool {
+	return c.Status == "Unknown" && (strings.HasSuffix(c.Reason, "InspectionFailed") || strings.HasPrefix(c.Message, "Waiting for"))
+}
+
 func namesFault(kind string) bool {
+	kind = strings.ReplaceAll(kind, "FailureDomain", "")
 	return badIfTrue.MatchString(kind) && !denial.MatchString(kind) && !goodIfTrue.MatchString(strings.TrimSuffix(kind, "NotReady"))
 }
 
@@ -98,7 +114,11 @@ func isAbnormal(c Condition) bool {
 		return c.Status == "True"
 	case c.Status == "True":
 		return NamesFailure(c.Reason) && !denial.MatchString(c.Reason) && !goodIfTrue.MatchString(c.Type)
-	case harmless.MatchString(c.Reason) && !strings.Contains(c.Reason, "Unsucce"):
+	case c.Severity == "Error" || c.Severity == "Warning":
+		return true
+	case harmless.MatchString(c.Reason) && !strings.Contains(c.Reason, "Unsucce") && !NamesFailure(c.Message):
+		return false
+	case c.Status == "Unknown" && strings.Contains(c.Message, "not configured"):
 		return false
 	case c.Status == "False":
 		return true

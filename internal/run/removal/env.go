@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/console"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/follow"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
@@ -27,6 +28,7 @@ type Env struct {
 	Client   *kube.Client
 	Steering *steer.Batch
 	Mover    *steer.Mover
+	Console  *console.Saver
 }
 
 // Changed is true once the operation has changed something, or may have.

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset/drift"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
@@ -223,6 +224,7 @@ func (r *replacement) swap(ctx context.Context, state setState) error {
 func (r *replacement) dropSuccessor(ctx context.Context, state setState) error {
 	if state.Marker.Successor == r.inherited && r.scaler.Stranded(state) {
 		r.env.Report.Note("Deleting successor %s, which has failed, so that the set makes another", r.inherited.Name)
+		r.saveConsole(ctx, state)
 		return r.scaler.Discard(ctx, state)
 	}
 	r.failure = "its successor " + state.Successor().Name + " " + state.SuccessorStatus()
@@ -234,6 +236,7 @@ func (r *replacement) dropSuccessor(ctx context.Context, state setState) error {
 
 func (r *replacement) rollBack(ctx context.Context, state setState) error {
 	r.env.Report.Warn("Rolling back: %s", r.failure)
+	r.saveConsole(ctx, state)
 	err := r.scaler.RollBack(ctx, state)
 	if err == nil || errors.Is(err, write.ErrStale) || errors.Is(err, context.Canceled) {
 		return err
@@ -242,6 +245,13 @@ func (r *replacement) rollBack(ctx context.Context, state setState) error {
 		return ending.CalledOff("%s; %s", r.failure, stranded(state, err))
 	}
 	return ending.CalledOff("%s; this Machine is untouched; there is still one Machine more than before: %v", r.failure, err)
+}
+
+// saveConsole keeps the only word on why a successor did not come up.
+func (r *replacement) saveConsole(ctx context.Context, state setState) {
+	if successor := state.Successor(); successor != nil && !nodes.Ready(state.Nodes[successor.Node]) {
+		r.env.Console.Save(ctx, successor)
+	}
 }
 
 // stranded words the refusal to put a detached Machine back.
