@@ -188,7 +188,7 @@ func TestWarningEventsOfBothAPIsCountWhileTheyRecur(t *testing.T) {
 	for _, prefix := range []string{"", "note:"} {
 		in := wholeChain()
 		warning := event{in.find("ZebraConfig", "w0"), "Warning", "Striped", prefix + "quota of stripes exceeded", 9, time.Minute}
-		diagnose(t, "-", in.with(warning)).has("^unsettled warning w0: ZebraConfig w0 .*9 times: quota of stripes.*Raise that quota.*deployments.apps/zebra-manager ").
+		diagnose(t, "-", in.with(warning)).has("^unsettled warning w0: This ZebraConfig .*9 times: quota of stripes.*Raise that quota.*deployments.apps/zebra-manager ").
 			lacks("credentials")
 		warning.age = time.Hour
 		diagnose(t, "-", in.with(warning)).lacks(alarm)
@@ -202,13 +202,13 @@ func TestRemediationLoop(t *testing.T) {
 			spec: "selector: {matchLabels: {" + mapi + "/cluster-api-machine-role: worker}}, unhealthyConditions: [{type: Ready, status: Unknown, timeout: 5m}]"})
 		var events []event
 		for i := range 5 {
-			gone := &object{kind: "Machine", namespace: home, name: fmt.Sprint("gone-", i)}
+			gone := &object{kind: "Machine", namespace: home, name: fmt.Sprint("workers-", i)}
 			message := "Machine " + home + "/watch/" + gone.name + "/ has been remediated by requesting to delete Machine object"
 			events = append(events, event{gone, "Normal", "MachineDeleted", message, 1, time.Duration(i) * apart})
 		}
 		return diagnose(t, "-", in.with(events...))
 	}
-	deletions(10 * time.Minute).has("^remediation-loop warning watch: .*5 Machines in 40m.*cluster.x-k8s.io/paused=")
+	deletions(10 * time.Minute).has("^remediation-loop warning workers: Health check watch .*5 Machines in 40m.*cluster.x-k8s.io/paused=")
 	deletions(time.Second).lacks("^remediation-loop")
 }
 
@@ -240,7 +240,7 @@ func TestAlphaVersionsAreReadAsTheOldestKnown(t *testing.T) {
 	in := kubeadm()
 	in.find("AWSMachine", "w0").says(`type: Tagged, status: "False", reason: Failed, message: no tags`, time.Hour)
 	old := regexp.MustCompile(`apiGroup: ([\w.-]+)`).ReplaceAllString(strings.ReplaceAll(in.String(), "v1beta2", "v1alpha4"), "apiVersion: $1/v1alpha4")
-	diagnose(t, "-", old).has("warning w0: .*AWSMachine w0.*no tags")
+	diagnose(t, "-", old).has("warning w0: .*AWSMachine.*no tags")
 }
 
 // Each of these is what a real object says when all is well.
@@ -290,7 +290,7 @@ func TestTroubleInMildWordsIsReported(t *testing.T) {
 	in := openShift(3)
 	node := in.find("Node", "w0")
 	oops := event{&object{kind: "Node", namespace: "default", name: "w0"}, "Warning", "KernelOops", "page fault", 40, 0}
-	diagnose(t, "-", in.with(oops)).has("^unsettled warning w0: Node w0 .*page fault")
+	diagnose(t, "-", in.with(oops)).has("^unsettled warning w0: This Node .*page fault")
 	node.annotations = "machineconfiguration.openshift.io/state: Working"
 	also(&node.spec, fmt.Sprintf("taints: [{key: node.kubernetes.io/unschedulable, timeAdded: %q}]", ago(60*time.Hour)))
 	in.doctor(t).has("^unsettled warning w0: .*configuration Working")

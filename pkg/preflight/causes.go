@@ -47,7 +47,7 @@ func (s *scope) causeOf(f model.Finding) *model.Finding {
 	if set := s.Set(f.Object); set != nil && f.Check == setShort.id {
 		return s.causeOfShortfall(set)
 	}
-	m := s.Machine(f.Object)
+	m := s.Machine(s.subjectOf(f))
 	if m == nil && f.Check == unsettled.id {
 		return s.causeNamedBy(f)
 	}
@@ -80,7 +80,7 @@ func (s *scope) causeNamedBy(f model.Finding) *model.Finding {
 func (s *scope) causeOfWait(m *facts.Machine) *model.Finding {
 	planeIsUp := slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.ControlPlane() && other.Node != "" })
 	return s.problem(func(other model.Finding) bool {
-		if first := s.Machine(other.Object); first != nil {
+		if first := s.Machine(s.subjectOf(other)); first != nil {
 			ahead := first != m && first.ControlPlane() && (!m.ControlPlane() || first.HasInstance())
 			return m.Joining.LacksData && !planeIsUp && ahead && slices.Contains(statesChecks, other.Check)
 		}
@@ -106,6 +106,6 @@ func (s *scope) causeOfShortfall(set *facts.Set) *model.Finding {
 		return nil
 	}
 	return s.problem(func(other model.Finding) bool {
-		return slices.Contains(idle, other.Object) && slices.Contains(statesChecks, other.Check)
+		return slices.Contains(idle, s.subjectOf(other)) && slices.Contains(statesChecks, other.Check)
 	})
 }

@@ -36,11 +36,23 @@ var remediationLoop = &check{
 		_, related := listMachines(ailing)
 		pause := remedy.Disruptive("Pause it, so that the next Machine stays to be examined; it then remediates none",
 			s.CLI.On("annotate", hc.Ref, pauseKey+"=")).UndoneBy(s.CLI.On("annotate", hc.Ref, pauseKey+"-"))
-		s.report(model.Warning, hc.Ref, "Health check %s has remediated %s in %s, the last %s ago. "+
+		s.report(model.Warning, churning(s.Snapshot, hc, events[len(events)-1]), "Health check %s has remediated %s in %s, the last %s ago. "+
 			"Either each successor fails as the one before it did, or the check's timeouts are too short for a start.",
-			hc.Name, text.Count(len(events), "Machine"), text.Duration(last.Sub(first)), text.Duration(s.Time.Sub(last))).about(related...).
+			hc.Name, text.Count(len(events), "Machine"), text.Duration(last.Sub(first)), text.Duration(s.Time.Sub(last))).about(hc.Ref).about(related...).
 			offer(remedy.Safe("Compare its timeouts with how long a Machine takes to join", s.CLI.On("describe", hc.Ref)), pause)
 	}),
+}
+
+// churning is the set of the Machine that went last, or the health check where that cannot be told.
+func churning(s *facts.Snapshot, hc facts.HealthCheck, last facts.Event) model.Ref {
+	found := hc.Ref
+	longest := 0
+	for _, set := range s.Sets {
+		if strings.HasPrefix(last.Object.Name, set.Name+"-") && len(set.Name) > longest {
+			found, longest = set.Ref, len(set.Name)
+		}
+	}
+	return found
 }
 
 // remediationsBy returns one event for each Machine that a health check has given up, oldest first.

@@ -55,7 +55,7 @@ func (s *scope) stateOf(object model.Ref) []draft {
 	var found []draft
 	for i := range s.findings {
 		f := &s.findings[i]
-		if f.Object == object && slices.Contains(statesChecks, f.Check) && !f.IfDeleted && f.Unread == "" {
+		if (f.Object == object || s.subjectOf(*f) == object) && slices.Contains(statesChecks, f.Check) && !f.IfDeleted && f.Unread == "" {
 			found = append(found, draft{f})
 		}
 	}
@@ -66,6 +66,14 @@ func (s *scope) stateOf(object model.Ref) []draft {
 		return slices.Index(statesChecks, a.Check) - slices.Index(statesChecks, b.Check)
 	})
 	return found
+}
+
+// subjectOf is the Machine whose own object a finding quotes, or else the finding's object.
+func (s *proposal) subjectOf(f model.Finding) model.Ref {
+	if f.Check == "unsettled" && f.Object.Kind != "Machine" && len(f.Related) == 1 && s.Machine(f.Related[0]) != nil {
+		return f.Related[0]
+	}
+	return f.Object
 }
 
 func isProblem(state []draft) bool {
@@ -155,9 +163,9 @@ func reportQuotes(s *scope, object model.Ref, quotes []quote) {
 		return
 	}
 	first := alarming[0]
-	finding := s.report(model.Warning, object, "%s", first.sentence(object))
+	finding := s.report(model.Warning, first.by.Ref, "%s", first.sentence(first.by.Ref))
 	if first.by.Ref != object {
-		finding.about(first.by.Ref)
+		finding.about(object)
 	}
 	amend(s.Snapshot, finding, alarming[1:])
 	finding.offer(first.followUp(s.Snapshot))

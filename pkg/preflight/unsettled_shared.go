@@ -86,7 +86,7 @@ func (s *scope) hasCauseBelow(w *facts.Witness, isUnder func(*facts.Machine) boo
 		if f.Severity.Compare(model.Warning) < 0 || f.IfDeleted || !slices.Contains(statesChecks, f.Check) {
 			return false
 		}
-		if m := s.Machine(f.Object); m != nil {
+		if m := s.Machine(s.subjectOf(f)); m != nil {
 			return isUnder(m)
 		}
 		if set := s.Set(f.Object); set != nil && w.Kind == "MachineDeployment" {

@@ -18,7 +18,7 @@ func (f *fixture) testifies(name string, statement facts.Statement) {
 }
 
 var accountPairs = []pair{
-	{check: "unsettled", fires: model.Warning, otherwise: model.Info, says: "Zebra w0 reports Striped False: no stripes", build: func(f *fixture, bad bool) {
+	{check: "unsettled", fires: model.Warning, otherwise: model.Info, says: "Zebra reports Striped False: no stripes", build: func(f *fixture, bad bool) {
 		f.testifies("w0", facts.Statement{Subject: "Striped is False", Message: "no stripes", Since: now.Add(-either(bad, time.Hour, time.Minute))})
 	}},
 	{check: "node-unlinked", targets: "w0", fires: model.Error, says: "kills", offers: "drain w0", build: func(f *fixture, bad bool) {

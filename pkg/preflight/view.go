@@ -32,7 +32,11 @@ func Narrow(s *facts.Snapshot, findings []model.Finding, chosen []model.Ref) []m
 		return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return inView(m) && affected(m) })
 	}
 	return slices.DeleteFunc(findings, func(f model.Finding) bool {
-		return !concerns(f.Object) && !slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return slices.Contains(chosen, ref) })
+		if slices.ContainsFunc(f.Related, func(ref model.Ref) bool { return slices.Contains(chosen, ref) }) {
+			return false
+		}
+		ofAnotherMachine := f.Check == unsettled.id && len(f.Related) == 1 && f.Related[0].Kind == "Machine"
+		return ofAnotherMachine || !concerns(f.Object)
 	})
 }
 
