@@ -8,7 +8,7 @@ export GOFLAGS := -trimpath -buildvcs=false
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 E2E := hack/e2e.sh
-TEST_MODULES := test test/cloudsim test/contract
+TEST_MODULES := test test/cloudsim test/contract test/programs/mco
 # Each cloud's tests take turns, and mostly wait for that.
 CONTRACT := go test -C test/contract . -count=1 -parallel=64
 # The race detector needs cgo, and so a C compiler.
@@ -38,6 +38,7 @@ dist:
 sandbox-programs: build
 	hack/tools.sh kubernetes
 	go build -C test -ldflags '-s -w' -o ../bin/sandbox/ ./cmd/...
+	go build -C test/programs/mco -ldflags '-s -w' -o ../../../bin/sandbox/ .
 
 demo: sandbox-programs
 	@bin/sandbox/demo
@@ -75,7 +76,7 @@ test: sandbox-programs race-plugin
 
 test-long: sandbox-programs race-plugin
 	$(CONTRACT) -timeout=60m -run OnlyLeaks -long
-	$(E2E) -timeout=90m -v -run Long -long
+	$(E2E) -timeout=150m -v -run Long -long
 
 test-aws: sandbox-programs
 	hack/tools.sh krew moto

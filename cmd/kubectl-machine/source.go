@@ -50,7 +50,7 @@ func (f *sourceFlags) open(ctx context.Context) (*ops.Operator, error) {
 		if err != nil {
 			return nil, err
 		}
-		config.AllNamespaces = f.allNamespaces
+		config.AllNamespaces, config.NodesSuffice = f.allNamespaces, true
 		return connect(ctx, config)
 	}
 	debug.SetGCPercent(50) // a large dump's garbage would otherwise double its memory

@@ -11,6 +11,8 @@ type EvictionWebhook struct {
 	Exempt map[string]bool
 	// FailsClosed is true if evictions fail while it cannot be reached.
 	FailsClosed bool
+	// Conditional is true if it has match conditions, which are not evaluated.
+	Conditional bool
 }
 
 // VirtualMachine is a KubeVirt VirtualMachineInstance.

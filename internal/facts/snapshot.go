@@ -60,9 +60,17 @@ type Snapshot struct {
 	Volumes    []*corev1.PersistentVolume
 	// Deployments are read only where moving one first might help.
 	Deployments []*appsv1.Deployment
+	// Quotas and AttachLimits, by Node and CSI driver, are read only where a node is to be drained.
+	Quotas       []Quota
+	AttachLimits map[string]map[string]int
 	// Webhooks and VirtualMachines are read only where a node is to be drained.
 	Webhooks        []EvictionWebhook
 	VirtualMachines []VirtualMachine
+
+	// ConfigPools are read for a diagnosis, and while a Node is being updated. DrainErrors are their operator's, by Node.
+	ConfigPools []ConfigPool
+	DrainErrors map[string]string
+	Rollers     []Roller
 
 	// JoinRequests are read for a diagnosis, and while some instance has yet to join.
 	JoinRequests []JoinRequest
@@ -195,6 +203,8 @@ type Workload struct {
 	Replicas, Ready int
 	// Node is the nodeName in its pod template.
 	Node string
+	// Short is true if some of its pods have not been created.
+	Short bool
 	// Ordered is true if it makes a pod only while all those before it are ready.
 	Ordered bool
 }

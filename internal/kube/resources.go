@@ -6,6 +6,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -25,7 +26,9 @@ var (
 	Certificates = ResourceOf[certificatesv1.CertificateSigningRequest](
 		"certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest",
 	)
-	Leases = ResourceOf[coordinationv1.Lease]("coordination.k8s.io", "v1", "leases", "Lease")
+	Quotas   = ResourceOf[corev1.ResourceQuota]("", "v1", "resourcequotas", "ResourceQuota")
+	CSINodes = ResourceOf[storagev1.CSINode]("storage.k8s.io", "v1", "csinodes", "CSINode")
+	Leases   = ResourceOf[coordinationv1.Lease]("coordination.k8s.io", "v1", "leases", "Lease")
 )
 
 // ResourceOf describes a resource whose objects decode into T.

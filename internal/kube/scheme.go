@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
@@ -17,7 +18,7 @@ import (
 var builtIns = sync.OnceValue(func() *runtime.Scheme {
 	groups := runtime.NewSchemeBuilder(
 		corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme,
-		admissionv1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme,
+		admissionv1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme, storagev1.AddToScheme,
 	)
 	scheme := runtime.NewScheme()
 	utilruntime.Must(groups.AddToScheme(scheme))

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -31,6 +30,8 @@ type Config struct {
 	AllNamespaces               bool
 	// API limits the search to one API group.
 	API string
+	// NodesSuffice accepts a cluster without a Machine API, whose Nodes can be diagnosed and listed.
+	NodesSuffice bool
 	// Workload reaches a Cluster API workload cluster; nil means through its kubeconfig Secret.
 	Workload *rest.Config
 	// Flags and WorkloadFlags go into suggested commands, so that those reach the same clusters.
@@ -51,6 +52,8 @@ type Client struct {
 	dump     *dump.Dump   // nil for a live cluster
 	groups   []metav1.APIGroup
 	adapters []adapter
+	// machineless is true of a cluster, or of files, that has no Machine API.
+	machineless bool
 }
 
 func (c Config) validate() error {
@@ -77,12 +80,15 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, kube.Explain(err, "reach", config.REST.Host, "")
 	}
 	c.chooseAdapters(func(r kube.Resource) bool { return slices.Contains(c.versions(r.Group), r.Version) })
+	if len(c.adapters) == 0 && config.NodesSuffice && config.API == "" {
+		c.settleForNodes()
+	}
 	if len(c.adapters) == 0 {
 		wanted := api.Groups()
 		if config.API != "" {
 			wanted = []string{config.API}
 		}
-		return nil, fmt.Errorf("%s has no Machine API: it does not serve %s", config.REST.Host, strings.Join(wanted, " or "))
+		return nil, fmt.Errorf("%s has no Machine API: it does not serve %s. Only doctor and list work without Machines", config.REST.Host, strings.Join(wanted, " or "))
 	}
 	return c, nil
 }
@@ -106,8 +112,8 @@ func Load(paths []string, stdin io.Reader, config Config) (*Client, error) {
 	config.AllNamespaces = config.AllNamespaces || config.Namespace == ""
 	c := &Client{config: config, source: d, dump: d}
 	c.chooseAdapters(func(r kube.Resource) bool { return d.Has(r.Group) })
-	if len(c.adapters) == 0 && showsOpenShiftNodes(d) {
-		c.chooseAdapters(func(r kube.Resource) bool { return r.Group == api.OpenShift.Group })
+	if len(c.adapters) == 0 && config.API == "" && slices.Contains(d.Kinds(), schema.GroupKind{Kind: "Node"}) {
+		c.settleForNodes()
 	}
 	if len(c.adapters) == 0 {
 		message := "found no Machine, MachineSet or MachineHealthCheck in " + strings.Join(paths, ", ")
@@ -119,10 +125,15 @@ func Load(paths []string, stdin io.Reader, config Config) (*Client, error) {
 	return c, nil
 }
 
-// showsOpenShiftNodes is true of a cluster that was installed by hand, whose Nodes can be examined although it has no Machines.
-func showsOpenShiftNodes(d *dump.Dump) bool {
-	return d.Has(configv1.GroupName) && slices.Contains(d.Kinds(), schema.GroupKind{Kind: "Node"})
+// settleForNodes keeps OpenShift's adapter for the rest of what it reads, as far as that is served.
+func (c *Client) settleForNodes() {
+	c.adapters, c.machineless = []adapter{newOpenShift()}, true
 }
+
+// noMachines is the source of the Machines where there is no Machine API.
+type noMachines struct{ source }
+
+func (noMachines) List(context.Context, kube.Query) (kube.List, error) { return kube.List{}, nil }
 
 // REST returns the configuration that the client was made with; nil for files.
 func (c *Client) REST() *rest.Config { return c.config.REST }

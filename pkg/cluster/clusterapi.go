@@ -165,5 +165,6 @@ func (a clusterAPI) assemble(v *View, s *facts.Snapshot) {
 	if v.intent.Diagnose {
 		s.Providers = providerControllers(v)
 		r.addWitnesses(read)
+		r.addRollers()
 	}
 }

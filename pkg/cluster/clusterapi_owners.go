@@ -36,12 +36,11 @@ type owner struct {
 		Rollout  struct {
 			Strategy strategy `json:"strategy"`
 		} `json:"rollout"`
+		Deletion struct {
+			Order string `json:"order"`
+		} `json:"deletion"`
 	} `json:"spec"`
 	Status anyStatus `json:"status"`
-}
-
-type strategy struct {
-	Type string `json:"type"`
 }
 
 type endpoint struct {

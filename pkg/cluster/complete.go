@@ -13,7 +13,7 @@ func (v *View) complete(ctx context.Context, intent model.Intent) {
 	for ctx.Err() == nil {
 		s := v.Snapshot()
 		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableListings(s), v.leavingPodListings(s)))
-		if len(wanted) == 0 && !v.outline() && !intent.Alone {
+		if len(wanted) == 0 && !v.outline() && !intent.Alone && !intent.Upgrade {
 			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, intent)...))
 		}
 		if len(wanted) == 0 {
@@ -66,6 +66,11 @@ func (v *View) subjects(s *facts.Snapshot) []*facts.Machine {
 // leavingNodes holds the names of the subjects' nodes.
 func (v *View) leavingNodes(s *facts.Snapshot) map[string]bool {
 	leaving := map[string]bool{}
+	if v.intent.Upgrade {
+		for name := range s.Nodes {
+			leaving[name] = true
+		}
+	}
 	for _, m := range v.subjects(s) {
 		if m.Node != "" {
 			leaving[m.Node] = true

@@ -34,6 +34,7 @@ type webhook struct {
 	Rules                             []admissionv1.RuleWithOperations
 	FailurePolicy                     *admissionv1.FailurePolicyType
 	NamespaceSelector, ObjectSelector *metav1.LabelSelector
+	MatchConditions                   []admissionv1.MatchCondition
 }
 
 func webhooksOnEvictions(v *View) []webhook {
@@ -41,13 +42,13 @@ func webhooksOnEvictions(v *View) []webhook {
 	for _, configuration := range objects[*admissionv1.ValidatingWebhookConfiguration](v, facts.EvidenceWebhooks) {
 		ref := refOf(admissionv1.GroupName, validatingWebhooks.Kind, configuration)
 		for _, w := range configuration.Webhooks {
-			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector})
+			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector, w.MatchConditions})
 		}
 	}
 	for _, configuration := range objects[*admissionv1.MutatingWebhookConfiguration](v, facts.EvidenceWebhooks) {
 		ref := refOf(admissionv1.GroupName, mutatingWebhooks.Kind, configuration)
 		for _, w := range configuration.Webhooks {
-			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector})
+			all = append(all, webhook{ref, w.Name, w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector, w.MatchConditions})
 		}
 	}
 	return slices.DeleteFunc(all, func(w webhook) bool { return !w.seesEvictions() })
@@ -107,7 +108,9 @@ func fillWebhooks(v *View, s *facts.Snapshot) {
 			exempt[namespace.Name] = !selector.Matches(labels.Set(namespace.Labels))
 		}
 		failsClosed := ptr.Deref(w.FailurePolicy, admissionv1.Fail) == admissionv1.Fail
-		s.Webhooks = append(s.Webhooks, facts.EvictionWebhook{Name: w.Name, Configuration: w.configuration, Exempt: exempt, FailsClosed: failsClosed})
+		s.Webhooks = append(s.Webhooks, facts.EvictionWebhook{
+			Name: w.Name, Configuration: w.configuration, Exempt: exempt, FailsClosed: failsClosed, Conditional: len(w.MatchConditions) > 0,
+		})
 	}
 }
 

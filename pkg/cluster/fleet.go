@@ -113,6 +113,9 @@ func (c *Client) CheckNamespace(ctx context.Context) error {
 	if name == "" || c.config.AllNamespaces {
 		return nil
 	}
+	if c.dump != nil && c.machineless {
+		return nil
+	}
 	if c.dump != nil {
 		return fmt.Errorf("the input holds nothing to examine in namespace %q", name)
 	}
@@ -137,7 +140,11 @@ func (c *Client) home(a adapter) string {
 }
 
 func (c *Client) machineListing(a adapter, namespace string) *listing {
-	return &listing{kind: kindOf(facts.EvidenceMachines), source: c.source, query: kube.Query{Resource: a.machines(), Namespace: namespace}}
+	f := &listing{kind: kindOf(facts.EvidenceMachines), source: c.source, query: kube.Query{Resource: a.machines(), Namespace: namespace}}
+	if c.machineless {
+		f.source = noMachines{c.source}
+	}
+	return f
 }
 
 // sites splits a list of Machines by namespace and workload cluster.

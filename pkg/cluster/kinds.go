@@ -83,6 +83,22 @@ func kinds() []kind {
 			evidence: facts.EvidenceWorkloads, resources: resources{kube.ReplicaSets, kube.StatefulSets}, inWorkload: true,
 			wants: wantWorkloads, fill: fillWorkloads,
 		},
+		{
+			evidence: facts.EvidenceQuotas, resources: resources{kube.Quotas, clusterQuotas}, inWorkload: true, advisory: true,
+			wants: wantQuotas, fill: fillQuotas,
+		},
+		{
+			evidence: facts.EvidenceAttachLimits, resources: resources{kube.CSINodes}, inWorkload: true, advisory: true,
+			wants: wantAttachLimits, fill: fillAttachLimits,
+		},
+		{
+			evidence: facts.EvidenceConfigPools, resources: resources{configPools}, inWorkload: true, advisory: true, optional: true,
+			wants: wantConfigPools, fill: fillConfigPools,
+		},
+		{
+			evidence: facts.EvidenceConfigNodes, resources: resources{configNodes}, inWorkload: true, advisory: true, optional: true,
+			wants: wantConfigNodes, fill: fillConfigNodes,
+		},
 		{evidence: facts.EvidenceDeployments, resources: resources{kube.Deployments}, inWorkload: true, advisory: true, fill: fillDeployments},
 	}
 }

@@ -74,10 +74,12 @@ func (a openShift) homeOfFiles(string) string      { return a.namespace }
 func (a openShift) clusterOf(metav1.Object) string { return "" }
 
 func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listing {
+	if c := v.site.client; c.machineless && !c.isOpenShift() {
+		return nil
+	}
 	listings := []*listing{
 		v.listing(facts.EvidenceIdentity, kube.Query{Resource: infrastructures}),
 		v.listing(facts.EvidenceIdentity, kube.Query{Resource: clusterVersions}),
-		v.listing(facts.EvidenceSets, kube.Query{Resource: a.sets(), Namespace: s.Namespace}),
 	}
 	plane := []*listing{
 		v.listing(facts.EvidenceEtcd, kube.Query{Resource: etcds}),
@@ -85,6 +87,10 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 		voterListing(v),
 		apiServerListing(v),
 	}
+	if v.site.client.machineless {
+		return append(listings, plane...)
+	}
+	listings = append(listings, v.listing(facts.EvidenceSets, kube.Query{Resource: a.sets(), Namespace: s.Namespace}))
 	if v.outline() {
 		return append(listings, plane...)
 	}
@@ -106,8 +112,16 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 	return listings
 }
 
+// isOpenShift does not go by the Machine API, which an installer can leave out.
+func (c *Client) isOpenShift() bool {
+	return len(c.versions(configv1.GroupName)) > 0 || c.dump != nil && c.dump.Has(configv1.GroupName)
+}
+
 func (a openShift) assemble(v *View, s *facts.Snapshot) {
 	s.CLI = append([]string{a.api.CLI}, v.site.client.config.Flags...)
+	if v.site.client.machineless && !v.site.client.isOpenShift() {
+		s.CLI[0] = "kubectl"
+	}
 	s.WorkloadCLI = s.CLI
 	platform := identity(v, s)
 	templates := newTemplates()

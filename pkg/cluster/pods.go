@@ -21,6 +21,9 @@ func (v *View) leavingPodListings(s *facts.Snapshot) []*listing {
 	if v.outline() {
 		return nil
 	}
+	if v.intent.Upgrade {
+		return v.podListings([]facts.PodQuery{{}})
+	}
 	var listings []*listing
 	var others []facts.PodQuery
 	for _, m := range v.subjects(s) {

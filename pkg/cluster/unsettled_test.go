@@ -288,10 +288,6 @@ func TestTroubleInMildWordsIsReported(t *testing.T) {
 		in.doctor(t).has(alarm + ".*mild words")
 	}
 	in := openShift(3)
-	node := in.find("Node", "w0")
 	oops := event{&object{kind: "Node", namespace: "default", name: "w0"}, "Warning", "KernelOops", "page fault", 40, 0}
 	diagnose(t, "-", in.with(oops)).has("^unsettled warning w0: This Node .*page fault")
-	node.annotations = "machineconfiguration.openshift.io/state: Working"
-	also(&node.spec, fmt.Sprintf("taints: [{key: node.kubernetes.io/unschedulable, timeAdded: %q}]", ago(60*time.Hour)))
-	in.doctor(t).has("^unsettled warning w0: .*configuration Working")
 }

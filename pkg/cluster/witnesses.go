@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -147,13 +146,6 @@ func describeChange(c testimony.Condition) string {
 	return fmt.Sprintf("%s %s (%s)", c.Type, c.Status, c.Reason)
 }
 
-// The machine config daemon keeps its state in these annotations of a Node.
-const (
-	configState  = "machineconfiguration.openshift.io/state"
-	configDrain  = "machineconfiguration.openshift.io/desiredDrain"
-	configReason = "machineconfiguration.openshift.io/reason"
-)
-
 func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
 	var conditions []testimony.Condition
 	for _, c := range node.Status.Conditions {
@@ -161,18 +153,7 @@ func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
 			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time,
 		})
 	}
-	statements := testimony.OfNode(conditions)
-	if state := node.Annotations[configState]; state == "Degraded" || state == "Unreconcilable" {
-		statements = append(statements, facts.Statement{Subject: "its configuration is " + state, Message: node.Annotations[configReason], Grave: true})
-	}
-	if wish := node.Annotations[configDrain]; strings.HasPrefix(wish, "drain-") && node.Annotations[configState] == "Done" && node.Spec.Unschedulable {
-		const why = "its configuration is Done, yet it stays cordoned, since " + configDrain + " still asks for "
-		statements = append(statements, facts.Statement{Kind: facts.Summary, Subject: "a drain request", Message: why + wish, Since: nodes.Since(node)})
-	}
-	if since := nodes.CordonedAt(node); node.Annotations[configState] == "Working" && !since.IsZero() {
-		statements = append(statements, facts.Statement{Kind: facts.Activity, Subject: "its configuration is Working", Since: since})
-	}
-	w := h.witness(refOf("", "Node", node), node, conditions, statements)
+	w := h.witness(refOf("", "Node", node), node, conditions, testimony.OfNode(conditions))
 	// A kubelet and a network plugin warn of much while they start.
 	w.Statements = slices.DeleteFunc(w.Statements, func(s facts.Statement) bool {
 		return s.Kind == facts.Warned && (s.Since.Sub(nodes.Since(node)) < life.Brief || s.Subject == "event Rebooted")

@@ -25,6 +25,9 @@ func wantWorkloads(v *View, s *facts.Snapshot) []kube.Query {
 	}
 	var queries []kube.Query
 	var hashes []string
+	if v.intent.Upgrade { // also those that have no pod yet
+		return []kube.Query{{Resource: kube.StatefulSets, Cached: true}, {Resource: kube.ReplicaSets, Cached: true}}
+	}
 	for _, pod := range s.Pods {
 		owner := ownerOf(pod)
 		if !leaving[pod.Spec.NodeName] || known[owner.UID] {
@@ -58,10 +61,12 @@ func fillWorkloads(v *View, s *facts.Snapshot) {
 	}
 	for _, set := range objects[*appsv1.ReplicaSet](v, facts.EvidenceWorkloads) {
 		add("ReplicaSet", set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template)
+		s.Workloads[len(s.Workloads)-1].Short = set.Status.Replicas < ptr.Deref(set.Spec.Replicas, 1)
 	}
 	for _, set := range objects[*appsv1.StatefulSet](v, facts.EvidenceWorkloads) {
 		add("StatefulSet", set, set.Spec.Replicas, set.Status.ReadyReplicas, set.Spec.Template)
 		s.Workloads[len(s.Workloads)-1].Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+		s.Workloads[len(s.Workloads)-1].Short = set.Status.Replicas < ptr.Deref(set.Spec.Replicas, 1)
 	}
 }
 

@@ -30,7 +30,10 @@ type Intent struct {
 	// Withdrawn are the targets that a replace has brought up, and that go in favour of the Machine which they were to succeed.
 	Withdrawn []Ref
 	// Diagnose adds what is wrong now: with the targets, or without any, with the whole fleet.
-	Diagnose  bool
+	Diagnose bool
+	// Upgrade has a diagnosis forecast the update of every pool instead, or of those that Pools names.
+	Upgrade   bool
+	Pools     []string
 	SkipDrain bool
 	// MoveFirst restarts the Deployments that a drain would take down, or be held by, before each deletion.
 	MoveFirst bool

@@ -4,7 +4,8 @@ import "time"
 
 // Listed is one Machine in a list of the fleet.
 type Listed struct {
-	Machine      Ref       `json:"machine"`
+	// Machine is zero for a Node that has none.
+	Machine      Ref       `json:"machine,omitzero"`
 	Set          string    `json:"set"`
 	Zone         string    `json:"zone"`
 	InstanceType string    `json:"instanceType"`

@@ -47,12 +47,27 @@ type Report struct {
 	Results  []Result  `json:"results"`
 	// Machines counts the Machines that were examined.
 	Machines int `json:"machines"`
+	// Nodes counts the Nodes that were examined in their place, where there were none.
+	Nodes int `json:"nodes,omitempty"`
+	// Pools is the forecast of an upgrade.
+	Pools []PoolOutlook `json:"pools,omitempty"`
 	// Survey is what a diagnosis saw.
 	Survey *Survey `json:"survey,omitempty"`
 	// Timeline is what has lately happened to the Machines that a diagnosis was given by name.
 	Timeline []Moment `json:"timeline,omitempty"`
 	// Plan is what was judged, if the command got that far.
 	Plan *Plan `json:"-"`
+}
+
+// PoolOutlook is whether a pool's update would get through every Node.
+type PoolOutlook struct {
+	Pool    Ref     `json:"pool"`
+	Verdict Verdict `json:"verdict"`
+	Nodes   int     `json:"nodes"`
+	// Updated counts the Nodes that an update under way is done with.
+	Updated int    `json:"updated"`
+	AtOnce  int    `json:"atOnce"`
+	StopsAt string `json:"stopsAt,omitempty"`
 }
 
 // Moment is something that happened to a Machine, or to its object of this Kind.

@@ -3,10 +3,14 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/manifest"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
@@ -32,8 +36,13 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 	if err != nil {
 		return report, err
 	}
-	if err := inv.checkExamined(ctx, selection, len(chosen)); err != nil {
+	if err := inv.checkExamined(ctx); err != nil {
 		return report, err
+	}
+	if selection.Node != "" && len(chosen) == 0 {
+		if sites, chosen, err = inv.bareNode(ctx, selection); err != nil {
+			return report, err
+		}
 	}
 	diagnosis := func(site *cluster.Site) model.Intent {
 		if selection.byName() {
@@ -61,18 +70,10 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 			}
 		}
 		report.Timeline = append(report.Timeline, timeline(s, selection, chosen[sites[i]])...)
-		report.Machines += len(chosen[sites[i]])
-		if selection.empty() {
-			report.Machines += len(s.Machines)
-		}
-		if i == 0 {
-			report.Cluster = s.Cluster
-		} else if s.Cluster.InfraID != report.Cluster.InfraID {
-			report.Cluster = model.Cluster{Server: s.Cluster.Server}
-		}
+		countExamined(&report, s, selection, chosen[sites[i]])
 	}
-	report.Survey = survey(snapshots)
-	if report.Machines == 0 {
+	report.Cluster, report.Survey = sharedCluster(snapshots), survey(snapshots)
+	if report.Machines+report.Nodes == 0 {
 		o.report().Note("%s", inv.nothingFound(selection))
 	}
 	for _, problem := range inv.fleet.Problems {
@@ -82,20 +83,62 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 	return report, nil
 }
 
-// checkExamined fails where a namespace or a Node was asked for, and there is nothing of it to examine.
-func (inv *inventory) checkExamined(ctx context.Context, selection Selection, matches int) error {
-	if len(inv.machines) == 0 && !slices.ContainsFunc(inv.fleet.Sites, (*cluster.Site).HasCluster) {
-		if err := inv.operator.Cluster.CheckNamespace(ctx); err != nil {
-			return err
+func countExamined(report *model.Report, s *facts.Snapshot, selection Selection, chosen []model.Ref) {
+	switch {
+	case selection.empty() && len(s.Machines) == 0:
+		report.Nodes += len(s.Nodes)
+	case selection.empty():
+		report.Machines += len(s.Machines)
+	case len(chosen) > 0 && chosen[0].IsNode():
+		report.Nodes += len(chosen)
+	default:
+		report.Machines += len(chosen)
+	}
+}
+
+// sharedCluster is no more than the server, if the snapshots are of several clusters.
+func sharedCluster(snapshots []*facts.Snapshot) model.Cluster {
+	if len(snapshots) == 0 {
+		return model.Cluster{}
+	}
+	first := snapshots[0].Cluster
+	if slices.ContainsFunc(snapshots, func(s *facts.Snapshot) bool { return s.Cluster.InfraID != first.InfraID }) {
+		return model.Cluster{Server: first.Server}
+	}
+	return first
+}
+
+// checkExamined fails where a namespace was asked for that does not exist.
+func (inv *inventory) checkExamined(ctx context.Context) error {
+	if len(inv.machines) > 0 || slices.ContainsFunc(inv.fleet.Sites, (*cluster.Site).HasCluster) {
+		return nil
+	}
+	return inv.operator.Cluster.CheckNamespace(ctx)
+}
+
+// bareNode finds a selection's Node, which has no Machine, or fails.
+func (inv *inventory) bareNode(ctx context.Context, selection Selection) ([]*cluster.Site, map[*cluster.Site][]model.Ref, error) {
+	all, err := inv.overviews(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, site := range inv.fleet.Sites {
+		isIt := func(node *corev1.Node) bool { return node.Name == selection.Node }
+		if s := all[site]; s != nil && slices.ContainsFunc(nodes.WithoutMachine(s), isIt) {
+			return []*cluster.Site{site}, map[*cluster.Site][]model.Ref{site: {model.NodeRef(selection.Node)}}, nil
 		}
 	}
-	if selection.Node != "" && matches == 0 && !selection.IgnoreNotFound {
-		return errors.New(inv.nothingFound(selection))
+	if len(inv.machines) == 0 {
+		return nil, nil, fmt.Errorf("there is no Node %q", selection.Node)
 	}
-	return nil
+	return nil, nil, errors.New(inv.nothingFound(selection))
 }
 
 func diagnose(s *facts.Snapshot, selection Selection, chosen []model.Ref) []model.Finding {
+	if len(chosen) > 0 && chosen[0].IsNode() {
+		now := preflight.Narrow(s, preflight.Run(s, model.Intent{Diagnose: true}), chosen)
+		return append(now, preflight.Run(s, model.Intent{Diagnose: true, Targets: chosen})...)
+	}
 	if selection.byName() {
 		return preflight.Run(s, model.Intent{Diagnose: true, Targets: inOrder(s, chosen)})
 	}

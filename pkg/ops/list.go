@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
@@ -39,6 +40,9 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 	if options.empty() {
 		chosen = inv.acting()
 	}
+	if sites, err = inv.addBareNodes(ctx, options, sites, chosen); err != nil {
+		return nil, err
+	}
 	snapshots, err := observe.ReadSites(ctx, sites, func(site *cluster.Site) model.Intent { return options.intent(chosen[site]) })
 	if err != nil {
 		return nil, err
@@ -56,8 +60,37 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 	if len(listed) == 0 {
 		o.report().Note("%s", inv.nothingFound(options.Selection))
 	}
-	slices.SortFunc(listed, func(a, b model.Listed) int { return strings.Compare(a.Machine.Path(), b.Machine.Path()) })
+	slices.SortFunc(listed, func(a, b model.Listed) int {
+		return cmp.Or(strings.Compare(a.Machine.Path(), b.Machine.Path()), strings.Compare(a.Node, b.Node))
+	})
 	return listed, nil
+}
+
+// addBareNodes chooses the Nodes without a Machine too: for a list of drains, and where there are no Machines to list.
+func (inv *inventory) addBareNodes(
+	ctx context.Context, options ListOptions, sites []*cluster.Site, chosen map[*cluster.Site][]model.Ref,
+) ([]*cluster.Site, error) {
+	onlyNode := options.Node != "" && options.filter() == "--node "+options.Node
+	if !options.empty() && !onlyNode || !options.Drain && len(inv.machines) > 0 {
+		return sites, nil
+	}
+	all, err := inv.overviews(ctx)
+	listed := map[types.UID]bool{} // OpenShift's two APIs share their Nodes
+	for _, site := range inv.fleet.Sites {
+		if all[site] == nil {
+			continue
+		}
+		for _, node := range nodes.WithoutMachine(all[site]) {
+			if listed[node.UID] && node.UID != "" || onlyNode && node.Name != options.Node {
+				continue
+			}
+			listed[node.UID], chosen[site] = true, append(chosen[site], model.NodeRef(node.Name))
+			if !slices.Contains(sites, site) {
+				sites = append(sites, site)
+			}
+		}
+	}
+	return sites, err
 }
 
 // acting returns every Machine, other than the mirror of one that is there too.
@@ -96,6 +129,9 @@ func (o ListOptions) rows(s *facts.Snapshot, machines []model.Ref) (rows []model
 	pods := drain.NewIndex(s)
 	for _, ref := range machines {
 		m := s.Machine(ref)
+		if node := s.Nodes[ref.Name]; ref.IsNode() && node != nil {
+			m = nodes.StandIn(node)
+		}
 		if m == nil {
 			continue
 		}
@@ -113,6 +149,9 @@ func listed(s *facts.Snapshot, m *facts.Machine) model.Listed {
 		Machine: m.Ref, Set: m.Owner.Name, Zone: zoneOf(s, m), InstanceType: m.Instance.Type, InstanceID: m.Instance.ID,
 		Phase: m.Phase, Node: m.Node, NodeStatus: nodes.Describe(s, m), CreatedAt: m.Created.UTC(), Age: s.Time.Sub(m.Created),
 		Outdated: m.Outdated,
+	}
+	if m.IsNode() {
+		row.Machine = model.Ref{}
 	}
 	if m.Deletion != nil { // a Machine that the controller rejects keeps its old phase
 		row.Phase = "Deleting"

@@ -51,7 +51,7 @@ var pdbBlocksDrain = &check{
 		}
 	},
 	fleet: func(s *scope) {
-		if s.judging() || len(s.Machines) == 0 {
+		if s.judging() || len(s.Machines)+len(s.Nodes) == 0 {
 			return
 		}
 		s.require(nil, facts.EvidenceBudgets)
@@ -63,6 +63,17 @@ var pdbBlocksDrain = &check{
 			}
 		}
 	},
+}
+
+// drainable returns the Machines, and what stands for each Node that has none. Nothing drains a cluster's only Node.
+func (s *proposal) drainable() []*facts.Machine {
+	all := slices.Clone(s.Machines)
+	if len(s.Nodes) > 1 {
+		for _, node := range nodes.WithoutMachine(s.Snapshot) {
+			all = append(all, nodes.StandIn(node))
+		}
+	}
+	return all
 }
 
 // isRoutineHold is true of a wait for a new node that a replace provides for, or that every deletion causes.
@@ -79,7 +90,7 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	if len(members) == 0 {
 		s.require(nil, facts.EvidencePods)
 	}
-	for _, m := range s.Machines {
+	for _, m := range s.drainable() {
 		i := slices.IndexFunc(members, func(pod *corev1.Pod) bool {
 			onNode := m.Node != "" && pod.Spec.NodeName == m.Node
 			return onNode && drain.Live(pod) && drain.Action(m, pod) == facts.DrainEvict && !s.prediction().Releases(pdb, pod)
@@ -94,7 +105,7 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 // longShut is longer than a rollout or a node's restart keeps a budget shut.
 const longShut = time.Hour
 
-// reportShut is for a budget that holds a pod on a Machine, as long as its unready pods stay so.
+// reportShut is for a budget that holds a pod, as long as its unready pods stay so.
 func reportShut(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	members := s.prediction().Members(pdb)
 	var ailing []model.Ref
@@ -105,7 +116,7 @@ func reportShut(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	}
 	held := slices.IndexFunc(members, func(pod *corev1.Pod) bool {
 		letGo := !drain.Ready(pod) && (ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow || isWhole(pdb))
-		return drain.Live(pod) && !letGo && pod.Spec.NodeName != "" && machineOn(s.Snapshot, pod.Spec.NodeName).Stands()
+		return drain.Live(pod) && !letGo && s.Nodes[pod.Spec.NodeName] != nil
 	})
 	if len(ailing) == 0 || held < 0 {
 		return
@@ -161,7 +172,7 @@ var pdbOverlap = &check{
 		reportOverlaps(s, s.prediction().On(m), either(m.Drain.Timeout == 0, model.Error, model.Warning))
 	},
 	fleet: func(s *scope) {
-		if s.judging() || len(s.Machines) == 0 {
+		if s.judging() || len(s.Machines)+len(s.Nodes) == 0 {
 			return
 		}
 		s.require(nil, facts.EvidenceBudgets)
@@ -170,7 +181,7 @@ var pdbOverlap = &check{
 				s.require(nil, facts.EvidencePods)
 			}
 		}
-		for _, m := range s.Machines {
+		for _, m := range s.drainable() {
 			if m.Deletion == nil {
 				reportOverlaps(s, s.index.Displaced(m, s.intent), model.Warning)
 			}

@@ -44,8 +44,16 @@ func (s *scope) problem(is func(model.Finding) bool) *model.Finding {
 }
 
 func (s *scope) causeOf(f model.Finding) *model.Finding {
+	if f.Check == nodeCordoned.id { // the pool's finding has the same remedy, and says what is at stake
+		return s.problem(func(other model.Finding) bool {
+			return other.Check == updateBlocked.id && slices.Contains(other.Related, f.Object)
+		})
+	}
 	if set := s.Set(f.Object); set != nil && f.Check == setShort.id {
 		return s.causeOfShortfall(set)
+	}
+	if f.Check == updateBlocked.id || f.Check == updateStuck.id {
+		return s.causeOfHalt(f)
 	}
 	m := s.Machine(s.subjectOf(f))
 	if m == nil && f.Check == unsettled.id {
@@ -67,6 +75,25 @@ func (s *scope) causeOf(f model.Finding) *model.Finding {
 		return nil
 	}
 	return s.causeOfWait(m)
+}
+
+// causeOfHalt is what is wrong with the Node that an update waits for.
+func (s *scope) causeOfHalt(f model.Finding) *model.Finding {
+	if f.Check == updateBlocked.id && len(f.Related) == 0 {
+		return nil
+	}
+	subject := f.Object
+	if f.Check == updateBlocked.id {
+		subject = f.Related[0]
+	}
+	return s.problem(func(other model.Finding) bool {
+		about := other.Object == subject || slices.Contains(other.Related, subject)
+		explains := []string{nodeUnhealthy.id, deletionStuckID}
+		if f.Check == updateBlocked.id {
+			explains = append(explains, updateStuck.id)
+		}
+		return about && slices.Contains(explains, other.Check)
+	})
 }
 
 // causeNamedBy is the finding about a Machine that an owner says it waits for.

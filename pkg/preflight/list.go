@@ -18,6 +18,7 @@ var groups = []struct {
 	{"Fleet", []*check{machineFailed, nodeMissing, nodeWithoutMachine, duplicateInstance, foreignCluster, paused, openOrphan}},
 	{"Health checks", []*check{mhcStrategy, mhcBlocked, mhcSelector, mhcOverlap, mhcConditions, mhcImpact, remediationLoop}},
 	{"Sets", []*check{machineOutdated, willBeReplaced, scaleDownAmbiguous, autoscalerConflict}},
+	{"Updates", []*check{updateBlocked, updateStuck, nodeCordoned}},
 	{"The operation", []*check{deletionStuck, forceUnsafe, operationAbandoned, unsettled, unchecked}},
 }
 

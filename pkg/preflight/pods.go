@@ -52,11 +52,14 @@ var noRoom = &check{
 	id:      "no-room",
 	summary: "No remaining node takes a pod",
 	explanation: "A warning. " +
-		"It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology, requests and priority. " +
+		"It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology and limits, requests, priority and quotas. " +
 		"Unknown for a pod with another scheduler, scheduling gates, resource claims, or affinity to namespaces chosen by label.",
 	target: func(s *scope, m *facts.Machine) {
 		if !seesPods(s, m) {
 			return
+		}
+		if !s.Offline { // few captures hold them
+			s.require(m, facts.EvidenceQuotas, facts.EvidenceAttachLimits)
 		}
 		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return !s.isRoutine(d) })) {
 			subject, reason := describePods(pods), pods[0].Reason
@@ -64,6 +67,9 @@ var noRoom = &check{
 			case fate == drain.NoRoom:
 				s.report(model.Warning, m.Ref, "No remaining node takes %s (%s), so the successors stay Pending.", subject, reason).
 					about(podRefs(pods)...).fix("Add a node that suits them first")
+			case fate == drain.OverQuota:
+				s.report(model.Warning, m.Ref, "No successor of %s can be created, since %s.", subject, reason).
+					about(podRefs(pods)...).fix("Raise that quota first")
 			case fate == drain.AwaitsNode && s.intent.Operation != model.Replace:
 				s.report(model.Warning, m.Ref, "No node takes %s (%s) until a new Machine's node is ready.", subject, reason).
 					about(podRefs(pods)...).offer(replaceInstead(s.Snapshot, m))

@@ -100,9 +100,13 @@ func (s *scope) runOnTarget(m *facts.Machine) {
 
 // runOnNodes judges the drain of Nodes that have no Machine.
 func (s *scope) runOnNodes() []model.Finding {
+	instanceStays := s.intent.Diagnose || s.intent.Alone
 	for _, s.check = range drainChecks {
+		if s.check == localVolume && instanceStays {
+			continue
+		}
 		for _, m := range s.targets {
-			s.check.target(s, m)
+			s.runOnTarget(m)
 		}
 	}
 	return s.findings

@@ -6,6 +6,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/move"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/pools"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -37,6 +38,14 @@ type cache struct {
 	index      *drain.Index
 	underWay   *drain.Prediction
 	byInstance map[string][]*facts.Machine
+	pools      *pools.Plan
+}
+
+func (c *cache) poolPlan() *pools.Plan {
+	if c.pools == nil {
+		c.pools = new(pools.Of(c.index.Snapshot))
+	}
+	return c.pools
 }
 
 func newCache(snapshot *facts.Snapshot) *cache { return &cache{index: drain.NewIndex(snapshot)} }

@@ -34,8 +34,7 @@ var remediationLoop = &check{
 			return
 		}
 		_, related := listMachines(ailing)
-		pause := remedy.Disruptive("Pause it, so that the next Machine stays to be examined; it then remediates none",
-			s.CLI.On("annotate", hc.Ref, pauseKey+"=")).UndoneBy(s.CLI.On("annotate", hc.Ref, pauseKey+"-"))
+		pause := pauseHealthCheck(s.Snapshot, hc, "Pause it, so that the next Machine stays to be examined")
 		s.report(model.Warning, churning(s.Snapshot, hc, events[len(events)-1]), "Health check %s has remediated %s in %s, the last %s ago. "+
 			"Either each successor fails as the one before it did, or the check's timeouts are too short for a start.",
 			hc.Name, text.Count(len(events), "Machine"), text.Duration(last.Sub(first)), text.Duration(s.Time.Sub(last))).about(hc.Ref).about(related...).

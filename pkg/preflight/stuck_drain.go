@@ -41,7 +41,7 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 	switch {
 	case c != nil:
 	case len(ctrllog.Pods(m.Deletion.Message)) > 0:
-		c = namedWait(s.Snapshot, m)
+		c = namedWait(s.Snapshot, m, len(pods) == 0 && isCordoned(node))
 		c.message += suspectWebhooks(s.Snapshot, pods)
 	case len(pods) > 0:
 		c = &cause{message: "The controller has yet to evict " + describePods(pods) + "." + suspectWebhooks(s.Snapshot, pods), related: podRefs(pods)}
@@ -55,12 +55,15 @@ func drainWait(s *proposal, m *facts.Machine) *cause {
 }
 
 // namedWait quotes a controller that waits for a pod which should not hold it, by all that can be seen.
-func namedWait(s *facts.Snapshot, m *facts.Machine) *cause {
+func namedWait(s *facts.Snapshot, m *facts.Machine, isEmpty bool) *cause {
 	named := ctrllog.Pods(m.Deletion.Message)[0]
 	ref := model.Ref{Kind: "Pod", Namespace: named.Namespace, Name: named.Name}
 	c := &cause{message: fmt.Sprintf("The controller waits for pod %s: %s.", ref.Path(), text.Clip(named.Why)), related: []model.Ref{ref}}
-	c.options = one(remedy.Safe("Look at the pod", s.WorkloadCLI.On("describe", ref)))
 	i := slices.IndexFunc(s.Pods, func(pod *corev1.Pod) bool { return podRef(pod) == ref })
+	if isEmpty && i < 0 && !s.Offline && s.Unread(facts.EvidencePods, "") == "" {
+		return &cause{message: "Every pod has left the node since the controller last looked, when it waited for " + ref.Path() + "."}
+	}
+	c.options = one(remedy.Safe("Look at the pod", s.WorkloadCLI.On("describe", ref)))
 	if i >= 0 && drain.Finished(s.Pods[i]) {
 		c.message += " It has finished, and the controller waits until it is gone."
 		c.options = append(c.options, remedy.Destructive("Delete it; its logs are lost", s.WorkloadCLI.On("delete", ref)))

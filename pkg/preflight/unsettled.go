@@ -47,9 +47,6 @@ var statesChecks = []string{
 // longActivity is how long work may be under way with no sign of progress.
 const longActivity = 30 * time.Minute
 
-// longUpdate is more than the hour that the machine config daemon gives a drain, and a reboot on bare metal.
-const longUpdate = 3 * time.Hour
-
 // stateOf returns the findings that say what state an object is in, the worst and most specific first. They are valid until the next report.
 func (s *scope) stateOf(object model.Ref) []draft {
 	var found []draft
@@ -123,8 +120,6 @@ func accountForMachine(s *scope, m *facts.Machine) {
 // isExpected is true of what a Machine says on its way, or for a moment while it is at rest.
 func isExpected(s *facts.Snapshot, q quote, moving bool) bool {
 	switch {
-	case q.Kind == facts.Activity && q.by.InWorkload:
-		return !hasLasted(s, q, longUpdate)
 	case q.Kind == facts.Activity:
 		return moving || !hasLasted(s, q, longActivity)
 	case q.Kind == facts.Summary:

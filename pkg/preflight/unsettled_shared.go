@@ -58,8 +58,6 @@ func isExpectedOfShared(s *facts.Snapshot, q quote, explained bool) bool {
 	switch {
 	case q.Kind == facts.Warned && q.by.Oversees && strings.HasPrefix(q.Message, "Waiting for"):
 		return explained || s.Time.Sub(q.Since) > 2*life.Brief
-	case q.Kind == facts.Activity && q.by.InWorkload:
-		return !hasLasted(s, q, longUpdate)
 	case q.Kind == facts.Activity:
 		return explained || young || !hasLasted(s, q, longActivity)
 	case q.Kind == facts.Summary && q.by.Oversees:

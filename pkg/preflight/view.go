@@ -20,7 +20,9 @@ func Narrow(s *facts.Snapshot, findings []model.Finding, chosen []model.Ref) []m
 		witness := slices.IndexFunc(s.Witnesses, func(w *facts.Witness) bool { return w.Kind == object.Kind && w.Name == object.Name })
 		check := slices.IndexFunc(s.HealthChecks, func(hc facts.HealthCheck) bool { return hc.Ref == object })
 		switch {
-		case object.Kind == "Machine" || object.IsNode():
+		case object.IsNode():
+			return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return inView(m) && m.Node == object.Name })
+		case object.Kind == "Machine":
 			return false
 		case witness >= 0:
 			affected = dependsOn(s, s.Witnesses[witness])

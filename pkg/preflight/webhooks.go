@@ -20,7 +20,7 @@ var evictionWebhook = &check{
 	summary: "An admission webhook has a say in the drain's evictions",
 	explanation: "Info for a webhook on `pods/eviction` that covers one of the pods, " +
 		"and a warning where its operator is known to hold that pod for a time. " +
-		"An error for a KubeVirt virtual machine that must migrate and cannot. Match conditions are not evaluated.",
+		"An error for a KubeVirt virtual machine that must migrate and cannot. Unknown for one with match conditions.",
 	refuses: true,
 	target: func(s *scope, m *facts.Machine) {
 		if !willEvict(s, m) {
@@ -32,12 +32,12 @@ var evictionWebhook = &check{
 		pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return drain.Live(d.Pod) && !d.Awaited })
 		pods = slices.DeleteFunc(pods, func(d *drain.Displaced) bool { return reportVirtualMachine(s, d) })
 		for _, webhook := range s.Webhooks {
-			reportWebhook(s, m, webhook, pods)
+			reportWebhook(s, m.Ref, webhook, pods)
 		}
 	},
 }
 
-func reportWebhook(s *scope, m *facts.Machine, webhook facts.EvictionWebhook, pods []*drain.Displaced) {
+func reportWebhook(s *scope, object model.Ref, webhook facts.EvictionWebhook, pods []*drain.Displaced) {
 	var covered, held []*drain.Displaced
 	for _, d := range pods {
 		if webhook.Exempt[d.Pod.Namespace] {
@@ -51,14 +51,17 @@ func reportWebhook(s *scope, m *facts.Machine, webhook facts.EvictionWebhook, po
 	switch {
 	case len(held) > 0:
 		owner := operator.OfWebhook(webhook.Name, held[0].Pod)
-		s.report(model.Warning, m.Ref, "Webhook %s holds %s for now: %s.", webhook.Name, describePods(held), owner.Intercepts).
+		s.report(model.Warning, object, "Webhook %s holds %s for now: %s.", webhook.Name, describePods(held), owner.Intercepts).
 			about(webhook.Configuration).about(podRefs(held)...)
+	case len(covered) > 0 && webhook.Conditional:
+		s.report(model.Unknown, object, "Webhook %s has match conditions, so it is not known whether it has a say in the eviction of %s.",
+			webhook.Name, describePods(covered)).about(webhook.Configuration).offer(inspectWebhook(s.Snapshot, webhook.Name))
 	case len(covered) > 0:
 		outage := ""
 		if webhook.FailsClosed {
 			outage = " While it is down, they all fail."
 		}
-		s.report(model.Info, m.Ref, "Webhook %s is asked about the eviction of %s, and may refuse.%s", webhook.Name, describePods(covered), outage).
+		s.report(model.Info, object, "Webhook %s is asked about the eviction of %s, and may refuse.%s", webhook.Name, describePods(covered), outage).
 			about(webhook.Configuration).about(podRefs(covered)...)
 	}
 }

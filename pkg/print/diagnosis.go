@@ -16,17 +16,7 @@ func (p *Printer) Diagnosis(report model.Report) {
 	if p.reportDocument(report) {
 		return
 	}
-	var now, ifDeleted, known entry
-	for _, f := range report.Findings {
-		switch {
-		case f.Ignored:
-			known = append(known, f)
-		case f.IfDeleted:
-			ifDeleted = append(ifDeleted, f)
-		default:
-			now = append(now, f)
-		}
-	}
+	now, ifDeleted, known := sortOut(report.Findings)
 	causes := fold(now)
 	verdict := p.verdict(report, causes, ifDeleted)
 	p.write(verdict)
@@ -41,24 +31,49 @@ func (p *Printer) Diagnosis(report model.Report) {
 		p.cause(c)
 	}
 	if len(ifDeleted) > 0 {
-		p.heading("If you delete " + pronoun(report.Machines) + ":")
+		p.heading("If you " + hypothesis(report) + ":")
 		p.findings(ifDeleted, true)
 	}
-	if len(known) > 0 {
-		p.write("\n")
-		p.paragraph(0, "Ignored: "+text.List(known.distinct(checkOf))+".")
-	}
+	p.ignored(known)
 	if len(causes)+len(ifDeleted) > 0 {
 		p.write("\n" + verdict)
 		p.next(causes)
 	}
 }
 
-func pronoun(count int) string {
-	if count == 1 {
-		return "it"
+func sortOut(findings []model.Finding) (now, ifDeleted, known entry) {
+	for _, f := range findings {
+		switch {
+		case f.Ignored:
+			known = append(known, f)
+		case f.IfDeleted:
+			ifDeleted = append(ifDeleted, f)
+		default:
+			now = append(now, f)
+		}
 	}
-	return "them"
+	return now, ifDeleted, known
+}
+
+func (p *Printer) ignored(known entry) {
+	if len(known) > 0 {
+		p.write("\n")
+		p.paragraph(0, "Ignored: "+text.List(known.distinct(checkOf))+".")
+	}
+}
+
+func hypothesis(report model.Report) string {
+	switch report.Machines {
+	case 0:
+		return "drain it"
+	case 1:
+		return "delete it"
+	}
+	return "delete them"
+}
+
+func (p *Printer) headline(s string, attribute color.Attribute) string {
+	return p.paint(strings.Join(p.wrap(s, 0), "\n"), attribute, color.Bold) + "\n"
 }
 
 func (p *Printer) heading(s string) { p.write("\n" + p.paint(s, color.Bold) + "\n") }
@@ -74,11 +89,15 @@ func (p *Printer) verdict(report model.Report, causes []cause, ifDeleted entry) 
 		cluster = " of " + cluster
 	}
 	subject := text.Count(report.Machines, "Machine") + cluster
+	ifGone := "; if deleted, "
+	if report.Machines == 0 && report.Nodes > 0 {
+		subject, ifGone = text.Count(report.Nodes, "Node")+cluster, "; if drained, "
+	}
 	counts, verdictColor := verdictOn(entries)
 	verdict := counts + " in " + subject
 	switch {
 	case counts != "":
-	case report.Machines == 0:
+	case report.Machines+report.Nodes == 0:
 		verdict, verdictColor = "No Machine"+cluster+" was examined", color.FgMagenta
 	case !isFull(report.Survey):
 		verdict, verdictColor = "No warnings in "+subject+", but not all is up", color.FgBlue
@@ -86,9 +105,9 @@ func (p *Printer) verdict(report model.Report, causes []cause, ifDeleted entry) 
 		verdict = "No problems" + verdict
 	}
 	if counts, worst := verdictOn(group(ifDeleted)); counts != "" {
-		verdict, verdictColor = verdict+"; if deleted, "+counts, worst
+		verdict, verdictColor = verdict+ifGone+counts, worst
 	}
-	return p.paint(strings.Join(p.wrap(verdict, 0), "\n"), verdictColor, color.Bold) + "\n"
+	return p.headline(verdict, verdictColor)
 }
 
 // isFull leaves a tally that is not known to the finding that says so.

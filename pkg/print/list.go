@@ -34,7 +34,7 @@ func drainOf(m model.Listed) *model.Outlook { return cmp.Or(m.Drain, &model.Outl
 
 var columns = []column{
 	{heading: "NAMESPACE", cell: func(m model.Listed) string { return m.Machine.Namespace }},
-	{heading: "NAME", cell: func(m model.Listed) string { return m.Machine.Name }},
+	{heading: "NAME", cell: func(m model.Listed) string { return cmp.Or(m.Machine.Name, "node/"+m.Node) }},
 	{heading: "SET", cell: func(m model.Listed) string { return m.Set }},
 	{heading: "ZONE", cell: func(m model.Listed) string { return m.Zone }},
 	{heading: "TYPE", cell: func(m model.Listed) string { return m.InstanceType }},
@@ -154,7 +154,11 @@ func (p *Printer) Machines(machines []model.Listed, style ListStyle) {
 	case p.document(document) || len(machines) == 0:
 	case style.Names:
 		for _, m := range machines {
-			p.write(clean("machine."+m.Machine.APIGroup+"/"+m.Machine.Name) + "\n")
+			if m.Machine.Name == "" {
+				p.write(clean("node/"+m.Node) + "\n")
+			} else {
+				p.write(clean("machine."+m.Machine.APIGroup+"/"+m.Machine.Name) + "\n")
+			}
 		}
 	default:
 		p.machineTable(machines, style)

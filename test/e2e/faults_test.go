@@ -169,7 +169,7 @@ func TestRequestsAreFewAndNoneAreMadeWhileWaiting(t *testing.T) {
 		w.Deploy(fmt.Sprint("app-", i), 6, sandbox.NodeOf("a"))
 	}
 	many, survey := count("delete", "a", "--dry-run"), count("doctor")
-	expect(t, many == few && many <= 19 && survey <= 19, "%d requests for 1 pod, %d for 31, %d for doctor", few, many, survey)
+	expect(t, many == few && many <= 19 && survey <= 20, "%d requests for 1 pod, %d for 31, %d for doctor", few, many, survey)
 
 	w.hook("b", "preTerminate")
 	proxy, shell := w.proxied()

@@ -30,6 +30,9 @@ type scenario struct {
 	// objects are the workloads, their volumes and their budgets.
 	objects      []client.Object
 	applications []application
+	// realBinder is true where Kubernetes' own controller binds the volumes.
+	realBinder bool
+	quota      *corev1.ResourceQuota
 }
 
 // application is a workload that keeps up its replicas.

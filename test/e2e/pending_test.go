@@ -68,7 +68,9 @@ func TestReplaceRecordsAMachineThatIsStrippedWhileItWaits(t *testing.T) {
 		job := w.StartPlugin("replace", name, "--yes").Await("Successor")
 		w.management.Delete(w.machine(name))
 		w.lose(name)
-		job.Wait().Exits(1).Says("something else deleted").Never("Terminated instance")
+		result := job.Wait().Exits(1).Never("Terminated instance")
+		// It may see the Machine deleting, or only that it has gone.
+		expect(t, result.Contains("something else deleted") || result.Contains("someone else removed"), "got %s", result)
 		expect(t, recordState(t, w.Shell, name) != "", "the instance of %s is lost", name)
 	})
 }

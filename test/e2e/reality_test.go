@@ -18,7 +18,6 @@ import (
 // build creates the scenario. Machines are named after their nodes.
 func (s *scenario) build(c sandbox.Cluster) {
 	c.Namespaces(s.namespace)
-	sandbox.Must(c.T, client.IgnoreAlreadyExists(c.Client.Create(c.T.Context(), &schedulingv1.PriorityClass{ObjectMeta: sandbox.Meta("", urgent), Value: 100})))
 	for _, node := range s.nodes {
 		m := sandbox.NewMachine(node.Name)
 		m.Namespace, m.Spec.ProviderID = s.namespace, &node.Spec.ProviderID
@@ -28,14 +27,32 @@ func (s *scenario) build(c sandbox.Cluster) {
 		c.Create(node.DeepCopy(), m)
 		c.PatchStatus(m, `{"status":{"phase":"Running","nodeRef":{"name":%q}}}`, node.Name)
 	}
+	s.populate(c)
+}
+
+// populate starts the workloads on the Nodes that there are.
+func (s *scenario) populate(c sandbox.Cluster) {
+	sandbox.Must(c.T, client.IgnoreAlreadyExists(c.Client.Create(c.T.Context(), &schedulingv1.PriorityClass{ObjectMeta: sandbox.Meta("", urgent), Value: 100})))
 	for _, object := range s.objects {
+		if s.realBinder {
+			delete(object.GetAnnotations(), "pv.kubernetes.io/bind-completed")
+		}
 		c.Create(object)
 		switch object.(type) {
 		case *corev1.PersistentVolume, *corev1.PersistentVolumeClaim:
-			c.PatchStatus(object, `{"status":{"phase":"Bound"}}`)
+			if !s.realBinder {
+				c.PatchStatus(object, `{"status":{"phase":"Bound"}}`)
+			}
 		}
 	}
-	pods := s.settle(c, 300*time.Millisecond)
+	quiet := 300 * time.Millisecond
+	for _, object := range s.objects {
+		if claim, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim && s.realBinder {
+			sandbox.Eventually(c.T, "the claim is bound", func() bool { return c.Exists(claim) && claim.Status.Phase == corev1.ClaimBound })
+			quiet = 2 * time.Second // the scheduler's backoff
+		}
+	}
+	pods := s.settle(c, quiet)
 	if pod := pick(s, pods...); s.percent(15) && pod.Spec.NodeName != "" {
 		c.PatchStatus(&pod, `{"status":{"conditions":[{"type":"Ready","status":"False"}],
 			"containerStatuses":[{"name":"app","image":"app","imageID":"","ready":false,"restartCount":9,"state":{"waiting":{"reason":"CrashLoopBackOff"}}}]}}`)
@@ -65,16 +82,20 @@ func (s *scenario) join(c sandbox.Cluster, name string) {
 }
 
 func (s *scenario) remove(c sandbox.Cluster) {
-	for _, object := range s.objects {
-		sandbox.Must(c.T, client.IgnoreNotFound(c.Client.Delete(c.T.Context(), object)))
-	}
 	sandbox.Must(c.T, c.Client.DeleteAllOf(c.T.Context(), sandbox.Machine(""), client.InNamespace(s.namespace)))
 	sandbox.Must(c.T, c.Client.DeleteAllOf(c.T.Context(), sandbox.Set(""), client.InNamespace(s.namespace)))
+	s.depopulate(c)
+	sandbox.Must(c.T, c.Client.DeleteAllOf(c.T.Context(), &corev1.Node{}, client.MatchingLabels{"case": s.namespace}))
+}
+
+func (s *scenario) depopulate(c sandbox.Cluster) {
+	for _, object := range s.objects {
+		sandbox.Must(c.T, client.IgnoreNotFound(c.Client.Delete(c.T.Context(), object, client.PropagationPolicy(metav1.DeletePropagationBackground))))
+	}
 	sandbox.Eventually(c.T, "the pods are gone", func() bool {
 		s.collect(c, s.unplugged)
 		return len(c.Pods(client.InNamespace(s.namespace))) == 0
 	})
-	sandbox.Must(c.T, c.Client.DeleteAllOf(c.T.Context(), &corev1.Node{}, client.MatchingLabels{"case": s.namespace}))
 }
 
 // collect removes the pods that no kubelet will, as the garbage collector of pods does once their Node is gone.
@@ -97,7 +118,8 @@ func (s *scenario) complete(app application, pods []corev1.Pod) bool {
 			waits = waits || app.stateful && app.ordered && condition(pod, corev1.PodReady) != corev1.ConditionTrue
 		}
 	}
-	return count == app.replicas || waits
+	overQuota := s.quota != nil && int64(len(pods)) >= s.quota.Spec.Hard.Pods().Value()
+	return count == app.replicas || waits || overQuota
 }
 
 func condition(pod corev1.Pod, kind corev1.PodConditionType) corev1.ConditionStatus {

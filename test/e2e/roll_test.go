@@ -243,7 +243,8 @@ func TestSelectionsThatMatchNothingSayWhy(t *testing.T) {
 	w.AddSet("workers", "a")
 	node := sandbox.NodeOf("a")
 	for _, command := range [][]string{{"delete", "--yes"}, {"replace", "--yes"}, {"doctor"}, {"list"}} {
-		w.Plugin(append(command, "--node", node+"x")...).Exits(0).Says("There is no Node", "did you mean "+node+"?")
+		wrongNode := map[string]int{"doctor": 1}[command[0]]
+		w.Plugin(append(command, "--node", node+"x")...).Exits(wrongNode).Says("There is no Node", "did you mean "+node+"?")
 		w.Plugin(append(command, "--zone", "us-east-2z")...).Exits(0).Says("Their zones are " + standin.Zone)
 		w.Plugin(append(command, "--machineset", "worker")...).Exits(1).Says("did you mean workers?")
 		w.Plugin(append(command, "--zone", "")...).Exits(1).Says("--zone is empty")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/kubernetes"
@@ -72,10 +73,11 @@ func NewPlane(t T, crds ...*apiextensionsv1.CustomResourceDefinition) *Plane {
 	return p
 }
 
-// Run starts the parts that act on pods.
-func (p *Plane) Run() *Plane {
+// Run starts the parts that act on pods, and these further controllers of Kubernetes.
+func (p *Plane) Run(more ...string) *Plane {
 	shared := []string{"--kubeconfig=" + p.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	p.serve("kube-controller-manager", append(shared, "--controllers=disruption,deployment,replicaset,statefulset,daemonset,garbagecollector")...)
+	controllers := append([]string{"disruption", "deployment", "replicaset", "statefulset", "daemonset", "garbagecollector"}, more...)
+	p.serve("kube-controller-manager", append(shared, "--controllers="+strings.Join(controllers, ","), "--pvclaimbinder-sync-period=1s")...)
 	p.serve("kube-scheduler", shared...)
 	p.kubelet.run(p.owner)
 	return p

@@ -47,7 +47,7 @@ type Pool struct {
 	Sizing Sizing
 }
 
-func (c *ClusterAPI) createFrom(kind schema.GroupVersionKind, namespace, name, spec string) {
+func (c Cluster) createFrom(kind schema.GroupVersionKind, namespace, name, spec string) {
 	c.T.Helper()
 	object := &unstructured.Unstructured{}
 	manifest := fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}, spec: %s}", kind.GroupVersion(), kind.Kind, namespace, name, spec)

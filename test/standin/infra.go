@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +22,15 @@ var InfraKind = schema.GroupVersionKind{Group: "infrastructure.cluster.x-k8s.io"
 
 // InfraFinalizer holds an InfraMachine until its instance is gone.
 const InfraFinalizer = "awsmachine.infrastructure.cluster.x-k8s.io"
+
+// NodeShape, on an InfraMachine, holds the Shape of its Node as JSON.
+const NodeShape = "sandbox.test/node-shape"
+
+// Shape is what sets a Node apart.
+type Shape struct {
+	Labels map[string]string
+	CPU    string
+}
 
 // InfraMachine addresses one InfraMachine.
 func InfraMachine(namespace, name string) *metav1.PartialObjectMetadata {
@@ -68,6 +79,11 @@ func (p InfraProvider) launch(ctx context.Context, infra *metav1.PartialObjectMe
 		node.Spec.Taints = []corev1.Taint{{Key: ControlPlaneRole, Effect: corev1.TaintEffectNoSchedule}}
 	} else {
 		node.Labels["node-role.kubernetes.io/worker"] = ""
+	}
+	var shape Shape
+	if json.Unmarshal([]byte(infra.Annotations[NodeShape]), &shape) == nil {
+		maps.Copy(node.Labels, shape.Labels)
+		node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse(shape.CPU)
 	}
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		// Without these, no Machine is available, and a rollout stalls.

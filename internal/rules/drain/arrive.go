@@ -17,7 +17,10 @@ import (
 type arrival struct {
 	pod       *corev1.Pod
 	displaced *Displaced
-	scheduled bool
+	// uncreated is true until its quotas have admitted it.
+	uncreated, scheduled bool
+	// home is the node that it waits for; nil if it waits for none.
+	home *node
 	// after is the wait that it takes to start, and broken whether it never will.
 	after  Wait
 	broken bool
@@ -41,6 +44,10 @@ func (r *run) succeed(d *Displaced) {
 	switch workload := r.workloads[ownerUID(pod)]; {
 	case ownerKind(pod) == "":
 		r.fates[d] = verdict{fate: Lost}
+		if home := r.byName[d.Machine.Node]; isGuard(pod) && r.away[home] { // its operator makes it anew once the node is back
+			r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, home: home})
+			return
+		}
 		if isGuard(pod) && slices.ContainsFunc(r.nodes, func(n *node) bool { return n.future && nodes.ControlPlane(n.Node) }) {
 			r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, after: ForNode})
 			return
@@ -50,7 +57,7 @@ func (r *run) succeed(d *Displaced) {
 		r.fates[d] = verdict{Returns, "its template pins it to the node with nodeName"}
 		r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, broken: r.broken(pod)})
 	default:
-		successor := &arrival{pod: pod, displaced: d, broken: r.broken(pod)}
+		successor := &arrival{pod: pod, displaced: d, uncreated: true, broken: r.broken(pod)}
 		r.arrivals = append(r.arrivals, successor)
 		if r.schedulesAtOnce {
 			successor.scheduled = r.schedule(successor)
@@ -61,7 +68,7 @@ func (r *run) succeed(d *Displaced) {
 // broken is true if a pod's fault is its own, not its node's, so that its successor will have it too.
 // Beside a healthy replica either may be so, and the runs try both.
 func (r *run) broken(pod *corev1.Pod) bool {
-	if !r.failsOnAReadyNode(pod) {
+	if !r.failsOnAReadyNode(pod) || r.mended[pod] {
 		return false
 	}
 	workload := r.workloads[ownerUID(pod)]
@@ -113,7 +120,7 @@ func (r *run) arrive() bool {
 
 // start lets a scheduled pod become ready, or fail, once its wait is over.
 func (r *run) start(a *arrival) {
-	if a.after > r.wait {
+	if a.after > r.wait || r.away[a.home] {
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = a.name() + " has yet to start" })
 		return
 	}
@@ -127,7 +134,10 @@ func (r *run) start(a *arrival) {
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = "new pods fail like their workload's others, of which none is ready" })
 	default:
 		r.recovered[a.pod] = true
-		r.eachLedger(a.pod, func(l *ledger) { l.healthy++ })
+		r.eachLedger(a.pod, func(l *ledger) {
+			l.refilled = l.refilled || l.healthy <= l.desired
+			l.healthy++
+		})
 	}
 }
 
@@ -149,7 +159,7 @@ func (r *run) schedule(a *arrival) bool {
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = cmp.Or(l.shortfall, "pod "+a.pod.Name+" gets no successor: "+why) })
 		return false
 	}
-	v := r.place(a.pod)
+	v := r.createAndPlace(a)
 	if a.displaced != nil {
 		if v.fate == AwaitsNode {
 			v.reason = r.fates[a.displaced].reason
@@ -164,6 +174,9 @@ func (r *run) schedule(a *arrival) bool {
 	case NoRoom:
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = fmt.Sprintf("%s fits on no remaining node (%s)", subject, v.reason) })
 		return false
+	case OverQuota:
+		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = fmt.Sprintf("%s cannot be created, since %s", subject, v.reason) })
+		return false
 	case Unplaceable:
 		r.eachLedger(a.pod, func(l *ledger) {
 			l.unsure = fmt.Sprintf("it is not known whether %s fits anywhere (%s)", subject, v.reason)
@@ -174,6 +187,16 @@ func (r *run) schedule(a *arrival) bool {
 	}
 }
 
+func (r *run) createAndPlace(a *arrival) verdict {
+	if a.uncreated {
+		if v, admitted := r.admit(a.pod); !admitted {
+			return v
+		}
+		a.uncreated = false
+	}
+	return r.place(a.pod)
+}
+
 // expectPending adds the pods that are pending already, which a new node may take first.
 func (r *run) expectPending() {
 	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(facts.PodQuery{Unscheduled: true}) {
@@ -181,14 +204,10 @@ func (r *run) expectPending() {
 	}
 	for _, pod := range r.Pods {
 		expected := slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod })
-		if pod.Spec.NodeName == "" && Live(pod) && !expected && !r.wasPlaced(pod) {
+		if pod.Spec.NodeName == "" && Live(pod) && !expected && len(r.places[pod]) == 0 {
 			r.arrivals = append(r.arrivals, &arrival{pod: pod})
 		}
 	}
-}
-
-func (r *run) wasPlaced(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(r.placed, func(p placement) bool { return p.pod == pod })
 }
 
 // unreadyPredecessor returns the pod of the same StatefulSet that has to be ready before this one's successor is made; nil if none has.

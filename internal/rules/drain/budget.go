@@ -35,12 +35,16 @@ func (w *world) budget(pdb *policyv1.PodDisruptionBudget) *budget {
 }
 
 func (x *Index) budgetsOf(pod *corev1.Pod) []*budget {
-	var matching []*budget
+	matching, known := x.budgetsByPod[pod]
+	if known {
+		return matching
+	}
 	for _, b := range x.budgets[pod.Namespace] {
 		if b.selector.Matches(labels.Set(pod.Labels)) {
 			matching = append(matching, b)
 		}
 	}
+	x.budgetsByPod[pod] = matching
 	return matching
 }
 

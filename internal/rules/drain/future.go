@@ -38,7 +38,7 @@ func (w *world) addFutureNodes() {
 	}
 	for _, set := range w.Sets {
 		if a := set.Autoscaler; a != nil && !a.Fixed && machineset.Creates(set) {
-			coming[set] = append(coming[set], make([]newcomer, min(max(a.Max-set.Replicas, 0), len(w.leaving)))...)
+			coming[set] = append(coming[set], make([]newcomer, min(max(a.Max-set.Replicas, 0), w.mostAutoscaled()))...)
 		}
 		// A set whose only Machine is on its way has no node to copy, so another set's will have to do.
 		noMachines := models[set] == nil && zones[set] == ""
@@ -50,6 +50,13 @@ func (w *world) addFutureNodes() {
 			n.turn, n.awaited = next.turn, next.awaited
 		}
 	}
+}
+
+func (w *world) mostAutoscaled() int {
+	if w.intent.Upgrade {
+		return spareNodes
+	}
+	return len(w.leaving)
 }
 
 // isSurgedMaster is true of a leaving control-plane Machine whose successor comes while it is still there.
@@ -134,7 +141,7 @@ func resized(like *corev1.Node, capacity corev1.ResourceList) corev1.ResourceLis
 // addFutureNode copies a sibling's node, less the labels and taints that a person put on it.
 func (w *world) addFutureNode(sibling *facts.Machine, set *facts.Set, zone string) *node {
 	like := w.byName[sibling.Node]
-	n := &node{Node: &corev1.Node{}, read: true, future: true}
+	n := &node{Node: &corev1.Node{}, read: true, future: true, attachLimits: like.attachLimits}
 	n.Name = fmt.Sprintf("future-%d", len(w.nodes))
 	n.Labels = map[string]string{}
 	maps.Copy(n.Labels, like.Labels)

@@ -14,15 +14,20 @@ import (
 // Index is what every prediction on one snapshot shares. Use it from one goroutine.
 type Index struct {
 	*facts.Snapshot
-	present          []*node
-	byName           map[string]*node
-	workloads        map[string]*facts.Workload
-	volumes          map[string]*corev1.PersistentVolume // by claim
-	budgets          map[string][]*budget                // by namespace
-	podsIn           map[string][]*corev1.Pod            // by namespace
-	podsAt           map[string][]*corev1.Pod            // by node, also those that have ended
-	antiAffinityPods []*corev1.Pod
-	shapes           map[*corev1.Pod]*shape
+	present   []*node
+	byName    map[string]*node
+	workloads map[string]*facts.Workload
+	volumes   map[string]*corev1.PersistentVolume // by claim
+	budgets   map[string][]*budget                // by namespace
+	podsIn    map[string][]*corev1.Pod            // by namespace
+	podsAt    map[string][]*corev1.Pod            // by node, also those that have ended
+	owned     map[string][]*corev1.Pod            // by their controller's UID
+	quotas    map[string][]*facts.Quota           // by namespace
+	// aversions are by the namespace that they concern; "" is all of them.
+	aversions    map[string][]aversion
+	selections   map[podSelection][]*corev1.Pod
+	budgetsByPod map[*corev1.Pod][]*budget
+	shapes       map[*corev1.Pod]*shape
 }
 
 type node struct {
@@ -33,8 +38,10 @@ type node struct {
 	// turn is that of the target which a future node succeeds.
 	turn int
 	// awaited is true of a future node that is usable before that target's drain begins.
-	awaited bool
-	used    amounts
+	awaited     bool
+	used, total amounts
+	// attachLimits are by CSI driver.
+	attachLimits map[string]int
 }
 
 // NewIndex prepares a snapshot for predictions.
@@ -42,6 +49,13 @@ func NewIndex(s *facts.Snapshot) *Index {
 	x := &Index{
 		Snapshot: s, byName: map[string]*node{}, workloads: map[string]*facts.Workload{}, volumes: map[string]*corev1.PersistentVolume{},
 		budgets: map[string][]*budget{}, podsIn: map[string][]*corev1.Pod{}, podsAt: map[string][]*corev1.Pod{}, shapes: map[*corev1.Pod]*shape{},
+		owned: map[string][]*corev1.Pod{}, quotas: map[string][]*facts.Quota{}, aversions: map[string][]aversion{},
+		selections: map[podSelection][]*corev1.Pod{}, budgetsByPod: map[*corev1.Pod][]*budget{},
+	}
+	for i, quota := range s.Quotas {
+		for _, namespace := range quota.Namespaces {
+			x.quotas[namespace] = append(x.quotas[namespace], &s.Quotas[i])
+		}
 	}
 	for i, workload := range s.Workloads {
 		x.workloads[workload.UID] = &s.Workloads[i]
@@ -55,7 +69,7 @@ func NewIndex(s *facts.Snapshot) *Index {
 		x.budgets[pdb.Namespace] = append(x.budgets[pdb.Namespace], &budget{PodDisruptionBudget: pdb, selector: Selector(pdb.Spec.Selector)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-		n := &node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name})}
+		n := &node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
 		x.present, x.byName[name] = append(x.present, n), n
 	}
 	for _, pod := range s.Pods {
@@ -66,17 +80,21 @@ func NewIndex(s *facts.Snapshot) *Index {
 
 func (x *Index) addPod(pod *corev1.Pod) {
 	x.podsIn[pod.Namespace] = append(x.podsIn[pod.Namespace], pod)
+	if owner := ownerUID(pod); owner != "" && Live(pod) {
+		x.owned[owner] = append(x.owned[owner], pod)
+	}
+	for _, term := range antiAffinity(pod) {
+		for _, namespace := range namespacesOf(pod, term) {
+			x.aversions[namespace] = append(x.aversions[namespace], aversion{pod, Selector(term.LabelSelector), term.TopologyKey})
+		}
+	}
 	n := x.byName[pod.Spec.NodeName]
 	if n == nil {
 		return
 	}
 	x.podsAt[n.Name] = append(x.podsAt[n.Name], pod)
-	if !Live(pod) {
-		return
-	}
-	n.pods = append(n.pods, pod)
-	if len(antiAffinity(pod)) > 0 {
-		x.antiAffinityPods = append(x.antiAffinityPods, pod)
+	if Live(pod) {
+		n.pods = append(n.pods, pod)
 	}
 }
 

@@ -16,6 +16,8 @@ type ledger struct {
 	healthy, desired int
 	// shortfall says why the count will not recover; unsure, why that is not known.
 	shortfall, unsure string
+	// refilled is true once a pod has started while the count allowed no eviction.
+	refilled bool
 }
 
 // allows repeats the eviction API's decision.
@@ -108,8 +110,8 @@ func (r *run) expect(pod *corev1.Pod, l *ledger, live map[string]int) {
 }
 
 func (r *run) eachLedger(pod *corev1.Pod, change func(*ledger)) {
-	for b, l := range r.ledgers {
-		if b.Namespace == pod.Namespace && slices.Contains(r.members(b), pod) {
+	for _, b := range r.budgetsOf(pod) {
+		if l := r.ledgers[b]; l != nil {
 			change(l)
 		}
 	}

@@ -69,31 +69,14 @@ func refuseIf(refused bool, reason string) string {
 // count tallies matching pods by topology domain. The namespace "" is all of them.
 func (r *run) count(namespaces []string, selector labels.Selector, key string, eligible func(*node) bool) map[string]int {
 	counts := map[string]int{}
-	tally := func(pod *corev1.Pod, n *node) {
-		if n == nil || !selector.Matches(labels.Set(pod.Labels)) {
-			return
-		}
-		if eligible != nil && !eligible(n) {
-			return
-		}
-		if value, labelled := n.Labels[key]; labelled {
+	tally := func(n *node) {
+		if value, labelled := n.Labels[key]; labelled && (eligible == nil || eligible(n)) {
 			counts[value]++
 		}
 	}
 	for _, namespace := range namespaces {
-		pods := r.podsIn[namespace]
-		if namespace == "" {
-			pods = r.Pods
-		}
-		for _, pod := range pods {
-			if Live(pod) && !r.evicted[pod] {
-				tally(pod, r.byName[pod.Spec.NodeName])
-			}
-		}
-		for _, p := range r.placed {
-			if namespace == "" || p.pod.Namespace == namespace {
-				tally(p.pod, p.node)
-			}
+		for _, pod := range r.matching(namespace, selector) {
+			r.eachPlace(pod, tally)
 		}
 	}
 	return counts
@@ -103,20 +86,17 @@ func (r *run) count(namespaces []string, selector labels.Selector, key string, e
 func (r *run) existingAntiAffinity(pod *corev1.Pod) rule {
 	type domain struct{ key, value string }
 	closed := map[domain]bool{}
-	note := func(other *corev1.Pod, n *node) {
-		for _, term := range antiAffinity(other) {
-			if value, labelled := n.Labels[term.TopologyKey]; labelled && termMatches(other, term, pod) {
-				closed[domain{term.TopologyKey, value}] = true
+	for _, namespace := range []string{pod.Namespace, ""} {
+		for _, a := range r.aversions[namespace] {
+			if !a.selector.Matches(labels.Set(pod.Labels)) {
+				continue
 			}
+			r.eachPlace(a.of, func(n *node) {
+				if value, labelled := n.Labels[a.topologyKey]; labelled {
+					closed[domain{a.topologyKey, value}] = true
+				}
+			})
 		}
-	}
-	for _, other := range r.antiAffinityPods {
-		if !r.evicted[other] {
-			note(other, r.byName[other.Spec.NodeName])
-		}
-	}
-	for _, p := range r.placed {
-		note(p.pod, p.node)
 	}
 	return func(n *node) string {
 		for key, value := range n.Labels {

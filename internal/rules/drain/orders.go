@@ -16,6 +16,8 @@ const (
 	mostEvictions = 8000
 )
 
+const dependsOnOrder = "it depends on the order of evictions, and on where and how successors start; at worst "
+
 // runs plays the drain through in as many orders as it calls for.
 func (w *world) runs() iter.Seq[*run] {
 	return func(yield func(*run) bool) {
@@ -70,7 +72,7 @@ func (w *world) reconcile(runs []*run) []Hold {
 		for _, h := range r.holds {
 			blocked := blockedInEvery(h.Machine)
 			if h.Wait == Forever && !blocked {
-				h.Wait, h.Why = Uncertain, "it depends on the order of evictions, and on where and how successors start; at worst "+h.Why
+				h.Wait, h.Why = Uncertain, dependsOnOrder+h.Why
 			}
 			if i == 0 || !blocked {
 				holds = keepLongest(holds, h)

@@ -20,6 +20,9 @@ import (
 // enoughCandidates ends the search early on a large cluster, as the scheduler does.
 const enoughCandidates = 16
 
+// attachments, before a CSI driver's name, is the resource that its volumes use up on a node.
+const attachments corev1.ResourceName = "room for volumes of "
+
 // amounts are resources in thousandths.
 type amounts map[corev1.ResourceName]int64
 
@@ -41,6 +44,11 @@ func (w *world) shape(pod *corev1.Pod) *shape {
 		for name, quantity := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
 			requests[name] = quantity.MilliValue()
 		}
+		for _, claim := range Claims(pod) {
+			if pv := w.volumes[pod.Namespace+"/"+claim]; pv != nil && pv.Spec.CSI != nil && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) {
+				requests[attachments+corev1.ResourceName(pv.Spec.CSI.Driver)] += 1000
+			}
+		}
 		w.shapes[pod] = &shape{requests, nodeaffinity.GetRequiredNodeAffinity(pod)}
 	}
 	return w.shapes[pod]
@@ -60,7 +68,7 @@ func (r *run) place(pod *corev1.Pod) verdict {
 	case len(found.fitting) == 0 && r.wantNodes(pod, found.refusals), !known && len(found.fitting)+len(found.preemptible) > 0:
 		return verdict{Unplaceable, r.unreadReason()}
 	case len(found.fitting) > 0:
-		return r.take(pod, r.choose(found.fitting))
+		return r.take(pod, r.choose(pod, found.fitting))
 	case len(found.preemptible) > 0:
 		return r.preempt(pod, found.preemptible)
 	case found.fitsOwnNode:
@@ -83,9 +91,14 @@ type candidates struct {
 // filter is the scheduler's step of that name, over the nodes whose pods were read.
 func (r *run) filter(pod *corev1.Pod, neighbours rule) candidates {
 	found := candidates{refusals: map[string]int{}}
-	for _, n := range r.known {
+	from := r.searchFrom
+	for i := range r.known {
 		if len(found.fitting) == enoughCandidates {
 			break
+		}
+		n := r.known[(from+i)%len(r.known)]
+		if r.intent.Upgrade { // or the first nodes would take every pod
+			r.searchFrom = from + i + 1
 		}
 		closed := r.closed(n)
 		closedToIt := closed && n.Name != pod.Spec.NodeName
@@ -132,14 +145,16 @@ func (r *run) wantNodes(pod *corev1.Pod, refusals map[string]int) bool {
 }
 
 // choose takes the emptiest node, like the default scheduler, or in some runs any node.
-func (r *run) choose(nodes []*node) *node {
+func (r *run) choose(pod *corev1.Pod, nodes []*node) *node {
+	if r.intent.Upgrade {
+		nodes = r.preferred(pod, nodes)
+	}
 	if r.coinToss() {
 		return nodes[r.random.IntN(len(nodes))]
 	}
 	load := func(n *node) (share int64) {
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			total := n.Status.Allocatable[name]
-			share += (r.used(n)[name] + r.taken[n][name]) / max(total.MilliValue()/1000, 1)
+			share += (r.used(n)[name] + r.taken[n][name]) / max(n.offers()[name]/1000, 1)
 		}
 		return share
 	}
@@ -147,11 +162,7 @@ func (r *run) choose(nodes []*node) *node {
 }
 
 func (r *run) take(pod *corev1.Pod, n *node) verdict {
-	if r.taken[n] == nil {
-		r.taken[n] = amounts{}
-	}
-	r.taken[n].add(r.shape(pod).requests)
-	r.placed = append(r.placed, placement{pod, n})
+	r.put(pod, n)
 	if n.future && !n.awaited {
 		return verdict{fate: AwaitsNode}
 	}
@@ -176,7 +187,7 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 
 // refusal says why a node cannot take a pod, whatever else runs there.
 func (r *run) refusal(pod *corev1.Pod, n *node) string {
-	if r.closed(n) && !ToleratesCordon(pod) {
+	if (r.closed(n) || r.away[n]) && !ToleratesCordon(pod) {
 		return "cordoned"
 	}
 	refusal, done := r.refusals[placement{pod, n}]
@@ -230,6 +241,19 @@ func untolerated(pod *corev1.Pod, taints []corev1.Taint) string {
 	return taint.Key
 }
 
+func (n *node) offers() amounts {
+	if n.total == nil {
+		n.total = amounts{}
+		for name, quantity := range n.Status.Allocatable {
+			n.total[name] = quantity.MilliValue()
+		}
+		for driver, limit := range n.attachLimits {
+			n.total[attachments+corev1.ResourceName(driver)] = 1000 * int64(limit)
+		}
+	}
+	return n.total
+}
+
 func (w *world) used(n *node) amounts {
 	if n.used == nil {
 		n.used = amounts{}
@@ -247,8 +271,11 @@ func (r *run) lack(pod *corev1.Pod, n *node) string {
 	}
 	short := corev1.ResourceName("")
 	for name, amount := range r.shape(pod).requests {
-		total := n.Status.Allocatable[name]
-		free := total.MilliValue() - r.used(n)[name] - r.taken[n][name]
+		total, bounded := n.offers()[name]
+		if !bounded && strings.HasPrefix(string(name), string(attachments)) {
+			continue
+		}
+		free := total - r.used(n)[name] - r.taken[n][name]
 		sortsFirst := short == "" || name < short
 		if amount > 0 && amount > free && sortsFirst {
 			short = name
@@ -258,17 +285,6 @@ func (r *run) lack(pod *corev1.Pod, n *node) string {
 		return "short of " + string(short)
 	}
 	return ""
-}
-
-// podsOn returns what runs on a node at this point of the run.
-func (r *run) podsOn(n *node) []*corev1.Pod {
-	pods := slices.DeleteFunc(slices.Clone(n.pods), func(pod *corev1.Pod) bool { return r.evicted[pod] })
-	for _, p := range r.placed {
-		if p.node == n {
-			pods = append(pods, p.pod)
-		}
-	}
-	return pods
 }
 
 func summarize(refusals map[string]int) string {

@@ -24,6 +24,7 @@ const (
 	AwaitsNode             // its successor fits only on a node that is yet to come
 	Returns                // its successor lands on the leaving node again
 	NoRoom
+	OverQuota   // the API server would not create its successor
 	Unplaceable // placing it takes something that is not modelled or was not read
 )
 
@@ -87,7 +88,11 @@ func (x *Index) Predict(intent model.Intent, moved ...*corev1.Pod) *Prediction {
 // Needs returns pods that Predict would miss in this snapshot. Read them, and ask again.
 func Needs(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
 	w := NewIndex(s).newWorld(intent)
-	for range w.runs() {
+	for r := range w.runs() {
+		// Any pod at all may keep a successor out of its zone, so a budget that waits for one takes them all.
+		if r.awaitedSuccessor && len(w.needs()) == 0 {
+			w.have(facts.PodQuery{})
+		}
 		if len(w.needs()) > 0 {
 			break
 		}
@@ -133,6 +138,9 @@ func (p *Prediction) Fixes(owner *operator.Operator, pdb *policyv1.PodDisruption
 func (p *Prediction) HasRoomForAnother(pod *corev1.Pod) bool {
 	r := p.world.newRun()
 	r.turn = r.turns()
+	if v, admitted := r.admit(pod); !admitted && v.fate == OverQuota {
+		return false
+	}
 	fate := r.place(pod).fate
 	return fate != NoRoom && fate != Returns
 }
@@ -165,6 +173,17 @@ type Room struct{ run *run }
 
 // NewRoom begins with no pod placed.
 func (p *Prediction) NewRoom() Room { return Room{p.world.newRun()} }
+
+// Admit charges one more pod like this one to its quotas. It says why they are seen not to allow it; empty otherwise.
+func (r Room) Admit(pod *corev1.Pod) string {
+	if v, admitted := r.run.admit(pod); !admitted && v.fate == OverQuota {
+		return v.reason
+	}
+	return ""
+}
+
+// Release gives back what Admit has charged, once the old pod has gone.
+func (r Room) Release(pod *corev1.Pod) { r.run.charge(pod, -1) }
 
 // Take places one more pod like this one, before a Machine's drain. It says why that is seen to fit nowhere; empty otherwise.
 // Nodes that are yet to come count only for a replace, which waits for them.

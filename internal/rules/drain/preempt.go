@@ -44,28 +44,13 @@ func (r *run) harm(pod *corev1.Pod) (harm int) {
 
 func (r *run) fitsWithout(pod *corev1.Pod, n *node, others []*corev1.Pod) bool {
 	trial := *r
-	trial.evicted, trial.placed = maps.Clone(r.evicted), slices.Clone(r.placed)
-	trial.taken = map[*node]amounts{n: maps.Clone(r.taken[n])}
+	trial.absent, trial.taken = map[placement]bool{}, map[*node]amounts{n: maps.Clone(r.taken[n])}
 	for _, other := range others {
-		trial.remove(other, n)
+		trial.absent[placement{other, n}] = true
+		trial.occupy(other, n, -1)
 	}
 	neighbours, _ := trial.neighbourRules(pod)
 	return neighbours(n) == "" && trial.lack(pod, n) == ""
-}
-
-// remove takes a pod, or the successor that stands for it, off a node.
-func (r *run) remove(pod *corev1.Pod, n *node) {
-	if i := slices.Index(r.placed, placement{pod, n}); i >= 0 {
-		r.placed = slices.Delete(r.placed, i, i+1)
-	} else {
-		r.evicted[pod] = true
-	}
-	if r.taken[n] == nil {
-		r.taken[n] = amounts{}
-	}
-	for name, amount := range r.shape(pod).requests {
-		r.taken[n][name] -= amount
-	}
 }
 
 // preempt makes room on one of these nodes. The scheduler asks no budget, so the victims' may be left short.
@@ -74,7 +59,7 @@ func (r *run) preempt(pod *corev1.Pod, nodes []*node) verdict {
 	for _, victim := range r.victims(pod, n) {
 		r.stop(victim, n)
 		if ownerKind(victim) != "" && !OfDaemonSet(victim) {
-			r.arrivals = append(r.arrivals, &arrival{pod: victim, displaced: r.displacedAs(victim), broken: r.broken(victim)})
+			r.arrivals = append(r.arrivals, &arrival{pod: victim, displaced: r.displacedAs(victim), uncreated: true, broken: r.broken(victim)})
 		}
 	}
 	r.refused = true // so that other orders are tried

@@ -22,10 +22,14 @@ type run struct {
 	evicted  map[*corev1.Pod]bool
 	// recovered holds the pods that have become ready, or whose successors have.
 	recovered map[*corev1.Pod]bool
-	placed    []placement
-	taken     map[*node]amounts
-	fates     map[*Displaced]verdict
-	holds     []Hold
+	// places and guests both hold where the successors are; absent, what a trial of preemption leaves out.
+	places  map[*corev1.Pod][]*node
+	guests  map[*node][]*corev1.Pod
+	absent  map[placement]bool
+	charged map[*facts.Quota]amounts
+	taken   map[*node]amounts
+	fates   map[*Displaced]verdict
+	holds   []Hold
 	// gone holds the nodes that are drained, and so deleted.
 	gone map[string]bool
 	// refused is true once an eviction has had to wait.
@@ -34,6 +38,15 @@ type run struct {
 	schedulesAtOnce bool
 	// crowded is true once a pod has found no free room.
 	crowded bool
+	// awaitedSuccessor is true once a budget has let a pod go only after another's successor had started.
+	awaitedSuccessor bool
+
+	// Only an update has nodes that are away for a time, hidden until they join or once they have gone, or shunned until their turn.
+	away, hidden, shunned map[*node]bool
+	// searchFrom is where the next search for a node begins.
+	searchFrom int
+	// mended holds the failing pods whose successors have been seen to work.
+	mended map[*corev1.Pod]bool
 }
 
 type placement struct {
@@ -49,7 +62,8 @@ type verdict struct {
 func (w *world) newRun() *run {
 	return &run{
 		world: w, ledgers: map[*budget]*ledger{}, evicted: map[*corev1.Pod]bool{}, recovered: map[*corev1.Pod]bool{}, gone: map[string]bool{},
-		taken: map[*node]amounts{}, fates: map[*Displaced]verdict{},
+		taken: map[*node]amounts{}, fates: map[*Displaced]verdict{}, mended: map[*corev1.Pod]bool{},
+		places: map[*corev1.Pod][]*node{}, guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]amounts{},
 	}
 }
 
@@ -139,6 +153,8 @@ func (r *run) stop(pod *corev1.Pod, n *node) {
 		r.cancelStart(pod)
 	}
 	r.remove(pod, n)
+	r.charge(pod, -1)
+	r.mended[pod] = r.mended[pod] || r.recovered[pod]
 	delete(r.recovered, pod)
 }
 
@@ -167,6 +183,7 @@ func (r *run) permit(d *Displaced) bool {
 	l := r.ledgers[r.budget(pdb)]
 	switch {
 	case l.allows(pdb, r.isUp(d.Pod)):
+		r.awaitedSuccessor = r.awaitedSuccessor || l.refilled
 		if r.wait > Brief {
 			r.hold(d, r.wait, cmp.Or(l.unsure, l.shortfall))
 		}
@@ -181,7 +198,8 @@ func (r *run) permit(d *Displaced) bool {
 }
 
 func (r *run) hold(d *Displaced, wait Wait, why string) {
-	if d.guest && wait < Uncertain {
+	routineInUpdate := r.intent.Upgrade && wait < ForOperator
+	if d.guest && wait < Uncertain || routineInUpdate {
 		return
 	}
 	r.holds = keepLongest(r.holds, Hold{Displaced: d, Budget: d.Budgets[0], Wait: wait, Why: why})

@@ -33,7 +33,7 @@ func (r *run) spreadRule(pod *corev1.Pod, spread corev1.TopologySpreadConstraint
 			}
 		}
 		if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-			return !r.closed(n) && untolerated(pod, n.Spec.Taints) == ""
+			return !r.closed(n) && !r.away[n] && untolerated(pod, n.Spec.Taints) == ""
 		}
 		return true
 	}

@@ -1,7 +1,10 @@
 package drain
 
 import (
+	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
@@ -19,6 +22,9 @@ func (w *world) turnOf(m *facts.Machine) int {
 
 // isThere is false of a node that is yet to come, at this point of the run.
 func (r *run) isThere(n *node) bool {
+	if r.hidden[n] {
+		return false
+	}
 	if !n.future || n.turn < r.turn {
 		return true
 	}
@@ -56,20 +62,22 @@ func (r *run) closed(n *node) bool {
 // openTurn queues what the Machines of this turn hold by now: earlier drains have brought some pods, and preempted others.
 func (r *run) openTurn() {
 	r.queue = slices.DeleteFunc(r.queue, func(d *Displaced) bool { return r.evicted[d.Pod] && !d.guest })
-	for _, p := range r.placed {
-		if m := r.leaving[p.node.Name]; m != nil && r.turnOf(m) == r.turn && Drains(m, r.intent) {
-			r.queueGuest(p, m)
+	for _, name := range slices.Sorted(maps.Keys(r.leaving)) {
+		if m := r.leaving[name]; r.turnOf(m) == r.turn && Drains(m, r.intent) {
+			for _, pod := range r.guests[r.byName[name]] {
+				r.queueGuest(pod, m)
+			}
 		}
 	}
 }
 
-func (r *run) queueGuest(p placement, m *facts.Machine) {
-	rule := ruleFor(m, p.pod)
+func (r *run) queueGuest(pod *corev1.Pod, m *facts.Machine) {
+	rule := ruleFor(m, pod)
 	if rule.Action == facts.DrainSkip || rule.Action == facts.DrainAwait {
 		return
 	}
-	guest := &Displaced{Pod: p.pod, Machine: m, order: rule.Order, guest: true}
-	for _, b := range r.budgetsOf(p.pod) {
+	guest := &Displaced{Pod: pod, Machine: m, order: rule.Order, guest: true}
+	for _, b := range r.budgetsOf(pod) {
 		r.open(b)
 		guest.Budgets = append(guest.Budgets, b.PodDisruptionBudget)
 	}

@@ -15,6 +15,25 @@ func StandIn(node *corev1.Node) *facts.Machine {
 	return &facts.Machine{Ref: model.NodeRef(node.Name), Node: node.Name, Created: node.CreationTimestamp.Time}
 }
 
+// WithoutMachine returns the Nodes that none of these Machines runs, and no Machine of another API.
+func WithoutMachine(s *facts.Snapshot) []*corev1.Node {
+	claimed := map[string]bool{}
+	for _, m := range s.Machines {
+		claimed[m.Node] = true
+		if node := Unlinked(s, m); node != nil {
+			claimed[node.Name] = true
+		}
+	}
+	var all []*corev1.Node
+	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+		_, managed := s.NodeManagers[name]
+		if ofTwin := managed && Manager(s.Nodes[name]) == ""; !claimed[name] && !ofTwin {
+			all = append(all, s.Nodes[name])
+		}
+	}
+	return all
+}
+
 // Former is the Machine that a Node says it belongs to, as this API writes it; empty if it names none.
 func Former(s *facts.Snapshot, node *corev1.Node) string {
 	if len(s.Machines) == 0 {

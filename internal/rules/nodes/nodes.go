@@ -88,16 +88,6 @@ func Updating(node *corev1.Node) bool {
 	return rebooting || node.Annotations["machineconfiguration.openshift.io/state"] == "Working"
 }
 
-// CordonedAt is zero for a Node that is not cordoned, or that does not say since when.
-func CordonedAt(node *corev1.Node) time.Time {
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == corev1.TaintNodeUnschedulable && taint.TimeAdded != nil {
-			return taint.TimeAdded.Time
-		}
-	}
-	return time.Time{}
-}
-
 // Complaint is the kubelet's own word on why its node is not ready.
 func Complaint(node *corev1.Node) string {
 	if c := readiness(node); c.Status == corev1.ConditionFalse {

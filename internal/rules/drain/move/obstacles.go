@@ -34,6 +34,11 @@ func (m *Move) judge(index *drain.Index, p *drain.Prediction, room drain.Room) {
 		if m.Obstacle != "" {
 			return
 		}
+		if reason := room.Admit(pod); reason != "" {
+			m.Obstacle = reason + " for one more pod; raise it, and it can"
+			return
+		}
+		room.Release(pod)
 		if reason := room.Take(pod, m.Machine); reason != "" {
 			m.Obstacle = "no other node has room for one more pod (" + reason + ")"
 		}

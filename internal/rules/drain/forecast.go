@@ -1,0 +1,146 @@
+package drain
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+)
+
+// An update is a race too. Small clusters, where one pod's place decides, get the most orders.
+const (
+	fewestUpdates, mostUpdates = 2, 48
+	updatePods                 = 20000
+	// mostPending bounds the unscheduled pods without a budget, each of which is tried again at every step.
+	mostPending = 20
+	// spareNodes is how many an autoscaler is trusted to add to each set.
+	spareNodes = 2
+)
+
+// Outcome is the forecast for one Roll.
+type Outcome struct {
+	// Holds are in the order in which they are met, one for each budget. With two Budgets, a pod is held by their overlap.
+	Holds []Hold
+	// Dark holds a pod of each workload that is left without a ready one in every order; Lost, the pods that nothing recreates.
+	Dark, Lost []*Displaced
+}
+
+// Forecast plays these pools' updates side by side. Its Prediction is only for remedies.
+// restored are the Nodes as they will be after their turn, where that differs.
+func Forecast(s *facts.Snapshot, rolls []*Roll, restored map[string]*corev1.Node) ([]Outcome, *Prediction) {
+	after := *s
+	after.Nodes = maps.Clone(s.Nodes)
+	maps.Copy(after.Nodes, restored)
+	w := NewIndex(&after).newWorld(model.Intent{Upgrade: true})
+	successors := w.addSuccessors(rolls)
+	var updates []*update
+	for seed := range min(max(updatePods/max(len(s.Pods), 1), fewestUpdates), mostUpdates) {
+		u := w.newUpdate(seed, rolls, successors)
+		for name := range restored {
+			u.away[w.byName[name]] = true
+		}
+		u.play()
+		updates = append(updates, u)
+	}
+	var outcomes []Outcome
+	for _, roll := range rolls {
+		outcomes = append(outcomes, outcomeOf(roll, updates))
+	}
+	return outcomes, &Prediction{world: w}
+}
+
+// addSuccessors makes a node like each one that is replaced.
+func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
+	successors := map[*Roll][]*node{}
+	for _, roll := range rolls {
+		for _, m := range roll.Members {
+			if roll.Replaces {
+				n := w.addFutureNode(m, w.Set(m.Owner), m.Instance.Zone)
+				n.turn = -1
+				w.known, successors[roll] = append(w.known, n), append(successors[roll], n)
+			}
+		}
+	}
+	return successors
+}
+
+func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
+	u := &update{run: w.newRun(), lifted: map[*budget]bool{}, dark: map[*facts.Workload]*Displaced{}}
+	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
+	if seed > 0 {
+		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
+	}
+	for _, roll := range rolls {
+		u.pools = append(u.pools, &progress{Roll: roll, waiting: roll.Members, successors: successors[roll]})
+		for _, n := range successors[roll] {
+			u.hidden[n] = true
+		}
+		for _, m := range roll.Members {
+			u.shunned[w.byName[m.Node]] = roll.Steers
+		}
+	}
+	for _, d := range w.displaced { // of the Machines that are deleting
+		if Live(d.Pod) && !d.Awaited {
+			u.queue = append(u.queue, new(*d))
+		}
+	}
+	for _, pdb := range w.Budgets {
+		u.open(w.budget(pdb))
+	}
+	pending := 0
+	for _, pod := range w.Pods {
+		if pod.Spec.NodeName == "" && Live(pod) && len(w.budgetsOf(pod)) == 0 && pending < mostPending {
+			u.arrivals, pending = append(u.arrivals, &arrival{pod: pod}), pending+1
+		}
+	}
+	return u
+}
+
+// outcomeOf calls a pool blocked only if it is in every order.
+func outcomeOf(roll *Roll, updates []*update) Outcome {
+	members := map[*facts.Machine]bool{}
+	for _, m := range roll.Members {
+		members[m] = true
+	}
+	blocks := func(h Hold) bool { return h.Wait == Forever && members[h.Machine] }
+	blocked := !slices.ContainsFunc(updates, func(u *update) bool { return !slices.ContainsFunc(u.holds, blocks) })
+	var o Outcome
+	for i, u := range updates {
+		for _, h := range u.holds {
+			if h.Wait == Forever && (!blocked || i > 0) {
+				h.Wait, h.Why = Uncertain, dependsOnOrder+h.Why
+			}
+			if members[h.Machine] && (i == 0 || !blocked) {
+				o.Holds = keepLongestOfBudget(o.Holds, h)
+			}
+		}
+	}
+	for workload, d := range updates[0].dark {
+		if members[d.Machine] && !slices.ContainsFunc(updates, func(u *update) bool { return u.dark[workload] == nil }) {
+			o.Dark = append(o.Dark, d)
+		}
+	}
+	slices.SortFunc(o.Dark, byName)
+	o.Lost = slices.DeleteFunc(slices.Clone(updates[0].lost), func(d *Displaced) bool { return !members[d.Machine] })
+	return o
+}
+
+func byName(a, b *Displaced) int {
+	return strings.Compare(a.Pod.Namespace+"/"+a.Pod.Name, b.Pod.Namespace+"/"+b.Pod.Name)
+}
+
+func keepLongestOfBudget(holds []Hold, h Hold) []Hold {
+	i := slices.IndexFunc(holds, func(other Hold) bool { return other.Budget == h.Budget })
+	if i < 0 {
+		return append(holds, h)
+	}
+	if h.Wait > holds[i].Wait {
+		holds[i] = h
+	}
+	return holds
+}

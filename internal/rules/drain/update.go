@@ -1,0 +1,242 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+)
+
+// Roll is how one pool goes through its Nodes.
+type Roll struct {
+	// Members are in the order in which they go. Begun counts the first, which are under way.
+	Members []*facts.Machine
+	Begun   int
+	// AtOnce is how many may be unavailable.
+	AtOnce int
+	// Unavailable names the Nodes that count as such until their turn.
+	Unavailable []string
+	// Replaces is true if each Node goes for good, and Surge new ones may come ahead of that. Otherwise each comes back.
+	Replaces bool
+	Surge    int
+	// Steers is true if the Nodes that wait have a taint that pods prefer to avoid.
+	Steers bool
+	// Later is true if it begins once the other pools have ended.
+	Later bool
+}
+
+// progress is where one Roll stands in a run.
+type progress struct {
+	*Roll
+	waiting, draining []*facts.Machine
+	// successors are yet to be asked for; booting ones are, and joined counts those that are ready.
+	successors, booting []*node
+	joined              int
+}
+
+func (p *progress) ended() bool { return len(p.waiting)+len(p.draining) == 0 }
+
+// update is a run through several pools, side by side.
+type update struct {
+	*run
+	pools []*progress
+	// lifted holds the budgets that have blocked, and are taken to have been mended since.
+	lifted map[*budget]bool
+	// dark holds, by workload, a pod whose eviction has left none ready; lost, the pods that nothing recreates.
+	dark map[*facts.Workload]*Displaced
+	lost []*Displaced
+}
+
+// play goes on past each blocker, as if a person had removed it.
+func (u *update) play() {
+	for {
+		u.begin()
+		switch {
+		case u.coinToss() && u.coinToss() && u.moveOn(): // a node may be quicker than a pod
+		case u.evictAndWatch(), u.arrive(), u.moveOn():
+		case len(u.queue) == 0:
+			return
+		case !u.outwait():
+			u.getPast()
+		}
+	}
+}
+
+// begin starts on as many Nodes as each pool allows now.
+func (u *update) begin() {
+	earlierEnded := !slices.ContainsFunc(u.pools, func(p *progress) bool { return !p.Later && !p.ended() })
+	for _, p := range u.pools {
+		if p.Later && !earlierEnded {
+			continue
+		}
+		for len(p.successors) > 0 && len(p.waiting)+len(p.draining)+len(p.booting)+p.joined < len(p.Members)+p.Surge {
+			p.booting, p.successors = append(p.booting, p.successors[0]), p.successors[1:]
+		}
+		for len(p.waiting) > 0 && p.allowsAnother() {
+			u.cordon(p, p.waiting[0])
+		}
+	}
+}
+
+func (p *progress) allowsAnother() bool {
+	if begun := len(p.Members) - len(p.waiting); begun < p.Begun {
+		return true
+	}
+	if p.Replaces {
+		return len(p.waiting)+p.joined > len(p.Members)-p.AtOnce
+	}
+	unavailable := len(p.draining)
+	for _, name := range p.Unavailable {
+		if slices.ContainsFunc(p.waiting, func(m *facts.Machine) bool { return m.Node == name }) {
+			unavailable++
+		}
+	}
+	// One that is halted is played on, for the blockers behind that.
+	return unavailable < p.AtOnce || len(p.draining) == 0
+}
+
+func (u *update) cordon(p *progress, m *facts.Machine) {
+	n := u.byName[m.Node]
+	p.waiting, p.draining = p.waiting[1:], append(p.draining, m)
+	u.away[n] = true
+	delete(u.shunned, n)
+	u.queue = append(u.queue, u.toEvict(m, n)...)
+}
+
+// toEvict returns what is on a node by now, in some order.
+func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
+	var all []*Displaced
+	for _, pod := range u.podsOn(n) {
+		rule := ruleFor(m, pod)
+		if rule.Action != facts.DrainEvict {
+			continue
+		}
+		d := &Displaced{Pod: pod, Machine: m, order: rule.Order}
+		hasStarted := pod.Status.Phase != corev1.PodPending || u.recovered[pod]
+		for _, b := range u.budgetsOf(pod) {
+			if hasStarted && m.Drain.Skipped == "" && !u.lifted[b] {
+				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
+			}
+		}
+		all = append(all, d)
+	}
+	if u.random != nil {
+		u.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	}
+	return all
+}
+
+// evictAndWatch notes what one round of evictions takes down.
+func (u *update) evictAndWatch() bool {
+	before := slices.Clone(u.queue)
+	if !u.evict() {
+		return false
+	}
+	for _, d := range before {
+		if slices.Contains(u.queue, d) {
+			continue
+		}
+		workload := u.workloads[ownerUID(d.Pod)]
+		switch {
+		case ownerKind(d.Pod) == "":
+			u.lost = append(u.lost, d)
+		case workload != nil && workload.Ready > 0 && u.dark[workload] == nil && !slices.ContainsFunc(u.podsOf(workload.UID), u.isUp):
+			u.dark[workload] = d
+		}
+	}
+	return true
+}
+
+// moveOn has one drained node come back or go, or one new node join.
+func (u *update) moveOn() bool {
+	var events []func()
+	for _, p := range u.pools {
+		for _, m := range p.draining {
+			if !slices.ContainsFunc(u.queue, func(d *Displaced) bool { return d.Machine == m }) {
+				events = append(events, func() { u.finish(p, m) })
+			}
+		}
+		if len(p.booting) > 0 {
+			events = append(events, func() {
+				delete(u.hidden, p.booting[0])
+				p.booting, p.joined = p.booting[1:], p.joined+1
+			})
+		}
+	}
+	if len(events) == 0 {
+		return false
+	}
+	if u.random != nil {
+		events = events[u.random.IntN(len(events)):]
+	}
+	events[0]()
+	return true
+}
+
+func (u *update) finish(p *progress, m *facts.Machine) {
+	n := u.byName[m.Node]
+	p.draining = slices.DeleteFunc(p.draining, func(other *facts.Machine) bool { return other == m })
+	if !p.Replaces {
+		delete(u.away, n)
+		return
+	}
+	u.hidden[n], u.gone[n.Name] = true, true
+	for _, pod := range u.podsOn(n) { // those that the drain has spared, or that came back
+		u.stop(pod, n)
+		if Action(&facts.Machine{}, pod) == facts.DrainEvict {
+			u.succeed(&Displaced{Pod: pod, Machine: m})
+		}
+	}
+}
+
+// outwait lets an operator lift its budget, or else gives what is not known the benefit of the doubt.
+func (u *update) outwait() bool {
+	defer func() { u.wait = ForNode }()
+	for u.wait = ForOperator; u.wait < Forever; u.wait++ {
+		if u.evictAndWatch() {
+			return true
+		}
+	}
+	return false
+}
+
+// getPast notes what holds each pod for ever, and lifts it.
+func (u *update) getPast() {
+	for _, d := range u.queue {
+		if len(d.Budgets) == 0 || !u.hasItsTurn(d) || u.lifted[u.budget(d.Budgets[0])] {
+			continue
+		}
+		held := *d
+		u.holds = append(u.holds, Hold{Displaced: &held, Budget: d.Budgets[0], Wait: Forever, Why: u.whyForever(d)})
+		for _, pdb := range d.Budgets {
+			u.lifted[u.budget(pdb)] = true
+		}
+	}
+	for _, d := range u.queue {
+		if len(d.Budgets) > 0 && u.lifted[u.budget(d.Budgets[0])] {
+			d.Budgets = nil
+		}
+	}
+}
+
+// preferred narrows a choice of nodes as the scheduler's heavier scores do: by the taint of those that wait, and by spreading.
+func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
+	penalty := map[*node]int{}
+	for _, sibling := range r.podsOf(ownerUID(pod)) {
+		r.eachPlace(sibling, func(n *node) { penalty[n]++ })
+	}
+	const taint = 4
+	for _, n := range among {
+		if r.shunned[n] {
+			penalty[n] += taint
+		}
+	}
+	least := penalty[slices.MinFunc(among, func(a, b *node) int { return cmp.Compare(penalty[a], penalty[b]) })]
+	slack := 0
+	if r.coinToss() && r.coinToss() { // the lighter scores can outweigh one sibling
+		slack = 1
+	}
+	return slices.DeleteFunc(among, func(n *node) bool { return penalty[n] > least+slack })
+}
