@@ -3,7 +3,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: kubectl-machine-doctor}
 rules:
-- {apiGroups: [""], resources: [nodes, pods, persistentvolumes, namespaces, events], verbs: [list]}
+- {apiGroups: [""], resources: [nodes, pods, persistentvolumes, namespaces, events, resourcequotas], verbs: [list]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list]}
+- {apiGroups: [quota.openshift.io], resources: [clusterresourcequotas], verbs: [list]}
+- {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools, machineconfignodes], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [list]}
@@ -31,7 +34,10 @@ rules:
 - {apiGroups: [""], resources: [nodes], verbs: [get, watch, patch]}
 # Only for --move-first.
 - {apiGroups: [apps], resources: [deployments], verbs: [get, watch, patch]}
-- {apiGroups: [""], resources: [pods, persistentvolumes, namespaces], verbs: [watch]}
+- {apiGroups: [""], resources: [pods, persistentvolumes, namespaces, resourcequotas], verbs: [watch]}
+- {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [watch]}
+- {apiGroups: [quota.openshift.io], resources: [clusterresourcequotas], verbs: [watch]}
+- {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [watch]}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [watch]}
 - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [watch]}

@@ -39,6 +39,8 @@ type ControlPlane struct {
 	Overrides Overrides
 	// LeavesFirst is true where etcd's hook takes any deleted Machine's member out before the instance goes.
 	LeavesFirst bool
+	// SingleReplica is true of OpenShift's topology of that name.
+	SingleReplica bool
 	// Fenced is true of two members of which either carries on alone, once it has fenced the other.
 	Fenced bool
 	// External is true where etcd runs on no Node of the cluster.

@@ -21,7 +21,7 @@ func TestTrimKeepsOnlyWhatChecksRead(t *testing.T) {
 			  volumes: [{secret: {secretName: x}}, {emptyDir: {}}, {persistentVolumeClaim: {claimName: data}}]}}`,
 			`{metadata: {annotations: {kubevirt.io/domain: vm}}, spec: {nodeName: node,
 			  containers: [{name: c, args: [--namespace=ns], ports: [{hostPort: 2}]}],
-			  initContainers: [{name: i, resources: {requests: {cpu: 1}}}],
+			  initContainers: [{name: i, resources: {requests: {cpu: 1}, limits: {cpu: 2}}}],
 			  volumes: [{emptyDir: {}}, {persistentVolumeClaim: {claimName: data}}]}}`,
 		},
 		"a pod's status": {

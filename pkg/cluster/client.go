@@ -130,6 +130,9 @@ func (c *Client) settleForNodes() {
 	c.adapters, c.machineless = []adapter{newOpenShift()}, true
 }
 
+// HasMachineAPI is false of a cluster, or of files, with nothing but Nodes to examine.
+func (c *Client) HasMachineAPI() bool { return !c.machineless }
+
 // noMachines is the source of the Machines where there is no Machine API.
 type noMachines struct{ source }
 

@@ -147,6 +147,9 @@ func (a openShift) assemble(v *View, s *facts.Snapshot) {
 		s.Hosts = append(s.Hosts, host)
 	}
 	s.ControlPlane = controlPlane(v, s)
+	for _, infrastructure := range objects[*configv1.Infrastructure](v, facts.EvidenceIdentity) {
+		s.ControlPlane.SingleReplica = infrastructure.Status.ControlPlaneTopology == configv1.SingleReplicaTopologyMode
+	}
 	addControlPlaneSet(v, s)
 	addBalancers(v, read, platform)
 	if v.intent.Diagnose {

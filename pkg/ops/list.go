@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"errors"
 	"cmp"
 	"context"
 	"slices"
@@ -79,6 +80,9 @@ func (inv *inventory) addBareNodes(
 	for _, site := range inv.fleet.Sites {
 		if all[site] == nil {
 			continue
+		}
+		if reason := all[site].Unread(facts.EvidenceNodes, ""); reason != "" && !inv.operator.Cluster.HasMachineAPI() {
+			return nil, errors.New("the cluster has no Machine API, and its Nodes were not read: " + text.Clip(reason))
 		}
 		for _, node := range nodes.WithoutMachine(all[site]) {
 			if listed[node.UID] && node.UID != "" || onlyNode && node.Name != options.Node {

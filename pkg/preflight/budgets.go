@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/pools"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -31,7 +32,9 @@ var pdbBlocksDrain = &check{
 			return
 		}
 		if budgeted := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return len(d.Budgets) > 0 }); len(budgeted) > 0 {
-			s.relyOn(m, facts.EvidenceWorkloads) // they decide whether a budget recovers
+			for _, evidence := range []facts.Evidence{facts.EvidenceWorkloads, facts.EvidenceQuotas, facts.EvidenceAttachLimits} {
+				s.relyOn(m, evidence) // they decide whether a budget recovers
+			}
 		}
 		for _, hold := range s.prediction().Holds {
 			if hold.Machine != m || isRoutineHold(s.proposal, hold) {
@@ -65,10 +68,10 @@ var pdbBlocksDrain = &check{
 	},
 }
 
-// drainable returns the Machines, and what stands for each Node that has none. Nothing drains a cluster's only Node.
+// drainable returns the Machines, and what stands for each Node that has none. No update drains a single-node cluster.
 func (s *proposal) drainable() []*facts.Machine {
 	all := slices.Clone(s.Machines)
-	if len(s.Nodes) > 1 {
+	if pools.Drains(s.Snapshot) {
 		for _, node := range nodes.WithoutMachine(s.Snapshot) {
 			all = append(all, nodes.StandIn(node))
 		}
@@ -89,6 +92,9 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 	members := s.prediction().Members(pdb)
 	if len(members) == 0 {
 		s.require(nil, facts.EvidencePods)
+	}
+	if len(drain.Unguarded(s.Snapshot, members)) > 0 {
+		return
 	}
 	for _, m := range s.drainable() {
 		i := slices.IndexFunc(members, func(pod *corev1.Pod) bool {

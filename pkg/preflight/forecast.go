@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain/operator"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/pools"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -26,7 +27,6 @@ func Forecast(snapshot *facts.Snapshot, intent model.Intent) ([]model.Finding, [
 	plan := pools.Of(snapshot)
 	outcomes, prediction := drain.Forecast(snapshot, plan.Rolls(), plan.Restored)
 	var outlooks []model.PoolOutlook
-	inView := map[string]bool{}
 	for i, pool := range plan.Pools {
 		if len(intent.Pools) > 0 && !slices.Contains(intent.Pools, pool.Name) {
 			continue
@@ -34,14 +34,11 @@ func Forecast(snapshot *facts.Snapshot, intent model.Intent) ([]model.Finding, [
 		f := &forecast{scope: s, pool: pool, outcome: outcomes[i], remedies: prediction, first: len(s.findings)}
 		f.judge(unread)
 		outlooks = append(outlooks, f.outlook())
-		for _, m := range pool.Members {
-			inView[m.Node] = true
-		}
 	}
 	if len(plan.Pools) == 0 && unread != "" {
 		s.reportUnread(namespaceRef(snapshot), unread)
 	}
-	s.reportBesidePools(plan, inView)
+	s.reportSkipped(plan)
 	return worstFirst(s.findings), outlooks
 }
 
@@ -61,11 +58,7 @@ func (s *scope) whyUnforeseeable() string {
 	return ""
 }
 
-func (s *scope) reportBesidePools(plan pools.Plan, inView map[string]bool) {
-	s.check = updateStuck
-	for _, name := range slices.Sorted(maps.Keys(inView)) {
-		reportUpdate(s, s.Nodes[name])
-	}
+func (s *scope) reportSkipped(plan pools.Plan) {
 	if len(s.intent.Pools) > 0 {
 		return
 	}
@@ -105,6 +98,13 @@ func (f *forecast) judge(unread string) {
 	}
 	for _, m := range f.pool.Members {
 		f.judgePods(m)
+	}
+	for _, m := range f.pool.Members {
+		f.judgeUnderWay(m)
+	}
+	if f.pool.Updated > 0 {
+		f.report(model.Info, f.pool.Ref, "It is being updated now, so this forecast leaves out the %s done. Ask again before the next update.",
+			text.Count(f.pool.Updated, "Node"))
 	}
 	if f.pool.ByHand {
 		f.report(model.Info, f.pool.Ref, "It replaces a Machine only once you delete that, so it is forecast one Machine at a time.")
@@ -158,6 +158,20 @@ func (f *forecast) judgePods(m *facts.Machine) {
 			f.report(model.Warning, f.pool.Ref, "It waits at Node %s. Pod %s %s.", m.Node, ref.Path(), why).about(ref)
 		}
 	}
+}
+
+// judgeUnderWay does not call an update clean that is seen to be stuck, although nothing that was read holds it.
+func (f *forecast) judgeUnderWay(m *facts.Machine) {
+	if slices.Contains(f.stops, m.Node) && !nodes.UpdateOf(f.Nodes[m.Node]).Failing() {
+		return
+	}
+	stage, c := updateWait(f.proposal, f.Nodes[m.Node])
+	if c == nil {
+		return
+	}
+	severity := either(slices.Contains(f.stops, m.Node), model.Info, model.Unknown)
+	f.report(severity, f.pool.Ref, "The update of Node %s is stuck at %s now. %s", m.Node, stage, c.message).
+		about(model.NodeRef(m.Node)).offer(c.options...)
 }
 
 func (f *forecast) reportOutages() {
@@ -234,15 +248,24 @@ func pauseHealthCheck(s *facts.Snapshot, hc facts.HealthCheck, summary string) r
 func (f *forecast) outlook() model.PoolOutlook {
 	pool := f.pool
 	o := model.PoolOutlook{Pool: pool.Ref, Verdict: model.VerdictOK, Nodes: pool.Size, Updated: pool.Updated, AtOnce: pool.AtOnce + pool.Surge}
-	for severity, verdict := range []model.Verdict{model.VerdictWarning, model.VerdictUnknown, model.VerdictRefused} {
-		wanted := []model.Severity{model.Warning, model.Unknown, model.Error}[severity]
-		if slices.ContainsFunc(f.findings[f.first:], func(found model.Finding) bool { return found.Severity == wanted }) {
-			o.Verdict = verdict
-		}
+	has := func(severity model.Severity) bool {
+		return slices.ContainsFunc(f.findings[f.first:], func(found model.Finding) bool { return found.Severity == severity })
+	}
+	switch {
+	case has(model.Error):
+		o.Verdict = model.VerdictRefused
+	case has(model.Unknown):
+		o.Verdict = model.VerdictUnknown
+	case has(model.Warning):
+		o.Verdict = model.VerdictWarning
 	}
 	o.StopsAt = f.halted
 	if i := slices.IndexFunc(pool.Members, func(m *facts.Machine) bool { return slices.Contains(f.stops, m.Node) }); i >= 0 {
 		o.StopsAt = cmp.Or(f.halted, pool.Members[i].Node)
+	} else if len(f.stops) > 0 {
+		o.StopsAt = cmp.Or(f.halted, f.stops[0])
+	} else if len(pool.Leaving) > 0 && o.Verdict == model.VerdictRefused {
+		o.StopsAt = pool.Leaving[0].Node
 	}
 	return o
 }

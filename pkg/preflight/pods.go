@@ -203,7 +203,7 @@ var lastReplica = &check{
 				about(podRefs(pods)...).offer(moveInstead(s.proposal, m, pods...), addReplica)
 		}
 		if pods := podsOn(s.proposal, m, s.isRoutine); len(pods) > 0 {
-			s.report(model.Info, m.Ref, "As with any deletion, %s will restart elsewhere or wait for the successor.",
+			s.report(model.Info, m.Ref, "As with any drain, %s will restart elsewhere or wait for a node.",
 				text.Count(len(pods), "platform pod")).about(podRefs(pods)...)
 		}
 	},

@@ -30,6 +30,9 @@ var withholdings = map[facts.Evidence]func(*fixture){
 	facts.EvidenceWebhooks:        func(f *fixture) { f.Webhooks = nil },
 	facts.EvidenceVirtualMachines: func(f *fixture) { f.VirtualMachines = nil },
 	facts.EvidenceJoinRequests:    func(f *fixture) { f.JoinRequests = nil },
+	facts.EvidenceConfigPools:     func(f *fixture) { f.ConfigPools = nil },
+	facts.EvidenceAttachLimits:    func(f *fixture) { f.AttachLimits = nil },
+	facts.EvidenceQuotas:          func(f *fixture) { f.Quotas = nil },
 	facts.EvidenceDeployments:     func(f *fixture) { f.Deployments = nil },
 }
 

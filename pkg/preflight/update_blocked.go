@@ -60,7 +60,7 @@ func reportHalts(s *scope, pool *pools.Pool, severity model.Severity) {
 		s.report(severity, pool.Ref, "It starts on no Node, since %s.", text.Clip(pool.Idle)).offer(wakePool(s.Snapshot, pool))
 	}
 	for _, o := range pool.Obstacles {
-		consequence := "The pool passes it over, and so never finishes."
+		consequence := "The pool does not finish while that lasts."
 		if o.Halts {
 			consequence = fmt.Sprintf("That halts the pool, which may have %s unavailable.", text.Count(pool.AtOnce, "Node"))
 		}

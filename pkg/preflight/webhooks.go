@@ -61,7 +61,8 @@ func reportWebhook(s *scope, object model.Ref, webhook facts.EvictionWebhook, po
 		if webhook.FailsClosed {
 			outage = " While it is down, they all fail."
 		}
-		s.report(model.Info, object, "Webhook %s is asked about the eviction of %s, and may refuse.%s", webhook.Name, describePods(covered), outage).
+		s.report(either(s.intent.Upgrade, model.Warning, model.Info), object, "Webhook %s is asked about the eviction of %s, and may refuse.%s",
+			webhook.Name, describePods(covered), outage).
 			about(webhook.Configuration).about(podRefs(covered)...)
 	}
 }

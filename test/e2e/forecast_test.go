@@ -114,7 +114,7 @@ func TestLongForecastMatchesTheRealRollout(t *testing.T) {
 	t.Parallel()
 	management := sandbox.NewClusterAPI(t, capiPlanes.borrow(t), openShiftPlanes.borrowAhead(t), sandbox.WithPools(t))
 	management.AddTemplate("large")
-	forecastTrial(t, size(4, *rolls), size(4, 8), func(t *testing.T, seed int) prophecy {
+	forecastTrial(t, size(3, *rolls), size(3, 12), func(t *testing.T, seed int) prophecy {
 		c := &sandbox.ClusterAPI{Cluster: sandbox.Cluster{Plane: management.Plane, T: t}, Workload: sandbox.Cluster{Plane: management.Workload.Plane, T: t}}
 		s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 6)), namespace: fmt.Sprint("roll-", seed)}
 		pools, names := s.addDeployments(c)

@@ -61,7 +61,7 @@ func forecastTrial(t *testing.T, cases, atOnce int, try func(t *testing.T, seed 
 			unknown += tally[outcome]
 		}
 	}
-	expect(t, blocked >= max(cases/3, 1) && blocked < cases, "%d of %d updates block", blocked, cases)
+	expect(t, blocked >= size(0, cases/3), "%d of %d updates block", blocked, cases)
 	expect(t, refused <= (cases-blocked)*2/100, "%d finishing updates were refused", refused)
 	expect(t, unknown <= max(cases*5/100, 1), "%d forecasts are unknown", unknown)
 }

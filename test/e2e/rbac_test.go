@@ -124,7 +124,7 @@ func TestEachMissingRightIsNamed(t *testing.T) {
 		"nodes": "etcd-quorum", "pods": "pdb-blocks-drain", "persistentvolumes": "local-volume", "replicasets": "last-replica", "statefulsets": "last-replica",
 		"poddisruptionbudgets": "pdb-blocks-drain", "infrastructures": "foreign-cluster", "clusterversions": "foreign-cluster", "etcds": "etcd-quorum",
 		"machinesets": "operation-abandoned", "machinehealthchecks": "mhc-strategy", "controlplanemachinesets": "control-plane-replacement",
-		"events": "deletion-stuck", "pods/log": "deletion-stuck", "configmaps": "open-orphan", "leases": "controller-down",
+		"events": "deletion-stuck", "pods/log": "deletion-stuck", "configmaps": "open-orphan", "leases": "controller-down", "resourcequotas": "no-room",
 		"validatingwebhookconfigurations": "eviction-webhook", "mutatingwebhookconfigurations": "eviction-webhook", "namespaces": "eviction-webhook",
 	}
 	for _, rule := range slices.Concat(roles[0].Rules, roles[1].Rules) {
@@ -135,7 +135,8 @@ func TestEachMissingRightIsNamed(t *testing.T) {
 			shell := as(w.Cluster, "no-"+strings.ReplaceAll(resource, "/", "-"), roles, resource)
 			right := "you lack the right to " + rule.Verbs[0] + " " + resource
 			switch resource {
-			case "deployments", "baremetalhosts", "virtualmachineinstances", "certificatesigningrequests", "machineconfigurations", "credentialsrequests": // not served or not needed here
+			case "deployments", "baremetalhosts", "virtualmachineinstances", "certificatesigningrequests", "machineconfigurations", "credentialsrequests",
+				"csinodes", "clusterresourcequotas", "machineconfigpools", "machineconfignodes": // not served or not needed here
 				shell.Plugin("doctor", "--fail-on", "never").Exits(0).Never("UNKNOWN")
 			case "machines":
 				oneLine(t, shell.Plugin("doctor"), right)

@@ -70,7 +70,7 @@ func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
 }
 
 func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
-	u := &update{run: w.newRun(), lifted: map[*budget]bool{}, dark: map[*facts.Workload]*Displaced{}}
+	u := &update{run: w.newRun(), rollOf: map[*facts.Machine]*Roll{}, lifted: map[lifting]bool{}, dark: map[*facts.Workload]*Displaced{}}
 	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
@@ -81,7 +81,7 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 			u.hidden[n] = true
 		}
 		for _, m := range roll.Members {
-			u.shunned[w.byName[m.Node]] = roll.Steers
+			u.rollOf[m], u.shunned[w.byName[m.Node]] = roll, roll.Steers
 		}
 	}
 	for _, d := range w.displaced { // of the Machines that are deleting

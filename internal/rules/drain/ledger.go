@@ -3,11 +3,13 @@ package drain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 )
 
@@ -74,6 +76,14 @@ func (r *run) expectGuard(b *budget, members []*corev1.Pod) {
 	if !slices.ContainsFunc(members, isGuard) {
 		return
 	}
+	if r.intent.Upgrade || len(r.intent.Targets) > 0 && r.intent.Targets[0].IsNode() {
+		for _, node := range Unguarded(r.Snapshot, members) {
+			if n := r.byName[node]; !r.leaves(n) {
+				r.arrivals = append(r.arrivals, &arrival{pod: members[0], scheduled: true, after: ForPod, home: n})
+			}
+		}
+		return
+	}
 	guardable, joined := 0, false
 	for _, n := range r.nodes {
 		if !n.future && nodes.ControlPlane(n.Node) && nodes.Ready(n.Node) && !n.Spec.Unschedulable {
@@ -84,6 +94,21 @@ func (r *run) expectGuard(b *budget, members []*corev1.Pod) {
 	if joined && int(b.Status.ExpectedPods) < guardable {
 		r.arrivals = append(r.arrivals, &arrival{pod: members[0], scheduled: true, after: ForPod})
 	}
+}
+
+// Unguarded names the control-plane Nodes that lack one of these guard pods only since they are being updated, or have just come.
+func Unguarded(s *facts.Snapshot, guards []*corev1.Pod) []string {
+	if !slices.ContainsFunc(guards, isGuard) {
+		return nil
+	}
+	masters := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Nodes)), func(name string) bool { return !nodes.ControlPlane(s.Nodes[name]) })
+	updating := slices.ContainsFunc(masters, func(name string) bool { return nodes.UpdateOf(s.Nodes[name]).UnderWay() })
+	return slices.DeleteFunc(masters, func(name string) bool {
+		node := s.Nodes[name]
+		recent := updating || s.Time.Sub(nodes.Since(node)) < guardAllowance
+		comes := nodes.UpdateOf(node).UnderWay() || recent && nodes.Ready(node) && !node.Spec.Unschedulable
+		return !comes || slices.ContainsFunc(guards, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == name && Live(pod) })
+	})
 }
 
 // expect notes whether and how an unhealthy member of a budget will recover.

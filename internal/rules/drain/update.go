@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
@@ -42,11 +43,22 @@ func (p *progress) ended() bool { return len(p.waiting)+len(p.draining) == 0 }
 type update struct {
 	*run
 	pools []*progress
-	// lifted holds the budgets that have blocked, and are taken to have been mended since.
-	lifted map[*budget]bool
+	// rollOf is nil for a Machine that is deleting already.
+	rollOf map[*facts.Machine]*Roll
+	// lifted holds the budgets that have blocked a pool, and are taken to have been mended for it.
+	lifted map[lifting]bool
 	// dark holds, by workload, a pod whose eviction has left none ready; lost, the pods that nothing recreates.
 	dark map[*facts.Workload]*Displaced
 	lost []*Displaced
+}
+
+type lifting struct {
+	roll   *Roll
+	budget *policyv1.PodDisruptionBudget
+}
+
+func (u *update) isLifted(d *Displaced, pdb *policyv1.PodDisruptionBudget) bool {
+	return u.lifted[lifting{u.rollOf[d.Machine], pdb}]
 }
 
 // play goes on past each blocker, as if a person had removed it.
@@ -116,7 +128,7 @@ func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 		d := &Displaced{Pod: pod, Machine: m, order: rule.Order}
 		hasStarted := pod.Status.Phase != corev1.PodPending || u.recovered[pod]
 		for _, b := range u.budgetsOf(pod) {
-			if hasStarted && m.Drain.Skipped == "" && !u.lifted[b] {
+			if hasStarted && m.Drain.Skipped == "" && !u.isLifted(d, b.PodDisruptionBudget) {
 				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
 			}
 		}
@@ -205,19 +217,17 @@ func (u *update) outwait() bool {
 // getPast notes what holds each pod for ever, and lifts it.
 func (u *update) getPast() {
 	for _, d := range u.queue {
-		if len(d.Budgets) == 0 || !u.hasItsTurn(d) || u.lifted[u.budget(d.Budgets[0])] {
+		if len(d.Budgets) == 0 || !u.hasItsTurn(d) || u.isLifted(d, d.Budgets[0]) {
 			continue
 		}
 		held := *d
 		u.holds = append(u.holds, Hold{Displaced: &held, Budget: d.Budgets[0], Wait: Forever, Why: u.whyForever(d)})
 		for _, pdb := range d.Budgets {
-			u.lifted[u.budget(pdb)] = true
+			u.lifted[lifting{u.rollOf[d.Machine], pdb}] = true
 		}
 	}
 	for _, d := range u.queue {
-		if len(d.Budgets) > 0 && u.lifted[u.budget(d.Budgets[0])] {
-			d.Budgets = nil
-		}
+		d.Budgets = slices.DeleteFunc(slices.Clone(d.Budgets), func(pdb *policyv1.PodDisruptionBudget) bool { return u.isLifted(d, pdb) })
 	}
 }
 

@@ -2,6 +2,7 @@ package pools
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -66,8 +67,11 @@ func (plan *Plan) addConfigPools(s *facts.Snapshot) {
 
 func (plan *Plan) addConfigPool(s *facts.Snapshot, config *facts.ConfigPool, members []*corev1.Node) {
 	pool := &Pool{Ref: config.Ref, Size: len(members), Paused: config.Paused, Idle: config.Trouble}
-	pool.AtOnce, _ = intstr.GetScaledValueFromIntOrPercent(&config.MaxUnavailable, len(members), false) // what is invalid is 0
-	pool.AtOnce, pool.Steers, pool.Later = max(pool.AtOnce, 1), true, config.Name == "arbiter"
+	atOnce, err := intstr.GetScaledValueFromIntOrPercent(&config.MaxUnavailable, len(members), false)
+	if err != nil {
+		pool.Idle = fmt.Sprintf("its maxUnavailable, %q, is neither a number nor a percentage", config.MaxUnavailable.StrVal)
+	}
+	pool.AtOnce, pool.Steers, pool.Later = max(atOnce, 1), true, config.Name == "arbiter"
 	if config.Paused {
 		pool.Idle = "it is paused"
 	}
@@ -85,7 +89,7 @@ func (plan *Plan) addConfigPool(s *facts.Snapshot, config *facts.ConfigPool, mem
 		done := pool.Updating && isDone(node)
 		if done {
 			pool.Updated++
-		} else if len(s.Nodes) > 1 { // a single node is rebooted as it is
+		} else if Drains(s) {
 			pool.Members = append(pool.Members, nodes.StandIn(node))
 		}
 		plan.judgeAvailability(s, pool, node, done)
@@ -93,6 +97,9 @@ func (plan *Plan) addConfigPool(s *facts.Snapshot, config *facts.ConfigPool, mem
 	pool.settleObstacles(s)
 	plan.Pools = append(plan.Pools, pool)
 }
+
+// Drains is false where the operator reboots each Node as it is: beside a single master, the pods might have nowhere to go.
+func Drains(s *facts.Snapshot) bool { return len(s.Nodes) > 1 && !s.ControlPlane.SingleReplica }
 
 // inTurn puts the Nodes that are under way first, and the rest by zone and age.
 func inTurn(s *facts.Snapshot, config *facts.ConfigPool) func(a, b *corev1.Node) int {
@@ -125,7 +132,7 @@ func deletingMachineOn(s *facts.Snapshot, node *corev1.Node) *facts.Machine {
 
 func (plan *Plan) judgeAvailability(s *facts.Snapshot, pool *Pool, node *corev1.Node, done bool) {
 	update := nodes.UpdateOf(node)
-	if update.UnderWay() && len(s.Nodes) > 1 {
+	if update.UnderWay() && Drains(s) {
 		pool.Begun++
 		plan.Restored[node.Name] = restored(node)
 	}
@@ -192,7 +199,7 @@ func (pool *Pool) settleObstacles(s *facts.Snapshot) {
 	}
 	pool.Obstacles = slices.DeleteFunc(pool.Obstacles, func(o Obstacle) bool {
 		awaitsTurn := slices.Contains(pool.Unavailable, o.Node.Name)
-		getsPast := o.State == cordoned && (!awaitsTurn || updatesCordoned(s))
+		getsPast := o.State == cordoned && awaitsTurn && updatesCordoned(s)
 		return !halted && getsPast
 	})
 }
