@@ -66,6 +66,7 @@ linters:
             - "**/internal/text/**"
             - "!$test"
           allow:
+            - net/netip$
             - github.com/kubectl-machine/kubectl-machine/pkg/model$
             - github.com/kubectl-machine/kubectl-machine/internal/facts$
             - github.com/kubectl-machine/kubectl-machine/internal/record$

@@ -19,7 +19,10 @@ var insightsKinds = []struct {
 	{insightsPath(`machinesets/.+`), metav1.TypeMeta{APIVersion: "machine.openshift.io/v1beta1", Kind: "MachineSet"}},
 	{insightsPath(`config/machinehealthchecks/.+`), metav1.TypeMeta{APIVersion: "machine.openshift.io/v1beta1", Kind: "MachineHealthCheck"}},
 	{insightsPath(`config/controlplanemachinesets/.+`), metav1.TypeMeta{APIVersion: "machine.openshift.io/v1", Kind: "ControlPlaneMachineSet"}},
-	{insightsPath(`config/clusteroperator/operator\.openshift\.io/etcd/cluster`), metav1.TypeMeta{APIVersion: "operator.openshift.io/v1", Kind: "Etcd"}},
+	{
+		insightsPath(`config/clusteroperator/operator\.openshift\.io/etcd/cluster`),
+		metav1.TypeMeta{APIVersion: "operator.openshift.io/v1", Kind: "Etcd"},
+	},
 }
 
 // insightsSample matches the folders in which it keeps a few objects of a kind.

@@ -83,9 +83,10 @@ func keep[T any](items []T, wanted func(T) bool) []T {
 func trimContainers(containers []corev1.Container) []corev1.Container {
 	for i, c := range containers {
 		containers[i] = corev1.Container{
-			Name: c.Name, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits}, RestartPolicy: c.RestartPolicy,
-			Args:  keep(c.Args, func(arg string) bool { return strings.HasPrefix(arg, NamespaceFlag) }),
-			Ports: keep(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }),
+			Name: c.Name, Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits},
+			RestartPolicy: c.RestartPolicy,
+			Args:          keep(c.Args, func(arg string) bool { return strings.HasPrefix(arg, NamespaceFlag) }),
+			Ports:         keep(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 }),
 		}
 	}
 	return containers

@@ -88,7 +88,8 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		if config.API != "" {
 			wanted = []string{config.API}
 		}
-		return nil, fmt.Errorf("%s has no Machine API: it does not serve %s. Only doctor and list work without Machines", config.REST.Host, strings.Join(wanted, " or "))
+		return nil, fmt.Errorf("%s has no Machine API: it does not serve %s. Only doctor and list work without Machines",
+			config.REST.Host, strings.Join(wanted, " or "))
 	}
 	return c, nil
 }

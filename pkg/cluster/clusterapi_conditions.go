@@ -109,7 +109,9 @@ func conditionOf(machine *clusterv1.Machine, kind string) metav1.Condition {
 		return *c
 	}
 	old := oldCondition(machine, kind)
-	return metav1.Condition{Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message, LastTransitionTime: old.LastTransitionTime}
+	return metav1.Condition{
+		Status: metav1.ConditionStatus(old.Status), Reason: old.Reason, Message: old.Message, LastTransitionTime: old.LastTransitionTime,
+	}
 }
 
 // clusterAPIComplaint prefers the InfraMachine's own words to the Machine's copy of them.

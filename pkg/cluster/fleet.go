@@ -91,7 +91,8 @@ func (f *Fleet) AddBareClusters(ctx context.Context) {
 			}
 			none := c.machineListing(a, cluster.GetNamespace())
 			none.items, none.version = map[string]metav1.Object{}, listed.version
-			f.Sites = append(f.Sites, &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none, fleet: f})
+			site := &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none, fleet: f}
+			f.Sites = append(f.Sites, site)
 		}
 	}
 	if placeholder := f.Sites[0]; len(f.Sites) > 1 && placeholder.isPlaceholder() {

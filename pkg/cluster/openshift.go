@@ -64,7 +64,8 @@ func (a openShift) sets() kube.Resource {
 
 func (a openShift) resources() []kube.Resource {
 	return []kube.Resource{
-		a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts, machineConfigurations, credentialsRequests,
+		a.machines(), a.sets(), infrastructures, clusterVersions, healthChecks, controlPlaneSets, etcds, hosts,
+		machineConfigurations, credentialsRequests,
 	}
 }
 

@@ -50,7 +50,8 @@ func fillQuotas(v *View, s *facts.Snapshot) {
 		for _, each := range object.Status.Namespaces {
 			namespaces = append(namespaces, each.Namespace)
 		}
-		s.Quotas = append(s.Quotas, quota(refOf(clusterQuotas.Group, clusterQuotas.Kind, object), object.Spec.Quota, object.Status.Total, namespaces...))
+		ref := refOf(clusterQuotas.Group, clusterQuotas.Kind, object)
+		s.Quotas = append(s.Quotas, quota(ref, object.Spec.Quota, object.Status.Total, namespaces...))
 	}
 }
 

@@ -73,7 +73,9 @@ func (status anyStatus) conditions() []testimony.Condition {
 	var all []testimony.Condition
 	for _, c := range slices.Concat(status.Conditions, status.V1Beta2.Conditions, status.Deprecated.V1Beta1.Conditions) {
 		since := cmp.Or(c.LastTransitionTime, c.LastUpdateTime).Time
-		all = append(all, testimony.Condition{Type: c.Type, Status: c.Status, Severity: c.Severity, Reason: c.Reason, Message: c.Message, Since: since})
+		all = append(all, testimony.Condition{
+			Type: c.Type, Status: c.Status, Severity: c.Severity, Reason: c.Reason, Message: c.Message, Since: since,
+		})
 	}
 	return all
 }
@@ -82,7 +84,10 @@ func (status anyStatus) statements() []facts.Statement {
 	all := testimony.Of(status.conditions())
 	old := status.Deprecated.V1Beta1
 	for _, failure := range []facts.Statement{
-		{Subject: "failureMessage", Reason: cmp.Or(status.FailureReason, old.FailureReason), Message: cmp.Or(status.FailureMessage, old.FailureMessage)},
+		{
+			Subject: "failureMessage",
+			Reason:  cmp.Or(status.FailureReason, old.FailureReason), Message: cmp.Or(status.FailureMessage, old.FailureMessage),
+		},
 		{Subject: "errorMessage", Reason: cmp.Or(status.ErrorReason, status.ErrorType), Message: status.ErrorMessage},
 	} {
 		if failure.Grave = true; failure.Reason+failure.Message != "" {

@@ -1,9 +1,9 @@
 package ops
 
 import (
-	"errors"
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 

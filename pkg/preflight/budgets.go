@@ -128,7 +128,8 @@ func reportShut(s *scope, pdb *policyv1.PodDisruptionBudget) {
 		return
 	}
 	look := remedy.Safe("Find out what ails them", s.WorkloadCLI.On("describe", ailing[0]))
-	s.report(model.Warning, budgetRef(pdb), "Budget %s has allowed no eviction for more than %s, since these are not ready: %s. No drain gets past it.",
+	s.report(model.Warning, budgetRef(pdb),
+		"Budget %s has allowed no eviction for more than %s, since these are not ready: %s. No drain gets past it.",
 		budgetRef(pdb).Path(), text.Duration(longShut), paths(ailing)).about(ailing...).
 		offer(append(one(look), relaxBudget(s.Snapshot, s.prediction(), pdb, members[held])...)...)
 }

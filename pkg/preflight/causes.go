@@ -11,7 +11,9 @@ import (
 
 // explainedBy lists, for a check, those whose finding about the same Machine is the cause of its own, or says all that it does.
 var explainedBy = map[string][]string{
-	"no-node":               {deletionStuckID, "paused", "missing-reference", "missing-provider-spec", "missing-labels", "baremetal-host", "provider-error"},
+	"no-node": {
+		deletionStuckID, "paused", "missing-reference", "missing-provider-spec", "missing-labels", "baremetal-host", "provider-error",
+	},
 	"node-unlinked":         {"provider-error"},
 	"provider-error":        {"baremetal-host"},
 	"node-missing":          {"machine-failed"},

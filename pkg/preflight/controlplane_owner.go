@@ -14,7 +14,9 @@ import (
 
 // obstacleTo leaves out the ailing and the deleting Machines that go in the same run, since their owner waits only until they are gone.
 func obstacleTo(s *proposal, m *facts.Machine) *quorum.Obstacle {
-	going := slices.DeleteFunc(slices.Clone(s.targets), func(other *facts.Machine) bool { return other.Stands() && !quorum.Ailing(s.Snapshot, other) })
+	going := slices.DeleteFunc(slices.Clone(s.targets), func(other *facts.Machine) bool {
+		return other.Stands() && !quorum.Ailing(s.Snapshot, other)
+	})
 	return quorum.ObstacleTo(s.Snapshot, m, going...)
 }
 

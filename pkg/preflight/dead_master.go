@@ -68,7 +68,8 @@ func giveUpMaster(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	case succeedsAnother(s, m):
 		return deleteOption(s, "Delete "+m.Name+", so that the master which it was to succeed can get another successor", m.Ref)
 	case pair.Successor != nil:
-		return remedy.Destructive("Resume the replace of "+m.Name+"; its instance and local data go", s.CLI.OnMachine("replace", m.Ref, pair.Flags()...))
+		return remedy.Destructive("Resume the replace of "+m.Name+"; its instance and local data go",
+			s.CLI.OnMachine("replace", m.Ref, pair.Flags()...))
 	case quorum.Managed(s) && quorum.Replaced(s, m) && quorum.ObstacleTo(s, m) == nil, s.Unread(facts.EvidenceControlPlane, "") != "":
 		return remedy.Destructive("Replace "+m.Name+"; its instance and local data go", s.CLI.OnMachine("replace", m.Ref))
 	case succession.Applies(s, m) && succession.Needed(s, m):

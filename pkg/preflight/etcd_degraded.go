@@ -72,14 +72,7 @@ func reportEtcdHealth(s *scope) {
 	default:
 		message += fmt.Sprintf(". %d more may fail.", spare)
 	}
-	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return m.Deletion == nil || !quorum.Votes(s.Snapshot, m) })
-	if names, _ := listMachines(leaving); len(leaving) > 1 && count.Voters-len(leaving) < count.Needed() {
-		message += " " + names + " are being deleted at once, which leaves less than a majority: take a backup, and lift no hook or finalizer."
-	}
-	if strangers := s.ControlPlane.Strangers; len(strangers) > 0 {
-		message += " No Machine has member " + text.List(strangers) + "."
-	}
-	finding := s.report(severity, etcdObject(s.Snapshot, down), "%s", message)
+	finding := s.report(severity, etcdObject(s.Snapshot, down), "%s%s", message, describeMembership(s.Snapshot, count))
 	for _, node := range down {
 		if m := machineOn(s.Snapshot, node); m != nil {
 			finding.about(m.Ref)
@@ -88,6 +81,18 @@ func reportEtcdHealth(s *scope) {
 	if severity != model.Info {
 		finding.offer(mendEtcd(s.Snapshot, finding.Object, down, missing)...)
 	}
+}
+
+// describeMembership says, after a space, which members are going or have no Machine; empty if that is nothing to worry about.
+func describeMembership(s *facts.Snapshot, count quorum.Count) (words string) {
+	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return m.Deletion == nil || !quorum.Votes(s, m) })
+	if names, _ := listMachines(leaving); len(leaving) > 1 && count.Voters-len(leaving) < count.Needed() {
+		words += " " + names + " are being deleted at once, which leaves less than a majority: take a backup, and lift no hook or finalizer."
+	}
+	if strangers := s.ControlPlane.Strangers; len(strangers) > 0 {
+		words += " No Machine has member " + text.List(strangers) + "."
+	}
+	return words
 }
 
 // whyUnconfirmed is empty unless all these members only count as down for want of a word on them.

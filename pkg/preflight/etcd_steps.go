@@ -3,7 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
-	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -71,7 +71,8 @@ func removeMemberOptions(s *facts.Snapshot, pair succession.Pair) []remedy.Optio
 
 // removeLearner finds the ID on the spot, since the operator publishes only those of voters. It can match no voter.
 func removeLearner(s *facts.Snapshot, m *facts.Machine, address string) remedy.Option {
-	peerURL := "//" + net.JoinHostPort(address, "2380")
+	host, _ := netip.ParseAddr(address) // only an address that parses is found
+	peerURL := "//" + netip.AddrPortFrom(host, 2380).String()
 	script := "etcdctl member remove $(etcdctl member list | grep -F " + shell.Quote(peerURL) + " | grep 'true$' | cut -d, -f1)"
 	return remedy.Destructive("Remove the learner by hand; it has no data, and only its membership is lost",
 		etcdctl(s, succession.Of(s, m.Ref), "sh", "-c", script))

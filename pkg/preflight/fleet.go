@@ -34,7 +34,7 @@ var machineFailed = &check{
 
 func answerToFailure(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if node := s.Nodes[m.Node]; nodes.Ready(node) {
-		look := remedy.Safe("Its Node is still ready, so there is no hurry. Find out whether the error still holds", lookInto(s, providerObject(m))...)
+		look := remedy.Safe("Its Node is still ready, so there is no hurry. See whether the error still holds", lookInto(s, providerObject(m))...)
 		return orGiveUp(s, m, "Once that is mended, delete it", look)
 	}
 	if m.Phase != "Failed" {

@@ -230,7 +230,8 @@ func (f *forecast) reportHealthChecks() {
 				return c.Type == corev1.NodeReady && c.Timeout < drain.JoinAllowance(m)
 			})
 			if hasty >= 0 {
-				f.report(model.Warning, f.pool.Ref, "Health check %s remediates a Machine whose Node is away for %s, and a reboot can take that long.",
+				f.report(model.Warning, f.pool.Ref,
+					"Health check %s remediates a Machine whose Node is away for %s, and a reboot can take that long.",
 					hc.Name, text.Duration(hc.Conditions[hasty].Timeout)).about(hc.Ref).
 					offer(pauseHealthCheck(f.Snapshot, hc, "Pause it until the update has ended"))
 				break

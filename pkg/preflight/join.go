@@ -107,12 +107,16 @@ func startOver(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 
 // quoteOrAsk adds the best word on a wait, which is the awaited object's own if it has one; or else says whose log will tell.
 func quoteOrAsk(s *facts.Snapshot, m *facts.Machine, wait string, awaited model.Ref) *cause {
-	quotes := slices.DeleteFunc(quotesAbout(s, m), func(q quote) bool { return q.Reason+q.Message == "" || q.by.Kind == "Machine" && !q.own() && !q.Grave })
+	quotes := slices.DeleteFunc(quotesAbout(s, m), func(q quote) bool {
+		repeats := q.by.Kind == "Machine" && !q.own() && !q.Grave
+		return repeats || q.Reason+q.Message == ""
+	})
 	if len(quotes) == 0 || complaintOf(s, m) != nil {
 		return &cause{message: wait, options: one(remedy.Safe("Its controller's log will say why", lookInto(s, awaited)...))}
 	}
 	best := quotes[0]
-	if i := slices.IndexFunc(quotes, func(q quote) bool { return q.by.Kind == awaited.Kind }); i >= 0 && !best.Grave && awaited == m.Joining.Bootstrap {
+	i := slices.IndexFunc(quotes, func(q quote) bool { return q.by.Kind == awaited.Kind })
+	if i >= 0 && !best.Grave && awaited == m.Joining.Bootstrap {
 		best = quotes[i]
 	}
 	return &cause{message: wait + " " + best.sentence(m.Ref), related: []model.Ref{best.by.Ref}, options: one(best.followUp(s))}
@@ -123,11 +127,13 @@ func whyNoRequest(s *facts.Snapshot, m *facts.Machine) *cause {
 	console := readConsole(s, m)
 	if unclaimed := unclaimedRequests(s); len(unclaimed) > 0 {
 		return &cause{
-			message: "A pending certificate request may be this instance's: " + paths(requestRefs(unclaimed)) + "." + describeObjection(s, m, unclaimed[0]),
+			message: "A pending certificate request may be this instance's: " + paths(requestRefs(unclaimed)) + "." +
+				describeObjection(s, m, unclaimed[0]),
 			related: requestRefs(unclaimed),
 			options: []remedy.Option{
 				approveOptions(s, unclaimed[0])[0], console,
-				remedy.Disruptive("Approve it only once you know whose it is, since that admits a node to the cluster", approveCommand(s, unclaimed[0])),
+				remedy.Disruptive("Approve it only once you know whose it is, since that admits a node to the cluster",
+					approveCommand(s, unclaimed[0])),
 			},
 		}
 	}

@@ -130,7 +130,8 @@ func reportUnready(s *scope, m *facts.Machine, node *corev1.Node) {
 		return
 	}
 	look := remedy.Safe("Look at the Node", s.WorkloadCLI.On("describe", model.NodeRef(node.Name)))
-	finding.offer(orGiveUp(s.Snapshot, m, "Give it up, and delete the Machine", look, inspectInstance(s.Snapshot, m), consoleOfSilent(s.Snapshot, m))...)
+	saving := []remedy.Option{look, inspectInstance(s.Snapshot, m), consoleOfSilent(s.Snapshot, m)}
+	finding.offer(orGiveUp(s.Snapshot, m, "Give it up, and delete the Machine", saving...)...)
 }
 
 // consoleOfSilent applies to an instance that may run while its kubelet says nothing.

@@ -52,7 +52,8 @@ var noRoom = &check{
 	id:      "no-room",
 	summary: "No remaining node takes a pod",
 	explanation: "A warning. " +
-		"It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, volume topology and limits, requests, priority and quotas. " +
+		"It goes by node selectors, affinity and anti-affinity, topology spread, taints, host ports, " +
+		"volume topology and limits, requests, priority and quotas. " +
 		"Unknown for a pod with another scheduler, scheduling gates, resource claims, or affinity to namespaces chosen by label.",
 	target: func(s *scope, m *facts.Machine) {
 		if !seesPods(s, m) {

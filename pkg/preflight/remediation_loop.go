@@ -37,7 +37,8 @@ var remediationLoop = &check{
 		pause := pauseHealthCheck(s.Snapshot, hc, "Pause it, so that the next Machine stays to be examined")
 		s.report(model.Warning, churning(s.Snapshot, hc, events[len(events)-1]), "Health check %s has remediated %s in %s, the last %s ago. "+
 			"Either each successor fails as the one before it did, or the check's timeouts are too short for a start.",
-			hc.Name, text.Count(len(events), "Machine"), text.Duration(last.Sub(first)), text.Duration(s.Time.Sub(last))).about(hc.Ref).about(related...).
+			hc.Name, text.Count(len(events), "Machine"), text.Duration(last.Sub(first)), text.Duration(s.Time.Sub(last))).
+			about(hc.Ref).about(related...).
 			offer(remedy.Safe("Compare its timeouts with how long a Machine takes to join", s.CLI.On("describe", hc.Ref)), pause)
 	}),
 }

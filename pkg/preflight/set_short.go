@@ -23,7 +23,8 @@ var setShort = &check{
 		}
 		for _, set := range s.Sets {
 			concerned := !s.judging() || slices.ContainsFunc(s.targets, func(m *facts.Machine) bool { return s.Set(m.Owner) == set })
-			if concerned && !isDeleting(s.Snapshot, set.Ref) && set.UID != "" && set.Replicas+set.Owed > 0 && s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
+			wantsSome := set.UID != "" && set.Replicas+set.Owed > 0 && !isDeleting(s.Snapshot, set.Ref)
+			if concerned && wantsSome && s.require(nil, facts.EvidenceMachines, facts.EvidenceNodes) {
 				reportShortfall(s, set)
 			}
 		}

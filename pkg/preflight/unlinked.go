@@ -30,7 +30,8 @@ var nodeUnlinked = &check{
 			return
 		}
 		why, option := whyUnlinked(s.Snapshot, m, node)
-		s.report(severityNow(s.proposal, life.Of(s.Snapshot, m).OnItsWay()), m.Ref, "Node %s has joined, but is not linked to this Machine. %s", node.Name, why).
+		severity := severityNow(s.proposal, life.Of(s.Snapshot, m).OnItsWay())
+		s.report(severity, m.Ref, "Node %s has joined, but is not linked to this Machine. %s", node.Name, why).
 			about(model.NodeRef(node.Name)).offer(option)
 	},
 	target: func(s *scope, m *facts.Machine) {
@@ -52,7 +53,8 @@ func whyUnlinked(s *facts.Snapshot, m *facts.Machine, node *corev1.Node) (string
 	case its == "":
 		return "It has no providerID, which its kubelet or a cloud controller manager has to set.", findCloudController(s)
 	case ours == "":
-		return "The Machine has no providerID; the Node's is " + its + ".", remedy.Safe("See why its provider has set none", lookInto(s, providerObject(m))...)
+		return "The Machine has no providerID; the Node's is " + its + ".",
+			remedy.Safe("See why its provider has set none", lookInto(s, providerObject(m))...)
 	case ours != its:
 		return fmt.Sprintf("Their providerIDs differ: the Node has %s, and the Machine %s.", its, ours), compare
 	}

@@ -15,8 +15,10 @@ import (
 var unsettled = &check{
 	id:      "unsettled",
 	summary: "An object is neither at rest nor on its way, and no other check says why",
-	explanation: "In `doctor`, a warning that quotes the abnormal condition, error or repeated Warning event of any object that a Machine depends on, " +
-		"of whatever kind, or names the [stage](joining.md#stages) that is overdue. Info while a condition that names no failure is under 5 minutes old. " +
+	explanation: "In `doctor`, a warning that quotes the abnormal condition, error or repeated Warning event " +
+		"of any object that a Machine depends on, " +
+		"of whatever kind, or names the [stage](joining.md#stages) that is overdue. " +
+		"Info while a condition that names no failure is under 5 minutes old. " +
 		"Where another check has a finding about the object, the quotation is added to that.",
 	fleet: func(s *scope) {
 		if len(s.Machines) > 0 {

@@ -20,7 +20,8 @@ import (
 var updateBlocked = &check{
 	id:      "update-blocked",
 	summary: "A pool's update would not finish, or cannot go on",
-	explanation: "Under `doctor --upgrade`, an error for each blocker, in the order in which the update meets them; unknown if the order of events decides. " +
+	explanation: "Under `doctor --upgrade`, an error for each blocker, in the order in which the update meets them; " +
+		"unknown if the order of events decides. " +
 		"In plain `doctor`, a warning for an update that is halted now, and info for one that is paused. " +
 		"Before a deletion, a warning if it and an update would get in each other's way.",
 	target: func(s *scope, m *facts.Machine) {
@@ -71,7 +72,8 @@ func reportHalts(s *scope, pool *pools.Pool, severity model.Severity) {
 	}
 	for _, m := range pool.Leaving {
 		if stuck := progressOf(s.proposal, m).Cause; stuck.Severity == model.Warning {
-			s.report(severity, pool.Ref, "It waits for the deletion of Machine %s, which is stuck.", m.Name).about(m.Ref).offer(askDoctor(s.Snapshot, m))
+			s.report(severity, pool.Ref, "It waits for the deletion of Machine %s, which is stuck.", m.Name).
+				about(m.Ref).offer(askDoctor(s.Snapshot, m))
 		}
 	}
 }
@@ -94,7 +96,8 @@ func mendObstacle(s *facts.Snapshot, node *corev1.Node) remedy.Option {
 }
 
 func uncordon(s *facts.Snapshot, node string) remedy.Option {
-	return remedy.Safe("Unless someone is working on it, uncordon it", s.WorkloadCLI.Admin("uncordon", node)).UndoneBy(s.WorkloadCLI.Admin("cordon", node))
+	return remedy.Safe("Unless someone is working on it, uncordon it", s.WorkloadCLI.Admin("uncordon", node)).
+		UndoneBy(s.WorkloadCLI.Admin("cordon", node))
 }
 
 // forgottenCordon is longer than most work on a node.
@@ -118,7 +121,8 @@ var nodeCordoned = &check{
 			holdsUp := slices.ContainsFunc(s.poolPlan().Pools, func(p *pools.Pool) bool {
 				return p.Updating && !p.Paused && slices.ContainsFunc(p.Obstacles, func(o pools.Obstacle) bool { return o.Node == node })
 			})
-			s.report(either(forgotten || holdsUp, model.Warning, model.Info), model.NodeRef(node.Name), "%s", message).offer(uncordon(s.Snapshot, node.Name))
+			severity := either(forgotten || holdsUp, model.Warning, model.Info)
+			s.report(severity, model.NodeRef(node.Name), "%s", message).offer(uncordon(s.Snapshot, node.Name))
 		}
 	},
 }

@@ -50,7 +50,8 @@ func reportUpdate(s *scope, node *corev1.Node) {
 	if since := nodes.CordonedAt(node); !since.IsZero() {
 		age = ", " + text.Duration(s.Time.Sub(since)) + " after its cordon"
 	}
-	s.report(model.Warning, model.NodeRef(node.Name), "Its update is stuck at %s%s. %s", stage, age, c.message).about(c.related...).offer(c.options...)
+	s.report(model.Warning, model.NodeRef(node.Name), "Its update is stuck at %s%s. %s", stage, age, c.message).
+		about(c.related...).offer(c.options...)
 }
 
 // updateWait is nil for a Node that is not being updated, or whose update moves.
@@ -123,7 +124,9 @@ func heldDrainOf(s *proposal, m *facts.Machine) *cause {
 	pods := s.prediction().On(m)
 	for _, d := range pods {
 		if len(d.Budgets) > 1 {
-			return &cause{message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: separateBudgets(s.Snapshot, d), lasting: true}
+			return &cause{
+				message: describeOverlap(d), related: append(budgetRefs(d), podRef(d.Pod)), options: separateBudgets(s.Snapshot, d), lasting: true,
+			}
 		}
 	}
 	if holds := slices.DeleteFunc(slices.Clone(s.prediction().Holds), func(h drain.Hold) bool { return h.Machine != m }); len(holds) > 0 {

@@ -45,7 +45,8 @@ func (w *world) shape(pod *corev1.Pod) *shape {
 			requests[name] = quantity.MilliValue()
 		}
 		for _, claim := range Claims(pod) {
-			if pv := w.volumes[pod.Namespace+"/"+claim]; pv != nil && pv.Spec.CSI != nil && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) {
+			pv := w.volumes[pod.Namespace+"/"+claim]
+			if pv != nil && pv.Spec.CSI != nil && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) {
 				requests[attachments+corev1.ResourceName(pv.Spec.CSI.Driver)] += 1000
 			}
 		}

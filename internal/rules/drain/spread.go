@@ -21,22 +21,7 @@ func spreadSelector(pod *corev1.Pod, spread corev1.TopologySpreadConstraint) lab
 
 // spreadRule counts a cordoned node as an empty domain, as the scheduler does unless told to honour taints.
 func (r *run) spreadRule(pod *corev1.Pod, spread corev1.TopologySpreadConstraint) rule {
-	eligible := func(n *node) bool {
-		for _, each := range pod.Spec.TopologySpreadConstraints {
-			if _, labelled := n.Labels[each.TopologyKey]; !labelled && each.WhenUnsatisfiable == corev1.DoNotSchedule {
-				return false
-			}
-		}
-		if policy := spread.NodeAffinityPolicy; policy == nil || *policy == corev1.NodeInclusionPolicyHonor {
-			if matches, _ := r.shape(pod).affinity.Match(n.Node); !matches {
-				return false
-			}
-		}
-		if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-			return !r.closed(n) && !r.away[n] && untolerated(pod, n.Spec.Taints) == ""
-		}
-		return true
-	}
+	eligible := func(n *node) bool { return r.isDomain(pod, spread, n) }
 	selector := spreadSelector(pod, spread)
 	counts := r.count([]string{pod.Namespace}, selector, spread.TopologyKey, eligible)
 	for _, n := range r.nodes {
@@ -56,4 +41,22 @@ func (r *run) spreadRule(pod *corev1.Pod, spread corev1.TopologySpreadConstraint
 		value, labelled := n.Labels[spread.TopologyKey]
 		return refuseIf(!labelled || counts[value]+self-least > int(spread.MaxSkew), "ruled out by topology spread")
 	}
+}
+
+// isDomain is true of a node that counts in a constraint's skew.
+func (r *run) isDomain(pod *corev1.Pod, spread corev1.TopologySpreadConstraint, n *node) bool {
+	for _, each := range pod.Spec.TopologySpreadConstraints {
+		if _, labelled := n.Labels[each.TopologyKey]; !labelled && each.WhenUnsatisfiable == corev1.DoNotSchedule {
+			return false
+		}
+	}
+	if policy := spread.NodeAffinityPolicy; policy == nil || *policy == corev1.NodeInclusionPolicyHonor {
+		if matches, _ := r.shape(pod).affinity.Match(n.Node); !matches {
+			return false
+		}
+	}
+	if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
+		return !r.closed(n) && !r.away[n] && untolerated(pod, n.Spec.Taints) == ""
+	}
+	return true
 }

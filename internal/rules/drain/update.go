@@ -66,7 +66,7 @@ func (u *update) play() {
 	for {
 		u.begin()
 		switch {
-		case u.coinToss() && u.coinToss() && u.moveOn(): // a node may be quicker than a pod
+		case u.rarely() && u.moveOn(): // a node may be quicker than a pod
 		case u.evictAndWatch(), u.arrive(), u.moveOn():
 		case len(u.queue) == 0:
 			return
@@ -231,6 +231,9 @@ func (u *update) getPast() {
 	}
 }
 
+// rarely is true one time in four, and never in the first run.
+func (r *run) rarely() bool { return r.random != nil && r.random.IntN(4) == 0 }
+
 // preferred narrows a choice of nodes as the scheduler's heavier scores do: by the taint of those that wait, and by spreading.
 func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
 	penalty := map[*node]int{}
@@ -245,7 +248,7 @@ func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
 	}
 	least := penalty[slices.MinFunc(among, func(a, b *node) int { return cmp.Compare(penalty[a], penalty[b]) })]
 	slack := 0
-	if r.coinToss() && r.coinToss() { // the lighter scores can outweigh one sibling
+	if r.rarely() { // the lighter scores can outweigh one sibling
 		slack = 1
 	}
 	return slices.DeleteFunc(among, func(n *node) bool { return penalty[n] > least+slack })

@@ -163,10 +163,12 @@ var table = []row{
 			"openstack --os-cloud {cloud} server show {id}", "openstack server show {id}",
 			"openstack --os-cloud {cloud} server list --name ^{name}$", "openstack server list --name ^{name}$",
 		},
-		console: []string{"openstack --os-cloud {cloud} console log show {id}", "openstack console log show {id}", "openstack console log show {name}"},
-		delete:  []string{"openstack --os-cloud {cloud} server delete {id}", "openstack server delete {id}"},
-		static:  []string{"spec.floatingIP", "spec.networks.fixedIp", "spec.ports.fixedIPs.ipAddress", "spec.ports.macAddress"},
-		leaks:   "ports, trunks, and volume {name}-root",
+		console: []string{
+			"openstack --os-cloud {cloud} console log show {id}", "openstack console log show {id}", "openstack console log show {name}",
+		},
+		delete: []string{"openstack --os-cloud {cloud} server delete {id}", "openstack server delete {id}"},
+		static: []string{"spec.floatingIP", "spec.networks.fixedIp", "spec.ports.fixedIPs.ipAddress", "spec.ports.macAddress"},
+		leaks:  "ports, trunks, and volume {name}-root",
 	},
 	{
 		name:       BareMetal,
@@ -213,8 +215,10 @@ var table = []row{
 			"region": {"spec.region", "platform.ibmcloud.location"}, "resourceGroup": {"spec.resourceGroup", "platform.ibmcloud.resourceGroupName"},
 		},
 		neverBalances: true,
-		inspect:       []string{"ibmcloud target -r {region} && ibmcloud is instance {id}", "ibmcloud target -r {region} && ibmcloud is instance {name}"},
-		delete:        []string{"ibmcloud target -r {region} && ibmcloud is instance-delete {id}"},
+		inspect: []string{
+			"ibmcloud target -r {region} && ibmcloud is instance {id}", "ibmcloud target -r {region} && ibmcloud is instance {name}",
+		},
+		delete: []string{"ibmcloud target -r {region} && ibmcloud is instance-delete {id}"},
 	},
 	{
 		name:       "powervs",

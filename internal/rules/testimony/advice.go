@@ -21,12 +21,15 @@ var topics = []struct {
 		regexp.MustCompile(`(?i)InstanceCapacity|SkuNotAvailable|RESOURCE_POOL_EXHAUSTED|no valid host|AllocationFailed|not have enough resources`),
 		"Wait for capacity, or choose another zone or instance type",
 	},
-	{regexp.MustCompile(`(?i)no available (BareMetal)?host|available host (was )?not found`), "Add a host, or free one that matches; it is then taken"},
+	{regexp.MustCompile(`(?i)no available (BareMetal)?host|available host (was )?not found`), "Add a host, or free one that matches"},
 	{
 		regexp.MustCompile(`(?i)no such host|connection refused|i/o timeout|no route to host|network is unreachable`),
 		"Check that the controller can reach that address",
 	},
-	{regexp.MustCompile(`(?i)not ?found|does ?not ?exist|could not be found|unable to find`), "Restore what it cannot find, or correct the reference to it"},
+	{
+		regexp.MustCompile(`(?i)not ?found|does ?not ?exist|could not be found|unable to find`),
+		"Restore what it cannot find, or correct the reference to it",
+	},
 }
 
 // Advice follows from an error's own words; it is empty if they are about nothing that is known.

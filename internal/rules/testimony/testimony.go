@@ -45,7 +45,8 @@ var (
 	failure = regexp.MustCompile(`(?i)fail|error|invalid|denied|forbidden|unauthori[sz]ed|exceed|insufficient|cannot|can't|could not|unable|` +
 		`timed? ?out|not ?found|does ?not ?exist|refused|expired|crash`)
 	// harmless are the reasons with which a condition is False on purpose.
-	harmless = regexp.MustCompile(`(?i)succe(ss|ed)|AsExpected|Not(Applicable|Required|Needed|Configured|Enabled|Requested)|Disabled|NoReplicas|Skipped`)
+	harmless = regexp.MustCompile(`(?i)succe(ss|ed)|AsExpected|Not(Applicable|Required|Needed|Configured|Enabled|Requested)|` +
+		`Disabled|NoReplicas|Skipped`)
 )
 
 // NamesFailure is true of words that tell of an error, and not of a wait.

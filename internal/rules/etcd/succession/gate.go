@@ -1,7 +1,7 @@
 package succession
 
 import (
-	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -70,7 +70,7 @@ func StuckWithoutMachine(s *facts.Snapshot) (Pair, bool) {
 // StuckLearner is the address of a Machine's learner that does not run, and so shuts the gate on its own removal; or empty.
 func StuckLearner(s *facts.Snapshot, m *facts.Machine) string {
 	for _, address := range m.Instance.Lookup.Addresses {
-		if GateShut(s) && slices.Contains(s.ControlPlane.DownLearners, address) && net.ParseIP(address) != nil {
+		if _, err := netip.ParseAddr(address); err == nil && GateShut(s) && slices.Contains(s.ControlPlane.DownLearners, address) {
 			return address
 		}
 	}
