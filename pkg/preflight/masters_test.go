@@ -11,8 +11,9 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// kill makes a master's Node unreachable since yesterday, and has the operator say so.
-func (f *fixture) kill(master string) {
+// killFirstMaster makes a master's Node unreachable since yesterday, and has the operator say so.
+func (f *fixture) killFirstMaster() {
+	const master = "m0"
 	f.unplug(master)
 	f.Nodes[master].Status.Conditions[0].LastTransitionTime.Time = yesterday
 	f.ControlPlane.Unhealthy, f.ControlPlane.Available = []string{master}, 2
@@ -33,16 +34,16 @@ func unbalanced(name string, fires, otherwise model.Severity, build func(*fixtur
 
 var masterPairs = []pair{
 	pair{check: "etcd-revision", name: "died in a rollout", targets: "m0", fires: model.Error, says: "never remove member m0", build: func(f *fixture, bad bool) {
-		f.kill("m0")
+		f.killFirstMaster()
 		f.ControlPlane.Rollout = either(bad, rollingOut(time.Minute, "m0"), rollingOut(time.Minute))
 	}}.advising("member remove a", ""),
 	{check: "etcd-revision", name: "on the release without the gate", targets: "m0", fires: model.Error, build: func(f *fixture, bad bool) {
-		f.kill("m0")
+		f.killFirstMaster()
 		f.ControlPlane.Rollout, f.Cluster.Version = rollingOut(time.Minute, "m0"), either(bad, "4.17.9", "4.18.9")
 	}},
 	pair{check: "etcd-revision", name: "dead while the others roll", targets: "m0", fires: model.Error, otherwise: model.Info, says: "successor's Node", build: func(f *fixture, bad bool) {
 		if bad {
-			f.kill("m0")
+			f.killFirstMaster()
 		}
 		f.ControlPlane.Rollout = rollingOut(time.Minute, "m1")
 	}}.advising("once it has ended", "member remove"),
@@ -98,7 +99,7 @@ func TestEveryFindingGivesADeadMasterTheSameFirstCommand(t *testing.T) {
 			var first []string
 			for _, targets := range [][]string{nil, {"m0"}, {"m1"}} {
 				f := healthy()
-				f.kill("m0")
+				f.killFirstMaster()
 				own(f)
 				die(f)
 				for _, finding := range f.run(targets...) {
@@ -121,13 +122,13 @@ func TestRemovalByHandIsOfferedOnlyWhereNothingElseHelps(t *testing.T) {
 		f.ControlPlane.Voters = map[string]string{"a": "10.0.0.1", "b": "", "c": "", "d": ""}
 		f.m("m0").Instance.Lookup.Addresses = []string{"10.0.0.1"}
 	}
-	dead := func(f *fixture) { f.kill("m0") }
+	dead := func(f *fixture) { f.killFirstMaster() }
 	restarting := func(f *fixture) {
 		joined(f)
 		f.ControlPlane.Unhealthy, f.ControlPlane.Since = []string{"m0"}, now
 	}
 	rebooting := func(f *fixture) {
-		f.kill("m0")
+		f.killFirstMaster()
 		f.Nodes["m0"].Status.Conditions[0].LastTransitionTime.Time = now.Add(-2 * time.Minute)
 	}
 	newNode := rollingOut(time.Minute, "m3")

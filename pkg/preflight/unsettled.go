@@ -121,13 +121,14 @@ func accountForMachine(s *scope, m *facts.Machine) {
 
 // isExpected is true of what a Machine says on its way, or for a moment while it is at rest.
 func isExpected(s *facts.Snapshot, q quote, moving bool) bool {
-	switch {
-	case q.Kind == facts.Activity:
+	switch q.Kind {
+	case facts.Activity:
 		return moving || !hasLasted(s, q, longActivity)
-	case q.Kind == facts.Summary:
+	case facts.Summary:
 		return moving || !hasLasted(s, q, life.Brief)
+	default:
+		return moving && !q.Grave && !isOlderThanItsStart(s, q)
 	}
-	return moving && !q.Grave && !isOlderThanItsStart(s, q)
 }
 
 // isOlderThanItsStart is true of a condition that has lasted longer than any start.
