@@ -43,14 +43,20 @@ func (p *Printer) forecastVerdict(report model.Report) string {
 		counts[pool.Verdict]++
 	}
 	all := text.Count(len(report.Pools), "pool")
+	some := func(verdict model.Verdict) string {
+		if len(report.Pools) == 1 {
+			return all
+		}
+		return strconv.Itoa(counts[verdict]) + " of " + all
+	}
 	verdict, verdictColor := "The update would finish in "+all, color.FgGreen
 	switch {
 	case counts[model.VerdictRefused] > 0:
-		verdict, verdictColor = "The update would not finish in "+strconv.Itoa(counts[model.VerdictRefused])+" of "+all, color.FgRed
+		verdict, verdictColor = "The update would not finish in "+some(model.VerdictRefused), color.FgRed
 	case len(report.Pools) == 0:
 		verdict, verdictColor = "The update cannot be judged", color.FgMagenta
 	case counts[model.VerdictUnknown] > 0:
-		verdict, verdictColor = "The update cannot be judged in "+strconv.Itoa(counts[model.VerdictUnknown])+" of "+all, color.FgMagenta
+		verdict, verdictColor = "The update cannot be judged in "+some(model.VerdictUnknown), color.FgMagenta
 	}
 	if name := describeCluster(report.Cluster); name != "" {
 		verdict += " of " + name

@@ -3,10 +3,8 @@ package e2e
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -28,29 +26,9 @@ type prophecy struct{ reality, plugin, rule string }
 
 // forecastTrial tries generated clusters, some at a time, and holds the forecasts to their targets.
 func forecastTrial(t *testing.T, cases, atOnce int, try func(t *testing.T, seed int) prophecy) {
-	var mu sync.Mutex
-	tally, seeds := map[prophecy]int{}, make(chan int, cases)
-	for i := range cases {
-		seeds <- *firstSeed + i
-	}
-	close(seeds)
-	var workers sync.WaitGroup
-	for range atOnce {
-		workers.Go(func() {
-			for seed := range seeds {
-				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					outcome := try(t, seed)
-					mu.Lock()
-					defer mu.Unlock()
-					tally[outcome]++
-				})
-			}
-		})
-	}
-	workers.Wait()
+	tally := tryEach(t, cases, atOnce, try)
 	blocked, refused, unknown := 0, 0, 0
-	for _, outcome := range slices.SortedFunc(maps.Keys(tally), func(a, b prophecy) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-		t.Logf("%4d %+v", tally[outcome], outcome)
+	for outcome := range tally {
 		switch {
 		case outcome.reality == "blocks":
 			blocked += tally[outcome]

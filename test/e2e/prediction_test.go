@@ -24,22 +24,20 @@ var (
 // trial is what was predicted of one generated cluster, and what then happened.
 type trial struct{ reality, plugin, oc string }
 
-func TestLongPredictionMatchesReality(t *testing.T) {
-	t.Parallel()
-	plane, cases := openShiftPlanes.borrow(t), size(6, *drains)
+// tryEach runs a subtest for each seed, some at a time, and logs and returns how often each outcome came.
+func tryEach[Outcome comparable](t *testing.T, cases, atOnce int, try func(t *testing.T, seed int) Outcome) map[Outcome]int {
 	var mu sync.Mutex
-	tally := map[trial]int{}
-	seeds := make(chan int, cases)
+	tally, seeds := map[Outcome]int{}, make(chan int, cases)
 	for i := range cases {
 		seeds <- *firstSeed + i
 	}
 	close(seeds)
 	var workers sync.WaitGroup
-	for range 6 {
+	for range atOnce {
 		workers.Go(func() {
 			for seed := range seeds {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
-					outcome := generate(seed).try(t, sandbox.Cluster{Plane: plane, T: t})
+					outcome := try(t, seed)
 					mu.Lock()
 					defer mu.Unlock()
 					tally[outcome]++
@@ -48,6 +46,16 @@ func TestLongPredictionMatchesReality(t *testing.T) {
 		})
 	}
 	workers.Wait()
+	for _, outcome := range slices.SortedFunc(maps.Keys(tally), func(a, b Outcome) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
+		t.Logf("%4d %+v", tally[outcome], outcome)
+	}
+	return tally
+}
+
+func TestLongPredictionMatchesReality(t *testing.T) {
+	t.Parallel()
+	plane, cases := openShiftPlanes.borrow(t), size(6, *drains)
+	tally := tryEach(t, cases, 6, func(t *testing.T, seed int) trial { return generate(seed).try(t, sandbox.Cluster{Plane: plane, T: t}) })
 
 	count := func(keep func(trial) bool) (n int) {
 		for outcome, times := range tally {
@@ -56,9 +64,6 @@ func TestLongPredictionMatchesReality(t *testing.T) {
 			}
 		}
 		return n
-	}
-	for _, outcome := range slices.SortedFunc(maps.Keys(tally), func(a, b trial) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }) {
-		t.Logf("%4d %+v", tally[outcome], outcome)
 	}
 	blocked := count(func(o trial) bool { return o.reality == "blocks" })
 	refused := count(func(o trial) bool { return o.reality == "finishes" && o.plugin == "refused" })

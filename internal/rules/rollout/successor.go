@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -78,7 +79,8 @@ func obstacle(s *facts.Snapshot, successor, old *facts.Machine) string {
 	lasting := lastingTaints(s, successor, oldNode)
 	for _, taint := range node.Spec.Taints {
 		passing := nodes.Passing(taint) || startUp.MatchString(taint.Key)
-		shouldGo := passing || !lasting[taint.Key]
+		ofRole := successor.ControlPlane() && strings.HasPrefix(taint.Key, "node-role.")
+		shouldGo := passing || !lasting[taint.Key] && !ofRole
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule && shouldGo {
 			return "still has taint " + taint.Key
 		}
