@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,6 +74,10 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 		countExamined(&report, s, selection, chosen[sites[i]])
 	}
 	report.Cluster, report.Survey = sharedCluster(snapshots), survey(snapshots)
+	if report.Nodes == 0 && selection.empty() && !o.Cluster.HasMachineAPI() {
+		reason := cmp.Or(snapshots[0].Unread(facts.EvidenceNodes, ""), "it has no Nodes either")
+		return report, errors.New("the cluster has no Machine API, and " + text.Clip(reason))
+	}
 	if report.Machines+report.Nodes == 0 {
 		o.report().Note("%s", inv.nothingFound(selection))
 	}

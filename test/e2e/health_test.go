@@ -5,6 +5,7 @@ import (
 	"crypto/elliptic"
 	"crypto/x509/pkix"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,7 +70,8 @@ func TestPendingCertificateIsNamedAndCanBeApproved(t *testing.T) {
 		rw.Header().Set("Date", time.Now().Add(10*time.Minute).UTC().Format(http.TimeFormat))
 		next.ServeHTTP(rw, r)
 	})
-	waiting := decode[report](t, later.Plugin(asJSON("doctor")...).Exits(2).Never("csr-other", "csr-by-a-person")).has(t, "no-node", "warning", "csr-late")
+	waiting := decode[report](t, later.Plugin(asJSON("doctor")...).Exits(2).Never("csr-by-a-person")).has(t, "no-node", "warning", "csr-late")
+	expect(t, !strings.Contains(waiting.Message, "csr-other"), "another's request is taken for this Machine's: %s", waiting.Message)
 	paste(w.Shell, waiting.option(t, "approve").Commands)
 	expect(t, w.Exists(request) && request.Status.Conditions[0].Type == certificatesv1.CertificateApproved, "got %+v", request.Status)
 }

@@ -50,6 +50,9 @@ func TestListOfDrainsMakesNoRequestPerMachine(t *testing.T) {
 // listAgreesWithDryRuns holds each Machine's verdict to its own dry run.
 func listAgreesWithDryRuns(t *testing.T, shell *sandbox.Shell, namespace string) {
 	for _, item := range decode[machineList](t, shell.Plugin(asJSON("list", "--drain", "-n", namespace)...).Exits(0)).Items {
+		if item.Machine.Name == "" { // another scenario's Node
+			continue
+		}
 		result := shell.Plugin(asJSON("delete", "--dry-run", "-n", namespace, item.Machine.Name)...)
 		checks, severities := map[string]bool{}, map[string]bool{}
 		for _, f := range decode[report](t, result).Findings {
