@@ -163,6 +163,11 @@ var forecasts = map[string]struct {
 		f.protect("db", 1, f.app("db", "w0")...)
 		f.protect("queue", 1, f.app("queue", "w2")...)
 	}, `worker refused w2\nerror It stops at Node w2. Budget shop/queue.*\nerror It would also stop at Node w0. Budget shop/db`},
+	"two Nodes of one age": {func(f *fixture, _ *facts.ConfigPool) { f.crashesBesideABudget() }, `worker unknown \n`},
+	"the older goes first": {func(f *fixture, _ *facts.ConfigPool) {
+		f.crashesBesideABudget()
+		f.Nodes["w0"].CreationTimestamp.Time = yesterday.Add(-time.Second)
+	}, `worker refused w0\n`},
 	"one budget in two pools": {func(f *fixture, _ *facts.ConfigPool) {
 		f.protect("web", 2, f.app("web", "m0", "w1")...)
 	}, `^master refused m0\nworker refused w1\n`},
@@ -203,6 +208,14 @@ var forecasts = map[string]struct {
 	}, `^nodes refused w1\n`},
 	"a surge makes room":    {func(f *fixture, _ *facts.ConfigPool) { f.rolledWith(1) }, `^workers ok \n`},
 	"without it, none does": {func(f *fixture, _ *facts.ConfigPool) { f.rolledWith(0) }, `^workers refused w0\n`},
+}
+
+// crashesBesideABudget blocks w0's drain, unless w1's has gone before and the successor of its pod works.
+func (f *fixture) crashesBesideABudget() {
+	web := f.app("web", "w0", "w1")
+	web[1].Status.Conditions = nil
+	web[1].Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
+	f.protect("web", 1, web...)
 }
 
 // rolledWith has Cluster API replace three full workers, of which one holds both pods of a budget.

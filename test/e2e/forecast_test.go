@@ -22,7 +22,7 @@ import (
 func TestLongForecastMatchesTheRealUpdate(t *testing.T) {
 	t.Parallel()
 	u := newUpdates(t)
-	forecastTrial(t, size(6, *updates), size(6, 20), func(t *testing.T, seed int) prophecy {
+	forecastTrial(t, size(6, *updates), size(6, 24), func(t *testing.T, seed int) prophecy {
 		c, s := sandbox.Cluster{Plane: u.Plane, T: t}, generate(seed)
 		s.realBinder = true
 		if s.percent(70) { // or most pools would halt before their first drain

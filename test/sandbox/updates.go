@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -59,6 +60,7 @@ func (c Cluster) AddConfigPool(name, maxUnavailable string, nodes ...*corev1.Nod
 			standin.ConfigKey + "currentConfig": oldConfig, standin.ConfigKey + "desiredConfig": oldConfig, standin.ConfigKey + "state": "Done",
 		}
 		c.Create(node.DeepCopy())
+		time.Sleep(time.Second) // so that each has an age of its own, as real Nodes mostly do
 	}
 }
 

@@ -76,7 +76,7 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
 	}
 	for _, roll := range rolls {
-		u.pools = append(u.pools, &progress{Roll: roll, waiting: roll.Members, successors: successors[roll]})
+		u.pools = append(u.pools, &progress{Roll: roll, waiting: roll.order(u.random), successors: successors[roll]})
 		for _, n := range successors[roll] {
 			u.hidden[n] = true
 		}

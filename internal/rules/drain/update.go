@@ -2,6 +2,7 @@ package drain
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,8 @@ type Roll struct {
 	// Members are in the order in which they go. Begun counts the first, which are under way.
 	Members []*facts.Machine
 	Begun   int
+	// Ties holds the members that the controller cannot tell from the one before, so that either may go first.
+	Ties map[*facts.Machine]bool
 	// AtOnce is how many may be unavailable.
 	AtOnce int
 	// Unavailable names the Nodes that count as such until their turn.
@@ -26,6 +29,20 @@ type Roll struct {
 	Steers bool
 	// Later is true if it begins once the other pools have ended.
 	Later bool
+}
+
+// order is one in which the controller may take the members. random may be nil.
+func (roll *Roll) order(random *rand.Rand) []*facts.Machine {
+	members, first := slices.Clone(roll.Members), 0
+	for i, m := range roll.Members {
+		if !roll.Ties[m] || random == nil {
+			first = i
+			continue
+		}
+		j := first + random.IntN(i-first+1)
+		members[i], members[j] = members[j], members[i]
+	}
+	return members
 }
 
 // progress is where one Roll stands in a run.

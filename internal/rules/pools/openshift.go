@@ -80,7 +80,8 @@ func (plan *Plan) addConfigPool(s *facts.Snapshot, config *facts.ConfigPool, mem
 		return u.Current == "" || strings.HasPrefix(u.Current, config.Target) && !u.UnderWay()
 	}
 	pool.Updating = slices.ContainsFunc(members, func(node *corev1.Node) bool { return !isDone(node) })
-	slices.SortStableFunc(members, inTurn(s, config))
+	compare := inTurn(s, config)
+	slices.SortStableFunc(members, compare)
 	for _, node := range members {
 		if m := deletingMachineOn(s, node); m != nil {
 			pool.Leaving = append(pool.Leaving, m)
@@ -93,6 +94,10 @@ func (plan *Plan) addConfigPool(s *facts.Snapshot, config *facts.ConfigPool, mem
 			pool.Members = append(pool.Members, nodes.StandIn(node))
 		}
 		plan.judgeAvailability(s, pool, node, done)
+	}
+	pool.Ties = map[*facts.Machine]bool{}
+	for i := 1; i < len(pool.Members); i++ {
+		pool.Ties[pool.Members[i]] = compare(s.Nodes[pool.Members[i-1].Node], s.Nodes[pool.Members[i].Node]) == 0
 	}
 	pool.settleObstacles(s)
 	plan.Pools = append(plan.Pools, pool)

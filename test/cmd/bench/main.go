@@ -19,7 +19,7 @@ const (
 )
 
 func main() {
-	live := flag.Bool("live", false, "leave out the commands that read files")
+	upgrade := flag.Bool("upgrade", false, "time only doctor --upgrade")
 	stay := flag.Bool("stay", false, "leave the cluster running afterwards, for profiling")
 	flag.Parse()
 	session := sandbox.NewSession()
@@ -32,11 +32,14 @@ func main() {
 	if sandbox.HaveOC() {
 		drain = "oc adm drain "
 	}
-	b.compare("doctor", rounds, always("kubectl-machine doctor"), always("oc get machines,nodes,pods,pdb -A -o json"))
 	oneDrain := always(drain + sandbox.NodeOf(worker(0)) + " --dry-run=server --ignore-daemonsets")
+	b.compare("doctor --upgrade", rounds, always("kubectl-machine doctor --upgrade"), oneDrain)
+	if *upgrade {
+		session.Exit(0)
+	}
+	b.compare("doctor", rounds, always("kubectl-machine doctor"), always("oc get machines,nodes,pods,pdb -A -o json"))
 	b.compare("delete --dry-run", rounds, always("kubectl-machine delete --dry-run "+worker(0)), oneDrain)
 	b.compare("list --drain", rounds, always("kubectl-machine list --drain"), oneDrain)
-	b.compare("doctor --upgrade", rounds, always("kubectl-machine doctor --upgrade"), oneDrain)
 	b.compare("delete", rounds,
 		func(round int) string { return "kubectl-machine delete --yes " + worker(20+round*40) },
 		func(round int) string { return "oc -n " + sandbox.Namespace + " delete machine " + worker(40+round*40) })
@@ -44,10 +47,6 @@ func main() {
 	if *stay {
 		fmt.Println("KUBECONFIG=" + cluster.Kubeconfig)
 		select {}
-	}
-
-	if *live {
-		session.Exit(0)
 	}
 
 	small, large := fleet(workers).write(session), fleet(10*workers).write(session)
