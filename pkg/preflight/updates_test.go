@@ -138,6 +138,15 @@ var updatePairs = []pair{
 		f.Volumes[0].Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disk"}
 		f.AttachLimits = map[string]map[string]int{"w1": {"disk": 0}, "w2": {"disk": either(bad, 0, 1)}}
 	}},
+	{check: "no-room", name: "a shared volume counts once", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
+		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
+		for _, pod := range f.app("web", "w0", "w1") {
+			pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		}
+		f.volume(corev1.LabelHostname, "w0", either(bad, "w2", "w1"))
+		f.Volumes[0].Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disk"}
+		f.AttachLimits = map[string]map[string]int{"w1": {"disk": 1}, "w2": {"disk": 0}}
+	}},
 	{check: "eviction-webhook", name: "match conditions", targets: "w0", fires: model.Unknown, otherwise: model.Info, says: "match conditions",
 		build: func(f *fixture, bad bool) {
 			f.pod()
@@ -168,6 +177,10 @@ var forecasts = map[string]struct {
 		f.crashesBesideABudget()
 		f.Nodes["w0"].CreationTimestamp.Time = yesterday.Add(-time.Second)
 	}, `worker refused w0\n`},
+	"two drains share out a budget": {func(f *fixture, workers *facts.ConfigPool) {
+		workers.MaxUnavailable = intstr.FromInt32(3)
+		f.protect("web", 4, f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")...)
+	}, `worker unknown \n`},
 	"one budget in two pools": {func(f *fixture, _ *facts.ConfigPool) {
 		f.protect("web", 2, f.app("web", "m0", "w1")...)
 	}, `^master refused m0\nworker refused w1\n`},

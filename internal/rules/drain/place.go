@@ -20,9 +20,6 @@ import (
 // enoughCandidates ends the search early on a large cluster, as the scheduler does.
 const enoughCandidates = 16
 
-// attachments, before a CSI driver's name, is the resource that its volumes use up on a node.
-const attachments corev1.ResourceName = "room for volumes of "
-
 // amounts are resources in thousandths.
 type amounts map[corev1.ResourceName]int64
 
@@ -43,12 +40,6 @@ func (w *world) shape(pod *corev1.Pod) *shape {
 		requests := amounts{corev1.ResourcePods: 1000}
 		for name, quantity := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
 			requests[name] = quantity.MilliValue()
-		}
-		for _, claim := range Claims(pod) {
-			pv := w.volumes[pod.Namespace+"/"+claim]
-			if pv != nil && pv.Spec.CSI != nil && !slices.Contains(pv.Spec.AccessModes, corev1.ReadWriteMany) {
-				requests[attachments+corev1.ResourceName(pv.Spec.CSI.Driver)] += 1000
-			}
 		}
 		w.shapes[pod] = &shape{requests, nodeaffinity.GetRequiredNodeAffinity(pod)}
 	}
@@ -248,9 +239,6 @@ func (n *node) offers() amounts {
 		for name, quantity := range n.Status.Allocatable {
 			n.total[name] = quantity.MilliValue()
 		}
-		for driver, limit := range n.attachLimits {
-			n.total[attachments+corev1.ResourceName(driver)] = 1000 * int64(limit)
-		}
 	}
 	return n.total
 }
@@ -272,11 +260,7 @@ func (r *run) lack(pod *corev1.Pod, n *node) string {
 	}
 	short := corev1.ResourceName("")
 	for name, amount := range r.shape(pod).requests {
-		total, bounded := n.offers()[name]
-		if !bounded && strings.HasPrefix(string(name), string(attachments)) {
-			continue
-		}
-		free := total - r.used(n)[name] - r.taken[n][name]
+		free := n.offers()[name] - r.used(n)[name] - r.taken[n][name]
 		sortsFirst := short == "" || name < short
 		if amount > 0 && amount > free && sortsFirst {
 			short = name
@@ -285,7 +269,7 @@ func (r *run) lack(pod *corev1.Pod, n *node) string {
 	if short != "" {
 		return "short of " + string(short)
 	}
-	return ""
+	return r.attachRefusal(pod, n)
 }
 
 func summarize(refusals map[string]int) string {

@@ -132,9 +132,12 @@ func (u *update) cordon(p *progress, m *facts.Machine) {
 	u.away[n] = true
 	delete(u.shunned, n)
 	u.queue = append(u.queue, u.toEvict(m, n)...)
+	if u.random != nil { // nodes that drain at once race for the same budgets
+		u.random.Shuffle(len(u.queue), func(i, j int) { u.queue[i], u.queue[j] = u.queue[j], u.queue[i] })
+	}
 }
 
-// toEvict returns what is on a node by now, in some order.
+// toEvict returns what is on a node by now.
 func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 	var all []*Displaced
 	for _, pod := range u.podsOn(n) {
@@ -150,9 +153,6 @@ func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 			}
 		}
 		all = append(all, d)
-	}
-	if u.random != nil {
-		u.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	}
 	return all
 }
