@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -180,6 +181,16 @@ var forecasts = map[string]struct {
 	"two drains share out a budget": {func(f *fixture, workers *facts.ConfigPool) {
 		workers.MaxUnavailable = intstr.FromInt32(3)
 		f.protect("web", 4, f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")...)
+	}, `worker unknown \n`},
+	"a pod that is only starting": {func(f *fixture, _ *facts.ConfigPool) {
+		db := f.app("db", "w0")
+		db[0].Status, db[0].CreationTimestamp.Time = corev1.PodStatus{Phase: corev1.PodPending}, now
+		f.protect("db", 1, db...)
+	}, `worker refused w0\n`},
+	"a crashed pod may recover": {func(f *fixture, _ *facts.ConfigPool) {
+		db := f.app("db", "w0")
+		db[0].Status.Conditions = nil
+		f.protect("db", 1, db...).Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}, `worker unknown \n`},
 	"one budget in two pools": {func(f *fixture, _ *facts.ConfigPool) {
 		f.protect("web", 2, f.app("web", "m0", "w1")...)

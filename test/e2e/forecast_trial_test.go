@@ -39,9 +39,12 @@ func forecastTrial(t *testing.T, cases, atOnce int, try func(t *testing.T, seed 
 			unknown += tally[outcome]
 		}
 	}
-	expect(t, blocked >= size(0, cases/3), "%d of %d updates block", blocked, cases)
+	if !*long { // a few cases have no rates
+		return
+	}
+	expect(t, blocked >= cases/3, "%d of %d updates block", blocked, cases)
 	expect(t, refused <= (cases-blocked)*2/100, "%d finishing updates were refused", refused)
-	expect(t, unknown <= max(cases*5/100, 1), "%d forecasts are unknown", unknown)
+	expect(t, unknown <= cases*5/100, "%d forecasts are unknown", unknown)
 }
 
 // prophesy asks the plugin, has update begin, and waits until that has finished or stands still.

@@ -74,6 +74,7 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
+		u.quickNodes = seed%3 == 0
 	}
 	for _, roll := range rolls {
 		u.pools = append(u.pools, &progress{Roll: roll, waiting: roll.order(u.random), successors: successors[roll]})

@@ -60,6 +60,8 @@ func (p *progress) ended() bool { return len(p.waiting)+len(p.draining) == 0 }
 type update struct {
 	*run
 	pools []*progress
+	// quickNodes is true of a run in which nodes come back first, so that as many drains as possible overlap.
+	quickNodes bool
 	// rollOf is nil for a Machine that is deleting already.
 	rollOf map[*facts.Machine]*Roll
 	// lifted holds the budgets that have blocked a pool, and are taken to have been mended for it.
@@ -80,10 +82,11 @@ func (u *update) isLifted(d *Displaced, pdb *policyv1.PodDisruptionBudget) bool 
 
 // play goes on past each blocker, as if a person had removed it.
 func (u *update) play() {
+	u.arrive() // what is starting now is up before the first drain
 	for {
 		u.begin()
 		switch {
-		case u.rarely() && u.moveOn(): // a node may be quicker than a pod
+		case (u.quickNodes || u.rarely()) && u.moveOn(): // a node may be quicker than a pod
 		case u.evictAndWatch(), u.arrive(), u.moveOn():
 		case len(u.queue) == 0:
 			return
@@ -146,9 +149,10 @@ func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 			continue
 		}
 		d := &Displaced{Pod: pod, Machine: m, order: rule.Order}
-		hasStarted := pod.Status.Phase != corev1.PodPending || u.recovered[pod]
+		// No budget holds a pod that is Pending, but one that is merely starting will have started by then.
+		neverStarts := pod.Status.Phase == corev1.PodPending && Failing(pod, u.Time) && !u.recovered[pod]
 		for _, b := range u.budgetsOf(pod) {
-			if hasStarted && m.Drain.Skipped == "" && !u.isLifted(d, b.PodDisruptionBudget) {
+			if !neverStarts && m.Drain.Skipped == "" && !u.isLifted(d, b.PodDisruptionBudget) {
 				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
 			}
 		}
@@ -166,6 +170,9 @@ func (u *update) evictAndWatch() bool {
 	for _, d := range before {
 		if slices.Contains(u.queue, d) {
 			continue
+		}
+		if len(d.Budgets) == 1 && NeverAllows(d.Budgets[0]) && !Ready(d.Pod) && !u.mended[d.Pod] {
+			u.hold(d, Uncertain, "it may go while it is not ready, but a successor that becomes ready on a later Node is held there")
 		}
 		workload := u.workloads[ownerUID(d.Pod)]
 		switch {
