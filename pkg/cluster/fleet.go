@@ -75,23 +75,12 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 // It leaves out what cannot be read.
 func (f *Fleet) AddBareClusters(ctx context.Context) {
 	c := f.Sites[0].client
-	a, served := c.adapter(api.ClusterAPI.Group).(clusterAPI)
 	for _, listed := range f.lists {
-		if !served || listed.query.Group != api.ClusterAPI.Group || listed.query.Namespace == clusterAPIHome {
+		if listed.query.Namespace == clusterAPIHome {
 			continue
 		}
-		clusters, _ := c.source.List(ctx, kube.Query{Resource: a.owners("Cluster"), Namespace: listed.query.Namespace})
-		slices.SortFunc(clusters.Items, func(a, b metav1.Object) int { return cmp.Compare(keyOf(a), keyOf(b)) })
-		for _, cluster := range clusters.Items {
-			isIts := func(site *Site) bool {
-				return site.namespace == cluster.GetNamespace() && site.cluster == cluster.GetName()
-			}
-			if slices.ContainsFunc(f.Sites, isIts) || cluster.GetNamespace() == clusterAPIHome {
-				continue
-			}
-			none := c.machineListing(a, cluster.GetNamespace())
-			none.items, none.version = map[string]metav1.Object{}, listed.version
-			site := &Site{client: c, adapter: a, namespace: cluster.GetNamespace(), cluster: cluster.GetName(), listed: none, fleet: f}
+		for _, site := range c.sitesWithoutMachines(ctx, listed, f.Sites) {
+			site.fleet = f
 			f.Sites = append(f.Sites, site)
 		}
 	}

@@ -27,7 +27,10 @@ func (c *Client) WholeFleet(ctx context.Context) (*Fleet, error) {
 	}
 	for _, f := range fleet.lists {
 		sites := wide.sites(ctx, f)
-		fleet.Sites = slices.Concat(fleet.Sites, sites, wide.sitesWithoutMachines(ctx, f, sites))
+		if f.err == nil && wide.live != nil { // a Cluster's last Machine may have leaked
+			sites = append(sites, wide.sitesWithoutMachines(ctx, f, sites)...)
+		}
+		fleet.Sites = append(fleet.Sites, sites...)
 	}
 	for _, f := range required {
 		if f.err != nil {
@@ -46,13 +49,14 @@ func (c *Client) WholeFleet(ctx context.Context) (*Fleet, error) {
 	return fleet, ctx.Err()
 }
 
-// sitesWithoutMachines returns a site for each Cluster that has no Machine, since its last one may have leaked.
+// sitesWithoutMachines returns a site for each Cluster that has no Machine.
 func (c *Client) sitesWithoutMachines(ctx context.Context, listed *listing, withMachines []*Site) []*Site {
 	a, isClusterAPI := c.adapter(listed.query.Group).(clusterAPI)
-	if !isClusterAPI || listed.err != nil || c.live == nil {
+	if !isClusterAPI {
 		return nil
 	}
 	clusters, _ := c.source.List(ctx, kube.Query{Resource: a.owners("Cluster"), Namespace: listed.query.Namespace}) // each site reports that gap
+	slices.SortFunc(clusters.Items, func(a, b metav1.Object) int { return cmp.Compare(keyOf(a), keyOf(b)) })
 	var sites []*Site
 	for _, cluster := range clusters.Items {
 		isIt := func(s *Site) bool { return s.namespace == cluster.GetNamespace() && s.cluster == cluster.GetName() }

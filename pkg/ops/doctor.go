@@ -81,11 +81,18 @@ func (o *Operator) Doctor(ctx context.Context, selection Selection) (model.Repor
 	if report.Machines+report.Nodes == 0 {
 		o.report().Note("%s", inv.nothingFound(selection))
 	}
-	for _, problem := range inv.fleet.Problems {
-		report.Findings = append(report.Findings, judge.Unchecked(model.Unknown, model.Ref{}, "Not read: "+text.Clip(problem)))
-	}
+	report.Findings = append(report.Findings, notRead(inv.fleet.Problems)...)
 	slices.SortStableFunc(report.Findings, func(a, b model.Finding) int { return b.Severity.Compare(a.Severity) })
 	return report, nil
+}
+
+// notRead returns a finding for each list of Machines that could not be read.
+func notRead(problems []string) []model.Finding {
+	var findings []model.Finding
+	for _, problem := range problems {
+		findings = append(findings, judge.Unchecked(model.Unknown, model.Ref{}, "Not read: "+text.Clip(problem)))
+	}
+	return findings
 }
 
 func countExamined(report *model.Report, s *facts.Snapshot, selection Selection, chosen []model.Ref) {
@@ -155,11 +162,12 @@ func diagnose(s *facts.Snapshot, selection Selection, chosen []model.Ref) []mode
 }
 
 func timeline(s *facts.Snapshot, selection Selection, chosen []model.Ref) []model.Moment {
+	if !selection.byName() {
+		return nil
+	}
 	var moments []model.Moment
 	for _, ref := range chosen {
-		if selection.byName() {
-			moments = append(moments, preflight.Timeline(s, ref)...)
-		}
+		moments = append(moments, preflight.Timeline(s, ref)...)
 	}
 	return moments
 }

@@ -7,9 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/pools"
-	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
-	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
@@ -46,9 +44,7 @@ func (o *Operator) Upgrade(ctx context.Context, names ...string) (model.Report, 
 		}
 	}
 	report.Cluster = sharedCluster(snapshots)
-	for _, problem := range inv.fleet.Problems {
-		report.Findings = append(report.Findings, judge.Unchecked(model.Unknown, model.Ref{}, "Not read: "+text.Clip(problem)))
-	}
+	report.Findings = append(report.Findings, notRead(inv.fleet.Problems)...)
 	return report, checkPools(report, names, known)
 }
 
