@@ -142,6 +142,9 @@ func closing(decoder *json.Decoder) error {
 type envelope struct {
 	metav1.TypeMeta
 	Items []json.RawMessage `json:"items"`
+	// Fetched and From are those of a receipt: a resource, and the namespace in which it was listed.
+	Fetched string `json:"fetched"`
+	From    string `json:"from"`
 }
 
 // readValue takes an object, a list or an array, this deep within others. Any other value is not ours to judge.
@@ -157,6 +160,8 @@ func (f *objectFile) readValue(raw json.RawMessage, depth int) {
 	case e.Items != nil || strings.HasSuffix(e.Kind, "List"):
 		f.readItems(e.Items, depth+1)
 		f.endList(e.TypeMeta)
+	case e.Fetched != "" && e.Kind == "":
+		f.dump.noteFetched(e.Fetched, e.From)
 	case e.Kind != "":
 		f.add(e.TypeMeta, raw)
 	case f.ofInsights && depth == 0:

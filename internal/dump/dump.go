@@ -146,10 +146,26 @@ func (d *Dump) note(file string, r kube.Resource, namespace string) {
 	} else {
 		d.loose[r.Kind][namespace] = true
 	}
+	if d.objects[groupKind(r)] == nil {
+		d.objects[groupKind(r)] = map[string]metav1.Object{}
+	}
+	d.see(r, namespace)
+}
+
+func (d *Dump) see(r kube.Resource, namespace string) {
 	if d.seen[groupKind(r)] == nil {
-		d.seen[groupKind(r)], d.objects[groupKind(r)] = map[string]bool{}, map[string]metav1.Object{}
+		d.seen[groupKind(r)] = map[string]bool{}
 	}
 	d.seen[groupKind(r)][namespace] = true
+}
+
+// noteFetched takes the word of a receipt, which the command that writes a Supplement leaves after each list.
+func (d *Dump) noteFetched(resource, namespace string) {
+	for _, r := range d.catalog.Resources {
+		if r.String() == resource {
+			d.see(r, namespace)
+		}
+	}
 }
 
 // noteList learns from an empty list's path that there was nothing to collect.

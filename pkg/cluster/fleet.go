@@ -76,7 +76,7 @@ func (c *Client) Fleet(ctx context.Context) (*Fleet, error) {
 func (f *Fleet) AddBareClusters(ctx context.Context) {
 	c := f.Sites[0].client
 	for _, listed := range f.lists {
-		if listed.query.Namespace == clusterAPIHome {
+		if listed.query.Namespace == clusterAPIHome || listed.err != nil && c.live != nil {
 			continue
 		}
 		for _, site := range c.sitesWithoutMachines(ctx, listed, f.Sites) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/dump"
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
-	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 )
 
@@ -109,37 +107,6 @@ func (v *View) dropOtherClustersNodes(s *facts.Snapshot) {
 	for _, evidence := range []facts.Evidence{facts.EvidencePods, facts.EvidenceBudgets} {
 		s.Gaps = append(s.Gaps, facts.Gap{Evidence: evidence, Reason: reason})
 	}
-}
-
-// fetchCommand collects the kinds that the files lack. The controller's log is beyond it.
-func (v *View) fetchCommand(s *facts.Snapshot) string {
-	kinds := map[string][]string{} // by the command that gets them
-	for _, f := range v.listings {
-		if _, err := f.state(); err == nil {
-			continue
-		}
-		cli, where := s.CLI, []string{"--all-namespaces"}
-		if f.inWorkload {
-			cli = s.WorkloadCLI
-		} else if f.query.Namespace != "" {
-			where = []string{"-n", f.query.Namespace}
-		}
-		if get := shell.Command(cli, slices.Concat([]string{"get", "-o", "json"}, where)...); !slices.Contains(kinds[get], f.query.String()) {
-			kinds[get] = append(kinds[get], f.query.String())
-			// The budgets will raise questions about their pods.
-			if f.query.Kind == kube.Budgets.Kind && !slices.Contains(kinds[get], kube.Pods.Name) {
-				kinds[get] = append(kinds[get], kube.Pods.Name)
-			}
-		}
-	}
-	var commands []string
-	for _, get := range slices.Sorted(maps.Keys(kinds)) {
-		commands = append(commands, get+" "+shell.Quote(strings.Join(kinds[get], ",")))
-	}
-	if len(commands) == 0 {
-		return ""
-	}
-	return "{ " + strings.Join(commands, "; ") + "; } > " + dump.Supplement
 }
 
 // doubtPartialDump tells a capture of a few objects from a cluster that has lost most of them.

@@ -81,3 +81,15 @@ func TestSupplementFillsAGapAndAgesNoLease(t *testing.T) {
 	write(t, filepath.Join(folder, "missing.json"), strings.ReplaceAll(later.String(), longAgo, "2026-02-01T00:00:00Z"))
 	diagnose(t, folder, "").lacks("^controller-down", "^pdb-")
 }
+
+func TestKindThatFilesLackIsUnknownUntilAReceiptShowsThatThereIsNone(t *testing.T) {
+	in := openShift(3)
+	in.app("shop", "web", "w0")
+	in.doctor(t, "w0").has(`^no-room unknown w0: .*resourcequotas.*for k in .*resourcequotas.*"fetched"`)
+
+	folder := t.TempDir()
+	write(t, filepath.Join(folder, "capture.yaml"), in.String())
+	write(t, filepath.Join(folder, "missing.json"), `{"apiVersion":"v1","items":[],"kind":"List"}
+{"fetched":"resourcequotas","from":""}{"fetched":"clusterresourcequotas.quota.openshift.io","from":""}`)
+	diagnose(t, folder, "", "w0").lacks("^no-room unknown").has("^pdb-blocks-drain unknown w0: Not checked")
+}

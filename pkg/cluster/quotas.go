@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -35,7 +36,9 @@ func wantQuotas(v *View, s *facts.Snapshot) []kube.Query {
 		return nil
 	}
 	queries := []kube.Query{{Resource: kube.Quotas, Cached: true}}
-	if v.site.cluster == "" && v.site.client.serves(clusterQuotas) {
+	client := v.site.client
+	mayBeOpenShift := client.dump == nil || client.dump.Has(api.OpenShift.Group) || client.dump.Has(configGroup)
+	if v.site.cluster == "" && mayBeOpenShift && client.serves(clusterQuotas) {
 		queries = append(queries, kube.Query{Resource: clusterQuotas})
 	}
 	return queries

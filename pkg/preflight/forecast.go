@@ -46,9 +46,7 @@ func Forecast(snapshot *facts.Snapshot, intent model.Intent) ([]model.Finding, [
 func (s *scope) whyUnforeseeable() string {
 	needed := []facts.Evidence{
 		facts.EvidenceNodes, facts.EvidenceConfigPools, facts.EvidencePods, facts.EvidenceBudgets, facts.EvidenceReferences, facts.EvidenceDrainRules,
-	}
-	if !s.Offline { // few captures hold them, and they seldom decide
-		needed = append(needed, facts.EvidenceWorkloads, facts.EvidenceWebhooks, facts.EvidenceQuotas, facts.EvidenceAttachLimits)
+		facts.EvidenceWorkloads, facts.EvidenceWebhooks, facts.EvidenceQuotas, facts.EvidenceAttachLimits,
 	}
 	for _, evidence := range needed {
 		if reason := s.Unread(evidence, ""); reason != "" {

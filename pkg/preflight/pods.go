@@ -59,9 +59,7 @@ var noRoom = &check{
 		if !seesPods(s, m) {
 			return
 		}
-		if !s.Offline { // few captures hold them
-			s.require(m, facts.EvidenceQuotas, facts.EvidenceAttachLimits)
-		}
+		s.require(m, facts.EvidenceQuotas, facts.EvidenceAttachLimits)
 		for _, pods := range byReason(podsOn(s.proposal, m, func(d *drain.Displaced) bool { return !s.isRoutine(d) })) {
 			subject, reason := describePods(pods), pods[0].Reason
 			switch fate := pods[0].Fate; {

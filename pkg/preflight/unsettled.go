@@ -23,8 +23,6 @@ var unsettled = &check{
 	fleet: func(s *scope) {
 		if len(s.Machines) > 0 {
 			s.require(nil, facts.EvidenceWitnesses)
-		}
-		if len(s.Machines) > 0 && !s.Offline { // few captures hold them
 			s.require(nil, facts.EvidenceNodeEvents)
 		}
 		for _, m := range s.subjects() {

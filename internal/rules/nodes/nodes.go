@@ -85,7 +85,7 @@ func Describe(s *facts.Snapshot, m *facts.Machine) string {
 // Updating is true while the machine config daemon, or kured, has a node in hand.
 func Updating(node *corev1.Node) bool {
 	_, rebooting := node.Annotations["weave.works/kured-reboot-in-progress"]
-	return rebooting || node.Annotations["machineconfiguration.openshift.io/state"] == "Working"
+	return rebooting || UpdateOf(node).State == "Working"
 }
 
 // Complaint is the kubelet's own word on why its node is not ready.

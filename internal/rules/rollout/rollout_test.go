@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -66,7 +67,7 @@ func TestReadySuccessorTakesOverOnlyOnceItIsUsable(t *testing.T) {
 		return []corev1.Taint{{Key: key, Effect: effect}}
 	}
 	configs := func(current, desired, state string) map[string]string {
-		return map[string]string{currentConfig: current, desiredConfig: desired, configState: state}
+		return map[string]string{nodes.ConfigKey + "currentConfig": current, nodes.ConfigKey + "desiredConfig": desired, nodes.ConfigKey + "state": state}
 	}
 	cilium, dedicated := taint("node.cilium.io/agent-not-ready", corev1.TaintEffectNoSchedule), taint("dedicated", corev1.TaintEffectNoSchedule)
 	for name, c := range map[string]struct {

@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	currentConfig = "machineconfiguration.openshift.io/currentConfig"
-	desiredConfig = "machineconfiguration.openshift.io/desiredConfig"
-	configState   = "machineconfiguration.openshift.io/state"
 	// awaitsUpdate is the soft taint on a node whose pool has yet to update it.
 	awaitsUpdate = "UpdateInProgress"
 	// nodePool is on HyperShift's nodes, which get those annotations only from an upgrade in place.
@@ -117,11 +114,11 @@ func configured(s *facts.Snapshot, node, oldNode *corev1.Node) bool {
 	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == awaitsUpdate }) {
 		return false
 	}
-	current, desired := node.Annotations[currentConfig], node.Annotations[desiredConfig]
-	managed := oldNode.Annotations[currentConfig] != "" && oldNode.Labels[nodePool] == ""
-	if current == "" && desired == "" && !managed {
+	update := nodes.UpdateOf(node)
+	managed := nodes.UpdateOf(oldNode).Current != "" && oldNode.Labels[nodePool] == ""
+	if update.Current == "" && update.Desired == "" && !managed {
 		return true
 	}
-	done := current != "" && current == desired && node.Annotations[configState] == "Done"
+	done := update.Current != "" && update.Current == update.Desired && update.State == "Done"
 	return done && s.Time.Sub(nodes.Since(node)) >= quiet
 }
