@@ -8,6 +8,7 @@ rules:
 - {apiGroups: [quota.openshift.io], resources: [clusterresourcequotas], verbs: [list]}
 - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools, machineconfignodes], verbs: [list]}
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
+- {apiGroups: [batch], resources: [jobs], verbs: [list]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [list]}
 - {apiGroups: [operator.openshift.io], resources: [etcds, machineconfigurations], verbs: [list]}
@@ -39,6 +40,7 @@ rules:
 - {apiGroups: [quota.openshift.io], resources: [clusterresourcequotas], verbs: [watch]}
 - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [watch]}
 - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [watch]}
+- {apiGroups: [batch], resources: [jobs], verbs: [watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [watch]}
 - {apiGroups: [config.openshift.io], resources: [infrastructures, clusterversions], verbs: [watch]}
 - {apiGroups: [operator.openshift.io], resources: [etcds], verbs: [watch]}

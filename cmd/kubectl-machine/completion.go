@@ -27,6 +27,8 @@ const (
 func addCompletion(root *cobra.Command, g *globals) {
 	mustComplete(root, "namespace", g.completeNamespaces)
 	mustComplete(root, "output", completeOutput("json", "yaml"))
+	mustComplete(root, "context", g.completeContexts)
+	mustComplete(root, "workload-context", g.completeContexts)
 	mustComplete(root, "api", fixed(api.Groups()...))
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
@@ -72,7 +74,9 @@ func mustComplete(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 }
 
 func fixed(values ...string) cobra.CompletionFunc {
-	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
+	return func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		return offer(slices.Clone(values), nil, prefix)
+	}
 }
 
 // completeOutput leaves the cursor after a template format's "=".
@@ -108,6 +112,7 @@ func (g *globals) fromCluster(cmd *cobra.Command, collect func(context.Context, 
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	if config, err := g.config(); err == nil {
+		config.NodesSuffice = true
 		if operator, err := connect(ctx, config); err == nil {
 			return collect(ctx, operator)
 		}

@@ -52,13 +52,13 @@ type deleteFlags struct {
 
 func (f *deleteFlags) addTo(cmd *cobra.Command) {
 	o, flags := &f.options, cmd.Flags()
-	addSelection(cmd, &o.Selection)
-	flags.StringVar(&o.Phase, "phase", "", "Select Machines by phase, such as Failed")
+	f.addSelection(cmd, &o.Selection)
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "Select the Machines in this manifest (- for standard input)")
 	flags.BoolVarP(&o.Unattended, "yes", "y", false, "Do not ask")
 	addDryRun(cmd, &o.DryRun)
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "Go on despite the findings of `CHECK[=NAMESPACE/NAME],...`")
 	flags.BoolVar(&o.MoveFirst, "move-first", false, "First restart elsewhere the Deployments that the drain would take down, or be held by")
+	flags.BoolVar(&o.WaitForJobs, "wait-for-jobs", false, "First cordon each node, and wait until its running Jobs have ended")
 	flags.BoolVar(&o.SkipDrain, "skip-drain", false, "Do not drain: the pods die with the instance")
 	flags.BoolVar(&o.Force, "force-finalizers", false, "If the deletion is stuck, record the instance, then remove the finalizers")
 	flags.DurationVar(&o.ForceAfter, "force-after", 5*time.Minute, "How long without progress counts as stuck (0: at once)")
@@ -74,7 +74,6 @@ func (f *deleteFlags) addTo(cmd *cobra.Command) {
 	mustComplete(cmd, "fail-on", fixed("unknown", "warning", "error"))
 	mustComplete(cmd, "progress", fixed("auto", "json"))
 	mustComplete(cmd, "ignore", completeCheckList)
-	mustComplete(cmd, "phase", fixed("Provisioning", "Provisioned", "Running", "Failed", "Deleting"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.complete(cmd, args); err != nil {
 			return err
@@ -137,7 +136,7 @@ func (f *deleteFlags) run(cmd *cobra.Command) error {
 	}
 	onlyPlanned := f.options.DryRun || errors.Is(err, ops.ErrRefused)
 	err = f.show(err, func(p *print.Printer) { p.Report(report, onlyPlanned && !prompt.shown) })
-	if errors.Is(err, context.Canceled) || errors.Is(err, ops.ErrUnfinished) {
+	if isCutShort(report, err) {
 		f.offerResume(cmd, report)
 	}
 	return err

@@ -53,6 +53,7 @@ Node. It changes nothing.`,
 	cmd.Flags().BoolVar(&f.upgrade, "upgrade", false, "Play each pool's update through; exit 2 if one would not finish, or cannot be judged")
 	cmd.Flags().StringSliceVar(&f.pools, "pool", nil, "With --upgrade, report only the pools with these `NAME`s")
 	mustComplete(cmd, "fail-on", fixed(failOnValues...))
+	mustComplete(cmd, "pool", g.completeFrom(model.Intent{Diagnose: true}, poolNames))
 	mustComplete(cmd, "ignore", completeCheckList)
 	return cmd
 }

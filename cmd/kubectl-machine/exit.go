@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
 	"github.com/kubectl-machine/kubectl-machine/pkg/print"
@@ -51,7 +52,7 @@ func (g *globals) exitCode(err error) int {
 
 func (g *globals) printError(err error) {
 	if g.jsonProgress {
-		g.printEvent(eventError, model.Ref{}, err.Error())
+		g.printEvent(eventError, model.Ref{}, ending.Words(err))
 	} else {
 		print.New(g.ErrOut, print.Human).Error(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,7 @@ type listFlags struct {
 	sourceFlags
 	format string
 	drain  bool
+	watch  bool
 	style  print.ListStyle
 }
 
@@ -33,7 +35,10 @@ deletion as if it were the only one. It changes nothing.`,
 		Example: `  # The fleet
   kubectl machine list
   # Before an upgrade: which nodes would not drain?
-  kubectl machine list --drain --sort-by drain`,
+  kubectl machine list --drain --sort-by drain
+
+  # Follow a roll from another terminal
+  kubectl machine list --machineset worker-a --watch`,
 		RunE: f.run,
 	}
 	f.addTo(cmd)
@@ -42,6 +47,9 @@ deletion as if it were the only one. It changes nothing.`,
 	flags.BoolVar(&f.drain, "drain", false, "Add each Machine's pods, whether it could go now, and why")
 	flags.StringVar(&f.style.SortBy, "sort-by", "", "Sort by this `COLUMN`, such as age or drain")
 	flags.BoolVar(&f.style.NoHeaders, "no-headers", false, "Leave out the headings")
+	flags.BoolVarP(&f.watch, "watch", "w", false, "After the list, print a row whenever a Machine or its Node's status changes")
+	addOutdated(cmd, &f.selection)
+	mustComplete(cmd, "sort-by", fixed(print.SortColumns()...))
 	mustComplete(cmd, "output", completeOutput(listFormats...))
 	return cmd
 }
@@ -63,6 +71,9 @@ func (f *listFlags) complete() error {
 			return fmt.Errorf("--output is %q: %w", f.format, err)
 		}
 	}
+	if f.watch && (f.drain || len(f.files) > 0) {
+		return errors.New("--watch follows a live cluster's Machines, so it cannot go with --drain or -f")
+	}
 	return f.style.Validate()
 }
 
@@ -70,10 +81,28 @@ func (f *listFlags) run(cmd *cobra.Command, names []string) error {
 	if err := f.complete(); err != nil {
 		return err
 	}
+	if f.watch {
+		return f.runWatch(cmd, names)
+	}
 	var machines []model.Listed
 	err := f.read(cmd, names, func(operator *ops.Operator) (err error) {
 		machines, err = operator.List(cmd.Context(), ops.ListOptions{Selection: f.selection, Drain: f.drain})
 		return err
 	})
 	return f.show(err, func(p *print.Printer) { p.Machines(machines, f.style) })
+}
+
+func (f *listFlags) runWatch(cmd *cobra.Command, names []string) error {
+	printer := f.printer()
+	table := printer.MachineWatch(f.style)
+	err := f.read(cmd, names, func(operator *ops.Operator) error {
+		return operator.WatchList(cmd.Context(), f.selection, func(changed []model.Listed) error {
+			table.Show(changed)
+			return printer.Err()
+		})
+	})
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
 }

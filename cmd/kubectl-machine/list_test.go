@@ -15,6 +15,8 @@ func TestSelections(t *testing.T) {
 		"--machineset workers":              "a b",
 		"--zone us-east-2a":                 "a c",
 		"--zone us-east-2a -l pool=workers": "a",
+		"--phase failed":                    "c",
+		"--older-than 30d":                  "",
 		"--node node-b":                     "b",
 		"--sort-by zone":                    "a c b",
 		"--sort-by .status.phase":           "c a b",
@@ -44,18 +46,19 @@ worker-b   workers   us-east-2b   m6i.xlarge   Running   Ready,SchedulingDisable
 worker-c   -         us-east-2a   m6i.xlarge   Failed    Ready                      -
 `},
 		{"list", true, `
-NAME       ZONE         TYPE         PHASE     STATUS                     AGE
-worker-a   us-east-2a   m6i.xlarge   Running   Ready                      -
-worker-b   us-east-2b   m6i.xlarge   Running   Ready,SchedulingDisabled   -
-worker-c   us-east-2a   m6i.xlarge   Failed    Ready                      -
+NAME       SET       ZONE         TYPE         PHASE     STATUS           AGE
+worker-a   workers   us-east-2a   m6i.xlarge   Running   Ready            -
+worker-b   workers   us-east-2b   m6i.xlarge   Running   Ready,Cordoned   -
+worker-c   -         us-east-2a   m6i.xlarge   Failed    Ready            -
 `},
 		{"list -A worker-b", true, `
-NAMESPACE               NAME       PHASE     STATUS                     AGE
-openshift-machine-api   worker-b   Running   Ready,SchedulingDisabled   -
+NAMESPACE               NAME       TYPE         PHASE     STATUS           AGE
+openshift-machine-api   worker-b   m6i.xlarge   Running   Ready,Cordoned   -
 `},
 		{"list -o wide worker-a", true, `
-NAME       SET       ZONE         TYPE         PHASE     STATUS   AGE   NODE     INSTANCE
-worker-a   workers   us-east-2a   m6i.xlarge   Running   Ready    -     node-a   i-0a
+NAME       SET       ZONE         TYPE         PHASE     STATUS   AGE   NODE
+worker-a   workers   us-east-2a   m6i.xlarge   Running   Ready    -     node-a
+  instance: i-0a
 `},
 		{"list --no-headers worker-a", false, `
 worker-a   workers   us-east-2a   m6i.xlarge   Running   Ready   -

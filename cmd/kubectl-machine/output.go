@@ -66,15 +66,20 @@ func emptyReport() model.Report {
 	return model.Report{Findings: []model.Finding{}, Results: []model.Result{}}
 }
 
+func (g *globals) printer() *print.Printer {
+	printer := print.New(g.Out, g.output.format)
+	if g.output.template != nil {
+		printer.Template = g.output.template.render
+	}
+	return printer
+}
+
 // show prints a result, unless err is a plain error with nothing to report, and returns the error that decides the exit code.
 func (g *globals) show(err error, result func(*print.Printer)) error {
 	if !reported(err) {
 		return err
 	}
-	printer := print.New(g.Out, g.output.format)
-	if g.output.template != nil {
-		printer.Template = g.output.template.render
-	}
+	printer := g.printer()
 	result(printer)
 	switch failure := printer.Err(); {
 	case failure == nil, errors.Is(failure, syscall.EPIPE):

@@ -39,7 +39,7 @@ func (c *confirmer) confirm(ctx context.Context, plan model.Plan) error {
 		printer.Plan(plan)
 	}
 	c.shown = true
-	if c.yes {
+	if c.yes || isAllDone(plan) {
 		return nil
 	}
 	if !canAsk {

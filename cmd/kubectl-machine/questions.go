@@ -39,7 +39,7 @@ func consequences(action action, plan model.Plan) []string {
 		return []string{"The Machine stays. A successor that is not Ready is deleted."}
 	}
 	var lines []string
-	if len(plan.Targets) > 1 {
+	if len(plan.Left()) > 1 {
 		lines = append(lines, "Until its turn, each worker's node gets a soft taint that pods avoid.")
 	}
 	undrained := slices.ContainsFunc(plan.Targets, func(t model.Target) bool { return t.SkipsDrain })
@@ -59,6 +59,11 @@ func consequences(action action, plan model.Plan) []string {
 	return append(lines, "A deletion cannot be cancelled, and ends the instance and its local data.")
 }
 
+// isAllDone is true of a plan that only removes the markers of finished work, which is not worth a question.
+func isAllDone(plan model.Plan) bool {
+	return len(plan.Targets) > 0 && len(plan.Left())+len(plan.Spared) == 0
+}
+
 type question struct {
 	text    string
 	accepts []string
@@ -70,7 +75,7 @@ func questions(action action, plan model.Plan) []question {
 		return []question{yesOrNo("Call off what was queued?")}
 	}
 	var all []question
-	for _, target := range plan.Targets {
+	for _, target := range plan.Left() {
 		name := target.Machine.Name
 		if plan.Intent.Force {
 			all = append(all, question{"This may leave an orphan. To go on, type " + name + ":", []string{name}})
@@ -78,7 +83,7 @@ func questions(action action, plan model.Plan) []question {
 			all = append(all, question{"This is a control-plane Machine. To go on, type " + name + ":", []string{name}})
 		}
 	}
-	count, noun := len(plan.Targets), "Machine"
+	count, noun := len(plan.Left()), "Machine"
 	if len(plan.Instances) > 0 {
 		count, noun = len(plan.Instances), "instance"
 	}
@@ -88,6 +93,9 @@ func questions(action action, plan model.Plan) []question {
 	subject := "this " + noun
 	if count > 1 {
 		subject = fmt.Sprintf("these %d %ss", count, noun)
+	}
+	if count < len(plan.Targets) {
+		subject = fmt.Sprintf("the remaining %d of %d Machines", count, len(plan.Targets))
 	}
 	return append([]question{yesOrNo(verbs[action] + " " + subject + "?")}, all...)
 }

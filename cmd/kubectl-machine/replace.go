@@ -24,6 +24,9 @@ its Machine, and followed until etcd is whole.`,
   kubectl machine replace --machineset worker-a --outdated \
     --move-first --parallel 2
 
+  # A monthly rotation that lets running Jobs end
+  kubectl machine replace --machineset worker-a --older-than 30d --wait-for-jobs
+
   # Replace a master, dead or alive
   kubectl machine replace shop-k7x2p-master-0
 
@@ -33,7 +36,7 @@ its Machine, and followed until etcd is whole.`,
 	f := &deleteFlags{globals: g, action: actionReplace, options: ops.Options{Replace: true}}
 	f.addTo(cmd)
 	cmd.Flags().Lookup("wait").Hidden = true // it can only be true
-	cmd.Flags().BoolVar(&f.options.Outdated, "outdated", false, "Select the Machines that differ from their set's template")
+	addOutdated(cmd, &f.options.Selection)
 	cmd.Flags().BoolVar(&f.options.Abort, "abort", false, "Back out of a replace that was left half-way")
 	printOnly := cmd.Flags().Bool("print-successor", false, "Only print the manifest of a master's successor")
 	cmd.MarkFlagsMutuallyExclusive("print-successor", "abort")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,16 +13,32 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
 )
 
 // notRepeated are the local flags that a command to resume replaces.
 var notRepeated = []string{"filename", "ignore-not-found"}
 
+// isCutShort is true after a timeout or an interrupt, and of a batch that was stopped half-way by what arose.
+func isCutShort(report model.Report, err error) bool {
+	some := func(is func(model.Result) bool) bool { return slices.ContainsFunc(report.Results, is) }
+	unfinished := some(func(r model.Result) bool { return r.Outcome == model.Pending || r.TimedOut })
+	halfWay := some(isGone) && some(func(r model.Result) bool { return !isGone(r) })
+	switch {
+	case errors.Is(err, context.Canceled), errors.Is(err, ops.ErrRefused), errors.Is(err, ops.ErrNotConfirmed):
+		return unfinished || halfWay
+	case err != nil:
+		return unfinished
+	}
+	return false
+}
+
+func isGone(r model.Result) bool {
+	return r.Outcome == model.Deleted || r.Outcome == model.Forced || r.Outcome == model.Replaced
+}
+
 // offerResume prints a command that picks up where a run was cut short.
 func (f *deleteFlags) offerResume(cmd *cobra.Command, report model.Report) {
-	if !slices.ContainsFunc(report.Results, func(r model.Result) bool { return r.Outcome == model.Pending }) {
-		return
-	}
 	host := api.Of(report.Results[0].Machine.APIGroup).CLI
 	resizes := f.options.ScaleDown || f.options.Replace
 	bySelection := report.Plan.Repeatable
@@ -52,8 +70,7 @@ func namesToResume(report model.Report, resizes bool) []string {
 	var names []string
 	for i, r := range report.Results[len(report.Plan.Spared):] {
 		marked := resizes && !isControlPlane(report.Plan.Targets[i])
-		gone := r.Outcome == model.Deleted || r.Outcome == model.Forced || r.Outcome == model.Replaced
-		if marked || !gone {
+		if marked || !isGone(r) {
 			names = append(names, r.Machine.Name)
 		}
 	}

@@ -54,7 +54,7 @@ Exit codes: 0 done, 1 error, 2 refused or findings, 3 not confirmed,
 	flags.StringVar(&g.workloadKubeconfig, "workload-kubeconfig", "", "Kubeconfig of a Cluster API workload cluster (default: its kubeconfig Secret)")
 	flags.StringVar(&g.workloadContext, "workload-context", "", "Context of a Cluster API workload cluster")
 
-	root.AddCommand(newDelete(g), newReplace(g), newDoctor(g), newList(g), newOrphans(g), newChecks(g), newVersion(g))
+	root.AddCommand(newDelete(g), newReplace(g), newDoctor(g), newList(g), newOrphans(g), newGuard(g), newChecks(g), newVersion(g))
 	addCompletion(root, g)
 	return root
 }

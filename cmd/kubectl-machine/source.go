@@ -21,7 +21,7 @@ type sourceFlags struct {
 
 func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	addSelection(cmd, &f.selection)
+	f.addSelection(cmd, &f.selection)
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	flags.StringArrayVarP(&f.files, "filename", "f", nil,
 		"Read a must-gather, archive, folder or manifest instead of a cluster (- for standard input)")

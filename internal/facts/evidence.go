@@ -47,6 +47,7 @@ const (
 	EvidencePods            Evidence = "pods"
 	EvidenceBudgets         Evidence = "budgets"
 	EvidenceWorkloads       Evidence = "workloads"
+	EvidenceJobs            Evidence = "jobs"
 	EvidenceVolumes         Evidence = "volumes"
 	EvidenceWebhooks        Evidence = "webhooks"
 	EvidenceVirtualMachines Evidence = "virtual machines"

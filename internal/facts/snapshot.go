@@ -5,6 +5,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -58,6 +59,8 @@ type Snapshot struct {
 	Budgets    []*policyv1.PodDisruptionBudget
 	Workloads  []Workload
 	Volumes    []*corev1.PersistentVolume
+	// Jobs are read only where one has a pod on a node that is to be drained.
+	Jobs []*batchv1.Job
 	// Deployments are read only where moving one first might help.
 	Deployments []*appsv1.Deployment
 	// Quotas and AttachLimits, by Node and CSI driver, are read only where a node is to be drained.
@@ -127,6 +130,14 @@ func (s *Snapshot) Set(ref model.Ref) *Set {
 		}
 	}
 	return nil
+}
+
+// ZoneOf is empty if neither a Machine nor its Node says.
+func (s *Snapshot) ZoneOf(m *Machine) string {
+	if node := s.Nodes[m.Node]; node != nil && m.Instance.Zone == "" {
+		return node.Labels[corev1.LabelTopologyZone]
+	}
+	return m.Instance.Zone
 }
 
 // HealthCheck is a MachineHealthCheck.

@@ -61,20 +61,24 @@ func Explain(err error, verb, resource, namespace string) error {
 	if err == nil {
 		return nil
 	}
-	what := verb + " " + resource
-	if namespace != "" {
-		what += " in namespace " + namespace
-	}
+	what := describeRequest(verb, resource, namespace)
 	message := fmt.Sprintf("cannot %s: %s", what, Cause(err))
 	switch {
 	case strings.Contains(err.Error(), "admission webhook"):
-		message += ". The webhook validates the whole object on every change, so mend what it names first"
+		message += ". The webhook validates the whole object on every change, so fix what it names first"
 	case strings.Contains(err.Error(), "failed calling webhook"):
 		message += ". The controller's pod serves that webhook, so bring it back first"
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
 		message = text.NoRight + what
 	}
 	return explained{message, err}
+}
+
+func describeRequest(verb, resource, namespace string) string {
+	if namespace == "" {
+		return verb + " " + resource
+	}
+	return verb + " " + resource + " in namespace " + namespace
 }
 
 // Cause is an error without the URL and the wrapping that client-go adds.

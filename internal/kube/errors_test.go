@@ -64,7 +64,7 @@ func TestExplain(t *testing.T) {
 		},
 		{
 			forbidden("admission webhook says it cannot be"), "", "cannot list pods: pods is forbidden: admission webhook says it cannot be. " +
-				"The webhook validates the whole object on every change, so mend what it names first",
+				"The webhook validates the whole object on every change, so fix what it names first",
 		},
 	} {
 		if got := Explain(c.err, "list", "pods", c.namespace); got.Error() != c.want || !errors.Is(got, c.err) {

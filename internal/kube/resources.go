@@ -2,6 +2,7 @@ package kube
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,7 @@ var (
 	Certificates = ResourceOf[certificatesv1.CertificateSigningRequest](
 		"certificates.k8s.io", "v1", "certificatesigningrequests", "CertificateSigningRequest",
 	)
+	Jobs     = ResourceOf[batchv1.Job]("batch", "v1", "jobs", "Job")
 	Quotas   = ResourceOf[corev1.ResourceQuota]("", "v1", "resourcequotas", "ResourceQuota")
 	CSINodes = ResourceOf[storagev1.CSINode]("storage.k8s.io", "v1", "csinodes", "CSINode")
 	Leases   = ResourceOf[coordinationv1.Lease]("coordination.k8s.io", "v1", "leases", "Lease")

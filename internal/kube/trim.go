@@ -7,8 +7,11 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/jobs"
 )
 
 // podAnnotations are those that a check reads.
@@ -34,6 +37,8 @@ func trim(object metav1.Object) metav1.Object {
 	case *appsv1.ReplicaSet:
 		o.Annotations = nil
 		o.Spec.Template = trimTemplate(o.Spec.Template)
+	case *batchv1.Job:
+		o.Annotations, o.Spec.Template = nil, corev1.PodTemplateSpec{}
 	case *appsv1.StatefulSet:
 		o.Annotations, o.Spec.VolumeClaimTemplates = nil, nil
 		o.Spec.Template = trimTemplate(o.Spec.Template)
@@ -50,7 +55,7 @@ func trimTemplate(template corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 }
 
 func trimPod(pod *corev1.Pod) {
-	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !slices.Contains(podAnnotations, key) })
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !slices.Contains(podAnnotations, key) && !jobs.ReadsAnnotation(key) })
 	if len(pod.Annotations) == 0 {
 		pod.Annotations = nil
 	}
@@ -63,6 +68,7 @@ func trimPod(pod *corev1.Pod) {
 	status := pod.Status
 	pod.Status = corev1.PodStatus{
 		Phase:                 status.Phase,
+		StartTime:             status.StartTime,
 		Conditions:            keep(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady }),
 		ContainerStatuses:     trimStatuses(status.ContainerStatuses),
 		InitContainerStatuses: trimStatuses(status.InitContainerStatuses),

@@ -8,16 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 )
 
 // The linter lets only internal/write call Create, Patch and Delete. Each returns the object's new resourceVersion.
 
-// fieldManager must not begin with "kubectl": Flux takes over the fields of such a manager, and drops those that Git lacks.
-const fieldManager = "machine-plugin"
-
 // Create posts an object.
 func (c *Client) Create(ctx context.Context, r Resource, namespace string, object metav1.Object) (string, error) {
-	return c.change(ctx, withJSON(c.rest.Post().AbsPath(r.path(namespace))).Param("fieldManager", fieldManager), object)
+	return c.change(ctx, withJSON(c.rest.Post().AbsPath(r.path(namespace))).Param("fieldManager", record.FieldManager), object)
 }
 
 // Operation is one step of a JSON patch.
@@ -43,7 +42,7 @@ func (c *Client) patchRequest(r Resource, namespace, name string, patch any) *re
 	if _, isList := patch.([]Operation); isList {
 		kind = types.JSONPatchType
 	}
-	return c.rest.Patch(kind).AbsPath(r.path(namespace, name)).Param("fieldManager", fieldManager)
+	return c.rest.Patch(kind).AbsPath(r.path(namespace, name)).Param("fieldManager", record.FieldManager)
 }
 
 // Delete deletes an object only if it meets the preconditions.

@@ -40,6 +40,8 @@ type Position struct {
 	// Set names the set, or what owns its count; Machine, the Machine that the Point is about, if it is about another.
 	Set, Machine string
 	Replicas     int
+	// Jobs names those that the operation waits for, if any.
+	Jobs string
 	// Queue is nil unless the operation waits for a claim.
 	Queue *Queue
 	// Unanswered are the requests that may yet be applied.
@@ -82,6 +84,9 @@ func (p Position) String() string {
 	}
 	names := strings.NewReplacer("{set}", p.Set, "{machine}", p.Machine, "{replicas}", text.Count(p.Replicas, "replica"))
 	words := names.Replace(pointWords[p.Point])
+	if p.Jobs != "" {
+		words += "; it was waiting for " + p.Jobs
+	}
 	if p.Queue != nil {
 		words += "; it was waiting for " + p.Queue.String()
 	}

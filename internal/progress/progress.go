@@ -2,11 +2,11 @@
 package progress
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -50,12 +50,12 @@ func (r *Reporter) Note(format string, args ...any) { r.say(model.EventNote, for
 func (r *Reporter) Warn(format string, args ...any) { r.say(model.EventWarning, format, args) }
 
 func (r *Reporter) say(kind model.EventKind, format string, args []any) {
-	r.Emit(model.Event{Kind: kind, Message: fmt.Sprintf(format, args...)})
+	r.Emit(model.Event{Kind: kind, Message: ending.Sprintf(format, args...)})
 }
 
 // Remark adds to the result's message, once.
 func (r *Reporter) Remark(format string, args ...any) {
-	if remark := fmt.Sprintf(format, args...); !slices.Contains(r.remarks, remark) {
+	if remark := ending.Sprintf(format, args...); !slices.Contains(r.remarks, remark) {
 		r.remarks = append(r.remarks, remark)
 	}
 }

@@ -42,3 +42,9 @@ func ClaimIn(annotations map[string]string) *Claim {
 	_ = json.Unmarshal([]byte(value), claim)
 	return claim
 }
+
+// Claimed is true if an object's annotations show that a run is changing it now.
+func Claimed(annotations map[string]string, now time.Time) bool {
+	holder := ClaimIn(annotations)
+	return holder != nil && now.Before(holder.Expires)
+}

@@ -36,6 +36,13 @@ const (
 	ControlPlaneClaimName = "kubectl-machine-control-plane"
 )
 
+// UnguardedKey, on a Machine, an InfraMachine or their namespace, lets anything past the admission policy.
+const UnguardedKey = "kubectl-machine.io/unguarded"
+
+// FieldManager is the name under which the plugin writes, and by which policies that are in force know it.
+// It must not begin with "kubectl": Flux takes over the fields of such a manager, and drops those that Git lacks.
+const FieldManager = "machine-plugin"
+
 // SteeringKey holds a Node's Steering.
 const SteeringKey = "kubectl-machine.io/steering"
 

@@ -36,6 +36,8 @@ type Marker struct {
 	Set string `json:"set,omitempty"`
 	// Selection is the selector of a batch, which would also match the successors if it were evaluated again.
 	Selection string `json:"selection,omitempty"`
+	// Options are the flags that shape the batch, such as --move-first.
+	Options []string `json:"options,omitempty"`
 	// Members are the set's Machines just before the write.
 	Members   []string  `json:"members,omitempty"`
 	Successor model.Ref `json:"successor,omitzero"`
@@ -57,7 +59,7 @@ type Marker struct {
 func (m Marker) Then(step Step, at time.Time) Marker {
 	next := Marker{
 		Operation: m.Operation, Step: step, Machine: m.Machine, Set: m.Set, At: at.UTC(),
-		Selection: m.Selection, Started: m.Started, Requester: m.Requester, origin: m.origin,
+		Selection: m.Selection, Options: m.Options, Started: m.Started, Requester: m.Requester, origin: m.origin,
 	}
 	if step != Queued && step != Grown {
 		next.Successor = m.Successor

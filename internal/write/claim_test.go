@@ -160,7 +160,7 @@ func TestClaimIsKeptWhileAChangeIsInDoubt(t *testing.T) {
 				}
 				return w.Send(ctx, fresh(), DeleteMachine(master0))
 			}), "deadline exceeded")
-			if held := Claimed(s.objects[planeKey].Annotations, time.Now()); held != inDoubt {
+			if held := record.Claimed(s.objects[planeKey].Annotations, time.Now()); held != inDoubt {
 				t.Errorf("held: %t", held)
 			}
 		})

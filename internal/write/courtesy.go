@@ -42,7 +42,7 @@ type About struct {
 	Version string
 }
 
-// Tell leaves an Event on each object. A failure is worth a word only to someone who has given a reason.
+// Tell leaves an Event on each object. A failure is worth a word only to someone who has given a reason, and only once.
 func (w *Writer) Tell(ctx context.Context, reason, message string, objects ...About) {
 	if w.gate == nil {
 		return
@@ -61,7 +61,7 @@ func (w *Writer) Tell(ctx context.Context, reason, message string, objects ...Ab
 		event.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))
 		event.GenerateName = "kubectl-machine-"
 		if _, err := w.client.Create(ctx, kube.Events, o.Namespace, event); err != nil {
-			if w.gate.plan.Intent.Reason != "" {
+			if w.gate.plan.Intent.Reason != "" && !w.gate.eventFailed.Swap(true) {
 				w.report.Note("No Event was left: %v", kube.Explain(err, "create", "events", o.Namespace))
 			}
 			return

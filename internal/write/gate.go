@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -38,6 +39,8 @@ var (
 // Gate stands for a confirmed plan. A nil Gate lets nothing through.
 type Gate struct {
 	confirm func(context.Context, model.Plan) error
+
+	eventFailed atomic.Bool
 
 	mu   sync.Mutex
 	plan model.Plan

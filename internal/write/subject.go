@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,12 +37,6 @@ func ControlPlane(m *facts.Machine) Subject {
 	}
 	anchor := kube.Object{Ref: model.Ref{Kind: "ConfigMap", Namespace: m.Namespace, Name: name}, Resource: kube.ConfigMaps}
 	return Subject{title: "the control plane", anchor: anchor, machine: kube.MachineObject(m), fenced: true}
-}
-
-// Claimed is true if an object's annotations show that a run is changing it now.
-func Claimed(annotations map[string]string, now time.Time) bool {
-	holder := record.ClaimIn(annotations)
-	return holder != nil && now.Before(holder.Expires)
 }
 
 // read lists, since the documented roles may not get ConfigMaps. An anchor that has yet to be created has no UID.

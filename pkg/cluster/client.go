@@ -76,7 +76,11 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{config: config, source: live, live: live}
-	if c.groups, err = live.Groups(ctx); err != nil {
+	c.groups, err = live.Groups(ctx)
+	if kube.LoggedOut(err) {
+		return nil, kube.Explain(err, "log in to", config.REST.Host, "")
+	}
+	if err != nil {
 		return nil, kube.Explain(err, "reach", config.REST.Host, "")
 	}
 	c.chooseAdapters(func(r kube.Resource) bool { return slices.Contains(c.versions(r.Group), r.Version) })

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -14,7 +15,7 @@ func (v *View) complete(ctx context.Context, intent model.Intent) {
 		s := v.Snapshot()
 		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableListings(s), v.leavingPodListings(s)))
 		if len(wanted) == 0 && !v.outline() && !intent.Alone && !intent.Upgrade {
-			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, intent)...))
+			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, asIfDeleted(s, intent))...))
 		}
 		if len(wanted) == 0 {
 			fullFromFiles := s.Offline && !v.outline()
@@ -55,12 +56,28 @@ func deleting(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
 	return machines
 }
 
-// subjects returns the targets, the Machines that are deleting, and what stands for Nodes without a Machine.
+// subjects returns the targets, the Machines that are deleting or pinned, and what stands for Nodes without a Machine.
 func (v *View) subjects(s *facts.Snapshot) []*facts.Machine {
 	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool {
 		return m.Deletion == nil && !slices.Contains(v.intent.Targets, m.Ref)
 	})
-	return append(leaving, s.Machineless...)
+	return slices.Concat(leaving, s.Machineless, pinned(s, v.intent))
+}
+
+// pinned returns, in a diagnosis of the fleet, the Machines whose remedies take the same evidence as their deletion would.
+func pinned(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
+	if !intent.Diagnose || intent.Upgrade || len(intent.Targets) > 0 {
+		return nil
+	}
+	return drain.Pinned(s)
+}
+
+// asIfDeleted gives such a diagnosis its pinned Machines as targets.
+func asIfDeleted(s *facts.Snapshot, intent model.Intent) model.Intent {
+	for _, m := range pinned(s, intent) {
+		intent.Targets = append(intent.Targets, m.Ref)
+	}
+	return intent
 }
 
 // leavingNodes holds the names of the subjects' nodes.

@@ -115,7 +115,7 @@ func TestMastersLeftFromTheInstallersManifests(t *testing.T) {
 	in.machine("m0", "master").spec = "providerSpec: {value: {kind: AWSMachineProviderConfig}}"
 	in.drop("Node", "m0")
 	in.find("Machine", "m0").status = "phase: Provisioning, errorMessage: template not found"
-	in.doctor(t).has("^no-node warning m0: .*control-a, which no Machine made").lacks("m0: .*(Mend what|Restore what)", "will not recover")
+	in.doctor(t).has("^no-node warning m0: .*control-a, which no Machine made").lacks("m0: .*(Fix what|Restore what)", "will not recover")
 }
 
 func TestCredentialsThatWereNeverIssued(t *testing.T) {

@@ -83,6 +83,7 @@ func kinds() []kind {
 			evidence: facts.EvidenceWorkloads, resources: resources{kube.ReplicaSets, kube.StatefulSets}, inWorkload: true,
 			wants: wantWorkloads, fill: fillWorkloads,
 		},
+		{evidence: facts.EvidenceJobs, resources: resources{kube.Jobs}, inWorkload: true, advisory: true, wants: wantJobs, fill: fillJobs},
 		{
 			evidence: facts.EvidenceQuotas, resources: resources{kube.Quotas, clusterQuotas}, inWorkload: true, advisory: true,
 			wants: wantQuotas, fill: fillQuotas,

@@ -62,8 +62,8 @@ func checkOneCluster(d *dump.Dump) error {
 	}
 	a, first := newOpenShift(), ""
 	for _, m := range listAll(d, a.machines()) {
-		cluster := m.GetLabels()[a.labelPrefix+"cluster"]
-		if cluster == "" || m.GetLabels()[a.labelPrefix+"machine-role"] != "master" {
+		cluster := m.GetLabels()[a.api.LabelPrefix+"cluster"]
+		if cluster == "" || m.GetLabels()[a.api.LabelPrefix+"machine-role"] != "master" {
 			continue
 		}
 		first = cmp.Or(first, cluster)

@@ -42,16 +42,16 @@ var (
 
 // openShift serves the Machine API, and its forerunner, whose objects have the same shape.
 type openShift struct {
-	api                                api.Traits
-	namespace, deployment, labelPrefix string
+	api                   api.Traits
+	namespace, deployment string
 }
 
 func newOpenShift() openShift {
-	return openShift{api.OpenShift, openShiftHome, "machine-api-controllers", "machine.openshift.io/cluster-api-"}
+	return openShift{api.OpenShift, openShiftHome, "machine-api-controllers"}
 }
 
 func newLegacy() openShift {
-	return openShift{api.Legacy, clusterAPIHome, "clusterapi-manager-controllers", "sigs.k8s.io/cluster-api-"}
+	return openShift{api.Legacy, clusterAPIHome, "clusterapi-manager-controllers"}
 }
 
 func (a openShift) machines() kube.Resource {

@@ -27,7 +27,7 @@ func authorityOf(object metav1.Object) machinev1beta1.MachineAuthority {
 
 func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Machine, platform json.RawMessage) *facts.Machine {
 	m, status := newMachine(a.api, object), object.Status
-	m.Cluster, m.Phase = m.Labels[a.labelPrefix+"cluster"], ptr.Deref(status.Phase, "")
+	m.Cluster, m.Phase = m.Labels[a.api.LabelPrefix+"cluster"], ptr.Deref(status.Phase, "")
 	m.Marked, m.Joining = status.ErrorMessage != nil || status.ErrorReason != nil, joiningOf(status)
 	if m.Marked && m.Phase != machinev1beta1.PhaseProvisioning || m.Phase == machinev1beta1.PhaseFailed {
 		m.Error = errorOf(status)
@@ -36,7 +36,7 @@ func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Ma
 		m.Node = status.NodeRef.Name
 	}
 	node := s.Nodes[m.Node]
-	m.Role = openShiftRole(m.Labels[a.labelPrefix+"machine-role"], node)
+	m.Role = openShiftRole(m.Labels[a.api.LabelPrefix+"machine-role"], node)
 
 	clues := provider.Clues{
 		ProviderID: ptr.Deref(object.Spec.ProviderID, ""), Platform: platform,
@@ -66,7 +66,7 @@ func (a openShift) machine(v *View, s *facts.Snapshot, object *machinev1beta1.Ma
 		m.Faults = []facts.Fault{{Kind: facts.FaultMirror, Key: string(authority)}}
 	} else {
 		if m.Cluster == "" {
-			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoClusterLabel, Key: a.labelPrefix + "cluster"})
+			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoClusterLabel, Key: a.api.LabelPrefix + "cluster"})
 		}
 		if object.Spec.ProviderSpec.Value == nil {
 			m.Faults = append(m.Faults, facts.Fault{Kind: facts.FaultNoProviderSpec, Key: "spec.providerSpec.value"})

@@ -46,7 +46,7 @@ func (v *View) leavingPodListings(s *facts.Snapshot) []*listing {
 }
 
 func predictionNeeds(s *facts.Snapshot, intent model.Intent) []facts.PodQuery {
-	needs := drain.Needs(s, intent)
+	needs := drain.Needs(s, asIfDeleted(s, intent))
 	if intent.Diagnose && len(intent.Targets) == 0 {
 		needs = slices.Concat(needs, drain.OverlapQueries(s), machinelessNeeds(s))
 		for _, pdb := range s.Budgets {

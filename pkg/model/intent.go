@@ -37,6 +37,8 @@ type Intent struct {
 	SkipDrain bool
 	// MoveFirst restarts the Deployments that a drain would take down, or be held by, before each deletion.
 	MoveFirst bool
+	// WaitForJobs cordons each target's node, and lets its Jobs end before the deletion.
+	WaitForJobs bool
 	// Together sends every DELETE without waiting in between.
 	Together bool
 	// Alone judges each target as if it were the only one.

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Outcome is how an operation on one Machine ended.
 type Outcome string
@@ -38,6 +41,8 @@ type Result struct {
 	PendingRecord *Record `json:"pendingRecord,omitempty"`
 	// RefusedBy holds the IDs of the checks whose findings have refused it.
 	RefusedBy []string `json:"-"`
+	// TimedOut is true if its time ran out, also where that has rolled it back.
+	TimedOut bool `json:"-"`
 }
 
 // Report is the result of a command.
@@ -113,6 +118,11 @@ type Plan struct {
 	Instances []Record
 }
 
+// Left returns the targets that no earlier run has finished with.
+func (p Plan) Left() []Target {
+	return slices.DeleteFunc(slices.Clone(p.Targets), func(t Target) bool { return t.Done })
+}
+
 // Target is one row of a Plan.
 type Target struct {
 	Machine *Machine
@@ -126,6 +136,10 @@ type Target struct {
 	SkipsDrain bool
 	// Leaks is true if its deletion will terminate no instance.
 	Leaks bool
+	// Done is true if an earlier run has finished with it.
+	Done bool
+	// ForcedIn is how long a deletion that is under way may yet stand still before it is forced; nil for any other.
+	ForcedIn *time.Duration
 }
 
 // Machine is what a Plan shows of one.
@@ -156,6 +170,10 @@ type Event struct {
 	Message string
 	// Stage is where a deletion stands, in its steps and in what holds them; empty in any other event.
 	Stage string
+	// Place and Of say which Machine of a batch it is about, as in "3 of 8"; zero outside a batch.
+	Place, Of int
+	// Outcome is set on the last event of an operation, whose Message is then the result's.
+	Outcome Outcome
 	// Done and Total count pods during a drain.
 	Done, Total int
 	Cause       *Finding

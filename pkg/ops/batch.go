@@ -35,27 +35,21 @@ type batch struct {
 }
 
 // newBatch takes a nil gate for a plan that only watches.
-func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gate *write.Gate) (*batch, error) {
+func newBatch(o *Operator, p *plan, site *cluster.Site, client, workload *kube.Client, gate *write.Gate) *batch {
 	b := &batch{plan: p, report: o.report()}
 	b.markers = scale.Batch{
 		Operation: p.options.scaling(),
 		Selection: p.options.filter(),
+		Options:   p.options.shapingFlags(),
 		Reader:    observe.Reader{Site: site, Report: b.report},
 		Writer:    gate.Writer(client, b.report),
-	}
-	workload := client // a workload cluster that cannot be reached shows no Nodes, so nothing is sent to it
-	if config := site.WorkloadREST(); config != nil && config != o.Cluster.REST() {
-		var err error
-		if workload, err = kube.New(config); err != nil {
-			return nil, err
-		}
 	}
 	b.steering = steer.NewBatch(gate, workload, b.markers.Reader)
 	planned := judge.New(p.Plan, p.reading.Snapshot, p.options.ignores)
 	consent := judge.NewConsent(gate, planned, &p.Plan)
 	author := recorder.Author{Client: client, ServerCA: o.ServerCA, Why: p.options.Reason}
-	for _, t := range p.targets {
-		report := t.reporter(o.Emit)
+	for i, t := range p.targets {
+		report := t.reporter(t.numbering(o.Emit, i+1, len(p.targets)))
 		env := &removal.Env{
 			Judge:    planned,
 			Consent:  consent,
@@ -72,14 +66,14 @@ func newBatch(o *Operator, p *plan, site *cluster.Site, client *kube.Client, gat
 		}
 		b.jobs = append(b.jobs, newJob(p, t, env))
 	}
-	return b, nil
+	return b
 }
 
 // run takes the schedule's steps in turn, and starts nothing more once a job has gone wrong. Backing out goes on regardless.
 func (b *batch) run(ctx context.Context) error {
 	defer b.steering.KeepAlive(ctx)()
 	if failure := b.prepare(ctx); failure != nil {
-		return ending.Worst(b.jobs[0].end(failure))
+		return ending.Worst(b.jobs[0].end(ctx, failure))
 	}
 	for _, step := range b.steps() {
 		b.runStep(ctx, step)
@@ -135,6 +129,9 @@ func (b *batch) prepare(ctx context.Context) *ending.Error {
 	ctx, cancel := within(ctx, timeout)
 	defer cancel()
 	b.steering.Release(ctx, b.plan.calledOffNodes())
+	if sets := b.plan.spentSets(); len(sets) > 0 && b.plan.writes() {
+		_ = b.markers.ClearSpent(ctx, sets, b.entries()) // they do no harm, and the next run tries again
+	}
 	if b.plan.Intent.Operation == model.Abort {
 		return nil
 	}

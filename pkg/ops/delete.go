@@ -2,8 +2,6 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,90 +10,11 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
+	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
-
-// Options shape a deletion.
-type Options struct {
-	Selection
-	DryRun bool
-	Ignore []Ignore
-	// Unattended means that Confirm asks nobody.
-	Unattended bool
-	SkipDrain  bool
-	// Force removes the finalizers after ForceAfter without progress.
-	Force      bool
-	ForceAfter time.Duration
-	// ScaleDown shrinks each Machine's set; Replace brings up its successor first.
-	ScaleDown, Replace bool
-	// MoveFirst restarts the Deployments that a drain would take down, or be held by, before each deletion.
-	MoveFirst bool
-	// Abort, with Replace, backs out of one that was left half-way.
-	Abort    bool
-	Parallel int
-	// Timeout is per Machine. nil is 30 minutes; 90 for the control plane, and 2 hours to replace bare metal. Zero is none.
-	Timeout *time.Duration
-	NoWait  bool
-	// FailOn is the mildest severity that refuses: Unknown, Warning, or by default Error.
-	FailOn model.Severity
-	// Reason goes into the Events, markers and records.
-	Reason string
-}
-
-func (o Options) validate() error {
-	shapesDeletion := o.MoveFirst || o.SkipDrain || o.Force
-	switch {
-	case o.empty():
-		return errors.New("name a Machine, or select some with -l, --machineset, --zone, --phase, --node or -f")
-	case o.NoWait && o.Force:
-		return errors.New("--force-finalizers has to watch the deletion, so it cannot go with --wait=false")
-	case o.NoWait && o.Replace:
-		return errors.New("replace has to wait for the successor, so it cannot go with --wait=false")
-	case o.ScaleDown && o.Replace:
-		return errors.New("a Machine cannot be both replaced and scaled down")
-	case o.Abort && !o.Replace, o.Abort && shapesDeletion:
-		return errors.New("--abort only backs out of a replace, so it cannot go with --move-first, --skip-drain or --force-finalizers")
-	case o.ForceAfter < 0, o.Timeout != nil && *o.Timeout < 0:
-		return errors.New("--timeout and --force-after cannot be negative")
-	case !slices.Contains([]model.Severity{"", model.Unknown, model.Warning, model.Error}, o.FailOn):
-		return fmt.Errorf("--fail-on is %q; choose from unknown, warning, error", o.FailOn)
-	}
-	return record.ValidateReason(o.Reason)
-}
-
-func (o Options) operation() model.Operation {
-	switch {
-	case o.Abort:
-		return model.Abort
-	case o.Replace:
-		return model.Replace
-	case o.ScaleDown:
-		return model.ScaleDown
-	}
-	return model.Delete
-}
-
-func (o Options) intent(targets ...model.Ref) model.Intent {
-	return model.Intent{
-		Operation: o.operation(), Targets: targets, Together: o.NoWait, Parallel: o.Parallel, Unattended: o.Unattended,
-		SkipDrain: o.SkipDrain, Force: o.Force, ForceAfter: o.ForceAfter, MoveFirst: o.MoveFirst,
-		FailOn: o.FailOn, Reason: o.Reason,
-	}
-}
-
-// ignores is true of a finding that the user has named as known, and that can be ignored.
-func (o Options) ignores(f model.Finding) bool { return !succession.Binding(f) && ignores(o.Ignore, f) }
-
-// scaling is the operation whose markers a run writes, or backs out of.
-func (o Options) scaling() model.Operation {
-	if o.operation() == model.Abort {
-		return model.Replace
-	}
-	return o.operation()
-}
 
 // Delete checks, confirms, deletes and watches. The report says what became of every target.
 func (o *Operator) Delete(ctx context.Context, options Options) (model.Report, error) {
@@ -129,17 +48,27 @@ func (o *Operator) Delete(ctx context.Context, options Options) (model.Report, e
 		p.passDryRun()
 		return p.report(), nil
 	}
-	var gate *write.Gate
-	if p.writes() {
-		if gate, err = write.Confirm(ctx, p.Plan, o.Confirm); err != nil {
-			return p.report(), err
+	err = o.carryOut(ctx, p, chosen.site, client)
+	return p.report(), err
+}
+
+func (o *Operator) carryOut(ctx context.Context, p *plan, site *cluster.Site, client *kube.Client) (err error) {
+	workload := client // a workload cluster that cannot be reached shows no Nodes, so nothing is sent to it
+	if config := site.WorkloadREST(); config != nil && config != o.Cluster.REST() {
+		if workload, err = kube.New(config); err != nil {
+			return err
 		}
 	}
-	b, err := newBatch(o, p, chosen.site, client, gate)
-	if err == nil {
-		err = b.run(ctx)
+	var gate *write.Gate
+	if p.writes() {
+		if err := p.checkRights(ctx, client, workload); err != nil {
+			return err
+		}
+		if gate, err = write.Confirm(ctx, p.Plan, o.Confirm); err != nil {
+			return err
+		}
 	}
-	return p.report(), err
+	return newBatch(o, p, site, client, workload, gate).run(ctx)
 }
 
 // clientFor returns the way to write; nil for a dry run, which needs none.
@@ -193,7 +122,7 @@ func (o *Operator) readAtRest(
 func claimedSet(s *facts.Snapshot, targets []model.Ref) (model.Ref, *facts.Set) {
 	for _, ref := range targets {
 		if m := s.Machine(ref); m != nil {
-			if set := s.Set(m.Owner); set != nil && write.Claimed(set.Annotations, s.Time) {
+			if set := s.Set(m.Owner); set != nil && record.Claimed(set.Annotations, s.Time) {
 				return ref, set
 			}
 		}

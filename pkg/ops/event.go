@@ -5,16 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// auditEvent is the Event that an operation leaves on its Machine and that Machine's set.
+// auditEvent is the pair of Events that an operation leaves on its Machine and that Machine's set.
 type auditEvent struct {
-	reason, verb string
+	reason, subject, verb string
 	// details follow the sentence that names the requester.
 	details []string
 	objects []write.About
+	opened  bool
 }
 
 // newAuditEvent is nil for a target that is only watched, whose Machine is gone, or that it is too late to call off.
@@ -24,15 +26,15 @@ func newAuditEvent(p *plan, t *target) *auditEvent {
 	if m == nil || !p.writesFor(t) || tooLate || t.spared {
 		return nil
 	}
-	n := &auditEvent{reason: "DeleteRequested", verb: "Deletion of " + m.Name + " requested"}
+	n := &auditEvent{reason: "DeleteRequested", subject: "Deletion of " + m.Name, verb: "requested"}
 	n.objects = []write.About{{Ref: m.Ref, Version: m.API.Version}}
 	switch {
 	case p.Intent.Operation == model.Abort:
-		n.reason, n.verb = "ReplaceAborted", "Replace of "+m.Name+" called off"
+		n.reason, n.subject, n.verb = "ReplaceAborted", "Replace of "+m.Name, "called off"
 	case p.options.scaling() == model.Replace:
-		n.reason, n.verb = "ReplaceRequested", "Replace of "+m.Name+" requested"
+		n.reason, n.subject = "ReplaceRequested", "Replace of "+m.Name
 	case p.Intent.Operation == model.ScaleDown:
-		n.reason, n.verb = "ScaleDownRequested", "Scale-down by "+m.Name+" requested"
+		n.reason, n.subject = "ScaleDownRequested", "Scale-down by "+m.Name
 	}
 	switch m.Owner.Kind {
 	case "":
@@ -65,7 +67,24 @@ func describeRisks(p *plan, t *target) []string {
 	return risks
 }
 
-func (n *auditEvent) leave(ctx context.Context, writer *write.Writer) {
-	signed := writer.Requester(ctx).Sentence(n.verb)
+// open does nothing the second time.
+func (n *auditEvent) open(ctx context.Context, writer *write.Writer) {
+	if n.opened {
+		return
+	}
+	n.opened = true
+	signed := writer.Requester(ctx).Sentence(n.subject + " " + n.verb)
 	writer.Tell(ctx, n.reason, strings.Join(append([]string{signed}, n.details...), " "), n.objects...)
+}
+
+// close follows an Event that was left with one that gives the outcome. n may be nil.
+func (n *auditEvent) close(ctx context.Context, writer *write.Writer, result model.Result) {
+	if n == nil || !n.opened {
+		return
+	}
+	message := n.subject + " ended: " + string(result.Outcome)
+	if result.Message != "" {
+		message += " (" + text.Clip(result.Message) + ")"
+	}
+	writer.Tell(ctx, "OperationEnded", message+".", n.objects...)
 }

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/cluster"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
@@ -26,7 +27,9 @@ type Selection struct {
 	// MachineSet may also name a MachineDeployment.
 	MachineSet, Zone string
 	// Outdated picks the Machines that differ from their set's template.
-	Outdated       bool
+	Outdated bool
+	// OlderThan picks the Machines that were created at least so long ago; zero picks any.
+	OlderThan      time.Duration
 	IgnoreNotFound bool
 }
 
@@ -37,6 +40,9 @@ func (s Selection) filter() string {
 		if strings.TrimSpace(part[1]) != "" {
 			parts = append(parts, part[0]+" "+part[1])
 		}
+	}
+	if s.OlderThan > 0 {
+		parts = append(parts, "--older-than "+text.Age(s.OlderThan))
 	}
 	if s.Outdated {
 		parts = append(parts, "--outdated")
@@ -55,6 +61,9 @@ var phases = []string{"Pending", "Provisioning", "Provisioned", "Running", "Upda
 
 // filtered returns the Machines that match all of a selection's filters.
 func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]located, error) {
+	if selection.OlderThan < 0 {
+		return nil, errors.New("--older-than cannot be negative")
+	}
 	if selection.filter() == "" {
 		return nil, nil
 	}
@@ -69,7 +78,7 @@ func (inv *inventory) filtered(ctx context.Context, selection Selection) ([]loca
 	}
 	found := slices.DeleteFunc(slices.Clone(inv.machines), func(m located) bool { return m.site.OutOfScope || !selection.matchesAlone(m.Machine) })
 	missesNode := selection.Node != "" && len(found) == 0
-	if selection.MachineSet == "" && selection.Zone == "" && !selection.Outdated && !missesNode {
+	if selection.MachineSet == "" && selection.Zone == "" && !selection.Outdated && selection.OlderThan == 0 && !missesNode {
 		return found, nil
 	}
 	overviews, err := inv.overviews(ctx)
@@ -124,16 +133,10 @@ func (s Selection) matchesIn(overview *facts.Snapshot, ref model.Ref) bool {
 	inSet := m.Owner.Kind == "MachineSet" && m.Owner.Name == s.MachineSet
 	inDeployment := set != nil && set.Deployment == s.MachineSet
 	ownerMatches := s.MachineSet == "" || inSet || inDeployment
-	zoneMatches := s.Zone == "" || zoneOf(overview, m) == s.Zone
+	zoneMatches := s.Zone == "" || overview.ZoneOf(m) == s.Zone
 	driftMatches := !s.Outdated || len(m.Outdated) > 0
-	return ownerMatches && zoneMatches && driftMatches
-}
-
-func zoneOf(s *facts.Snapshot, m *facts.Machine) string {
-	if node := s.Nodes[m.Node]; node != nil {
-		return cmp.Or(m.Instance.Zone, node.Labels[corev1.LabelTopologyZone])
-	}
-	return m.Instance.Zone
+	ageMatches := s.OlderThan == 0 || !m.Created.IsZero() && overview.Time.Sub(m.Created) >= s.OlderThan
+	return ownerMatches && zoneMatches && driftMatches && ageMatches
 }
 
 // checkAgainst fails for a set that does not exist, and where unread evidence would pass for a selection that matches nothing.

@@ -43,7 +43,7 @@ func (s Selection) zoneHint(all overviews) string {
 	var zones []string
 	for _, overview := range all {
 		for _, m := range overview.Machines {
-			zones = append(zones, cmp.Or(zoneOf(overview, m), "unknown"))
+			zones = append(zones, cmp.Or(overview.ZoneOf(m), "unknown"))
 		}
 	}
 	if s.Zone == "" || len(zones) == 0 || slices.Contains(zones, s.Zone) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
@@ -28,6 +30,8 @@ type job struct {
 	operation removal.Operation
 	timeout   time.Duration
 	event     *auditEvent
+	// jobsTimeout bounds the wait for Jobs before the operation begins.
+	jobsTimeout time.Duration
 
 	ended bool
 	err   error
@@ -35,6 +39,7 @@ type job struct {
 
 func newJob(p *plan, t *target, env *removal.Env) *job {
 	j := &job{target: t, env: env, timeout: timeoutFor(p.options, t.shown()), event: newAuditEvent(p, t)}
+	j.jobsTimeout = ptr.Deref(p.options.Timeout, 0)
 	j.removal = removal.New(env, p.orderFor(t), t.machine)
 	j.operation = p.operationFor(j)
 	return j
@@ -65,8 +70,11 @@ func within(ctx context.Context, timeout time.Duration) (context.Context, contex
 
 // start begins the operation, and returns what finishes it.
 func (j *job) start(parent context.Context) (finish func() error, err error) {
-	ctx, cancel := within(parent, j.timeout)
 	j.target.result.StartedAt = time.Now().UTC()
+	if err := j.awaitJobs(parent); err != nil {
+		return nil, err
+	}
+	ctx, cancel := within(parent, j.timeout)
 	err = j.operation.Begin(ctx)
 	j.leaveEvent(ctx)
 	if err != nil {
@@ -84,16 +92,27 @@ func (j *job) start(parent context.Context) (finish func() error, err error) {
 		if outcome == model.Aborted || j.target.spared {
 			j.removal.Account(parent)
 		}
-		j.succeed(outcome)
+		j.succeed(parent, outcome)
 		return nil
 	}, nil
+}
+
+func (j *job) awaitJobs(parent context.Context) error {
+	if j.target.spared {
+		return nil
+	}
+	ctx, cancel := within(parent, j.jobsTimeout)
+	defer cancel()
+	if err := j.removal.AwaitJobs(ctx); err != nil {
+		return j.fail(ctx, parent, err)
+	}
+	return nil
 }
 
 // leaveEvent does so once, as soon as the job has changed anything, however it ends.
 func (j *job) leaveEvent(ctx context.Context) {
 	if j.event != nil && j.env.Changed() {
-		j.event.leave(ctx, j.env.Writer)
-		j.event = nil
+		j.event.open(ctx, j.env.Writer)
 	}
 }
 
@@ -114,14 +133,14 @@ func (j *job) tellOfEtcd(parent context.Context) {
 
 func (j *job) succeeded() bool { return j.ended && j.err == nil }
 
-func (j *job) succeed(outcome model.Outcome) {
+func (j *job) succeed(ctx context.Context, outcome model.Outcome) {
 	verdict := ""
 	if outcome == model.Pending {
 		verdict = "the deletion was accepted"
 	}
 	j.target.result.Outcome = outcome
 	j.target.result.Message = j.env.Report.Summary(verdict)
-	j.close()
+	j.close(ctx)
 }
 
 // fail tidies up and ends the job. ctx carries the timeout; parent does not.
@@ -131,11 +150,11 @@ func (j *job) fail(ctx, parent context.Context, err error) error {
 		j.operation.Tidy(parent)
 		j.removal.Account(parent)
 	}
-	return j.end(e)
+	return j.end(parent, e)
 }
 
 // end makes an ending the job's result.
-func (j *job) end(e *ending.Error) error {
+func (j *job) end(ctx context.Context, e *ending.Error) error {
 	if j.env.Writer.InDoubt() && e.Outcome != model.Pending {
 		j.env.Report.Remark("%s", progress.Doubt(j.env.Writer.Unanswered()))
 	}
@@ -151,7 +170,7 @@ func (j *job) end(e *ending.Error) error {
 		j.target.findings = append(j.target.findings, *rescue)
 	}
 	j.err = e
-	j.close()
+	j.close(ctx)
 	return e
 }
 
@@ -165,23 +184,27 @@ func (j *job) tellOfRescue() *model.Finding {
 
 // endingOf words an error. ctx is the one that carries the timeout.
 func endingOf(ctx context.Context, err error, timeout time.Duration, reached progress.Position) *ending.Error {
+	e := *ending.Of(err)
 	switch {
 	case errors.Is(err, context.Canceled):
-		return &ending.Error{Kind: context.Canceled, Outcome: model.Pending, Message: "interrupted: " + reached.String()}
+		e = ending.Error{Kind: context.Canceled, Outcome: model.Pending, Message: "interrupted: " + reached.String()}
 	case removal.TimedOut(ctx, err):
-		return ending.Pending("timed out after %s: %s", timeout, reached)
+		e = *ending.Pending("timed out after %s: %s", timeout, reached)
 	case errors.Is(err, kube.ErrLoggedOut):
-		return ending.Pending("%v. Meanwhile %s", kube.ErrLoggedOut, reached)
+		e = *ending.Pending("%v. Meanwhile %s", kube.ErrLoggedOut, reached)
 	}
-	return ending.Of(err)
+	e.TimedOut = errors.Is(ctx.Err(), context.DeadlineExceeded)
+	return &e
 }
 
-func (j *job) close() {
+func (j *job) close(ctx context.Context) {
 	j.ended = true
 	j.target.result.Successor = j.removal.Successor
 	if !j.target.result.StartedAt.IsZero() {
 		j.target.result.FinishedAt = time.Now().UTC()
 	}
 	j.target.result.Record, j.target.result.PendingRecord = j.env.Recorder.Orphan, j.env.Recorder.Unproven
-	j.env.Report.Emit(model.Event{Kind: model.EventEnd})
+	result := j.target.result
+	j.event.close(ctx, j.env.Writer, result)
+	j.env.Report.Emit(model.Event{Kind: model.EventEnd, Outcome: result.Outcome, Message: result.Message})
 }

@@ -61,10 +61,12 @@ func (o *Operator) List(ctx context.Context, options ListOptions) ([]model.Liste
 	if len(listed) == 0 {
 		o.report().Note("%s", inv.nothingFound(options.Selection))
 	}
-	slices.SortFunc(listed, func(a, b model.Listed) int {
-		return cmp.Or(strings.Compare(a.Machine.Path(), b.Machine.Path()), strings.Compare(a.Node, b.Node))
-	})
+	slices.SortFunc(listed, inListOrder)
 	return listed, nil
+}
+
+func inListOrder(a, b model.Listed) int {
+	return cmp.Or(strings.Compare(a.Machine.Path(), b.Machine.Path()), strings.Compare(a.Node, b.Node))
 }
 
 // addBareNodes chooses the Nodes without a Machine too: for a list of drains, and where there are no Machines to list.
@@ -150,7 +152,7 @@ func (o ListOptions) rows(s *facts.Snapshot, machines []model.Ref) (rows []model
 
 func listed(s *facts.Snapshot, m *facts.Machine) model.Listed {
 	row := model.Listed{
-		Machine: m.Ref, Set: m.Owner.Name, Zone: zoneOf(s, m), InstanceType: m.Instance.Type, InstanceID: m.Instance.ID,
+		Machine: m.Ref, Set: m.Owner.Name, Zone: s.ZoneOf(m), InstanceType: m.Instance.Type, InstanceID: m.Instance.ID,
 		Phase: m.Phase, Node: m.Node, NodeStatus: nodes.Describe(s, m), CreatedAt: m.Created.UTC(), Age: s.Time.Sub(m.Created),
 		Outdated: m.Outdated,
 	}

@@ -59,7 +59,7 @@ func (p *plan) isCurrentFor(t *target) bool {
 	prompted := !p.Intent.Unattended && p.writes()
 	sentTogether := p.Intent.Together && !p.Intent.MoveFirst
 	goesAtOnce := t == p.targets[0] || sentTogether
-	return !prompted && goesAtOnce
+	return !prompted && goesAtOnce && !p.Intent.WaitForJobs
 }
 
 // matcher lets a running operation match its Machine afresh.

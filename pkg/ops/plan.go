@@ -18,6 +18,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/etcd/succession"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/rollout"
+	"github.com/kubectl-machine/kubectl-machine/internal/run/follow"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/judge"
 	"github.com/kubectl-machine/kubectl-machine/internal/run/observe"
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -46,6 +47,8 @@ type target struct {
 	marker *record.Marker
 	// spared is true of a Machine that no longer matches. withdrawn is true of a successor, whose marker is about the Machine that stays.
 	spared, withdrawn bool
+	// done is true if an earlier run has left nothing of it but its marker.
+	done bool
 	// pair is nil unless it is a master that a copy replaces.
 	pair *succession.Pair
 
@@ -71,7 +74,12 @@ func newPlan(reading observe.Reading, options Options, chosen choice) *plan {
 			t.withdrawn, t.set, t.marker = true, s.Set(t.machine.Owner), machineset.Succeeded(s, t.machine)
 		}
 		p.targets = append(p.targets, t)
-		p.Targets = append(p.Targets, judge.Row(pods, t.shown(), p.Intent.Steps))
+		row := judge.Row(pods, t.shown(), p.Intent.Steps)
+		row.Done = t.done
+		if options.Force && t.shown().Deletion != nil {
+			row.ForcedIn = follow.ForcedIn(s, t.machine, options.ForceAfter)
+		}
+		p.Targets = append(p.Targets, row)
 	}
 	p.addTouches()
 	p.Repeatable = options.filter() != "" && !slices.ContainsFunc(p.targets, p.maySelectSuccessor)
@@ -149,7 +157,7 @@ func newTarget(s *facts.Snapshot, options Options, ref model.Ref) *target {
 	}
 	for _, set := range s.Sets {
 		if marker := machineset.MarkerOf(set, ref); marker != nil {
-			t.set, t.marker = set, marker
+			t.set, t.marker, t.done = set, marker, machineset.Done(s, *marker)
 		}
 	}
 	return t
@@ -247,10 +255,25 @@ func (t *target) reporter(emit func(model.Event)) *progress.Reporter {
 	return report
 }
 
+// numbering gives a target's events its place in the batch. Of one that was done before, only warnings are news.
+func (t *target) numbering(emit func(model.Event), place, of int) func(model.Event) {
+	if emit == nil || of == 1 {
+		return emit
+	}
+	return func(event model.Event) {
+		if event.Machine == t.ref {
+			event.Place, event.Of = place, of
+		}
+		if !t.done || event.Kind == model.EventWarning {
+			emit(event)
+		}
+	}
+}
+
 func (t *target) end(e *ending.Error, report *progress.Reporter) {
 	t.result.Outcome = e.Outcome
 	t.result.Message = report.Summary(e.Message)
-	t.result.RefusedBy = e.RefusedBy
+	t.result.RefusedBy, t.result.TimedOut = e.RefusedBy, e.TimedOut
 	t.findings = e.Findings
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
@@ -91,7 +92,7 @@ func (c *choice) resume(s *facts.Snapshot, marker record.Marker, options Options
 }
 
 // admits is false of a Machine that matches a resumed selection only because it succeeds one that did.
-// A successor that is outdated has been made from a template that has changed again.
+// A successor that is outdated has been made from a template that has changed again, and one that has aged for days is of an earlier rotation.
 func (earlier interruption) admits(m *facts.Machine, options Options) bool {
 	if len(earlier.markers) == 0 || options.filter() == "" {
 		return true
@@ -99,7 +100,8 @@ func (earlier interruption) admits(m *facts.Machine, options Options) bool {
 	if options.operation() == model.Abort {
 		return false
 	}
-	return options.Outdated || scale.LeftOut(m, earlier.markers)
+	aged := options.OlderThan > 0 && earlier.overview.Time.Sub(m.Created) > 24*time.Hour
+	return options.Outdated || aged || scale.LeftOut(m, earlier.markers)
 }
 
 func (inv *inventory) interrupted(ctx context.Context, options Options) (interruption, error) {

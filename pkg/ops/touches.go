@@ -28,9 +28,25 @@ func (p *plan) addTouches() {
 			touched = append(touched, node)
 		}
 	}
+	for _, set := range p.spentSets() {
+		count, _ := kube.CountOf(s.Set(set))
+		p.Touches = append(p.Touches, count.Ref)
+	}
 	for _, node := range touched {
 		p.Touches = append(p.Touches, kube.NodeObject(node).Ref)
 	}
+}
+
+// spentSets bear the markers of other runs that have nothing left to do.
+func (p *plan) spentSets() []model.Ref {
+	var sets []model.Ref
+	for _, e := range machineset.Spent(p.reading.Snapshot) {
+		ours := slices.ContainsFunc(p.targets, func(t *target) bool { return t.ref == e.Machine })
+		if !ours && e.Set.CountOwner != nil && !slices.Contains(sets, e.Set.Ref) {
+			sets = append(sets, e.Set.Ref)
+		}
+	}
+	return sets
 }
 
 // calledOffNodes returns the marked Nodes that a plan gives back: under --abort, all that stay of the runs which it calls off,

@@ -18,23 +18,22 @@ import (
 var operationAbandoned = &check{
 	id:      "operation-abandoned",
 	summary: "A `replace` or `--scale-down` was left half-way",
-	explanation: "A warning once its next step is due and has not been taken; info while it may still be running. " +
-		"The same command resumes it from any computer. Also a warning for a Node that keeps the taint or the cordon of a run that has died.",
+	explanation: "One finding for each command: how many are done, by whom, why, and the command that resumes it from any computer. " +
+		"A warning once it has stopped, and info while it runs or may. " +
+		"Also a warning for a Node that keeps the taint or the cordon of a run that has died.",
 	fleet: func(s *scope) {
 		s.require(nil, facts.EvidenceSets)
 		marked := map[string]bool{}
-		var all []record.Marker
-		for _, set := range s.Sets {
-			all = append(all, record.Markers(set)...)
-		}
-		active := slices.ContainsFunc(all, s.inProgress)
 		for _, set := range s.Sets {
 			for _, marker := range record.Markers(set) {
 				marked[marker.Machine.UID], marked[marker.Successor.UID] = true, true
-				if !s.judging() || slices.Contains(s.intent.Targets, marker.Machine) {
-					reportMarker(s, set, marker, active)
+				if marker.Step == "" && (!s.judging() || slices.Contains(s.intent.Targets, marker.Machine)) {
+					reportStrayMarker(s, set, marker)
 				}
 			}
+		}
+		for _, roll := range machineset.Rolls(s.Snapshot) {
+			reportRoll(s, roll)
 		}
 		reportSteering(s)
 		for _, m := range s.Machines {
@@ -78,14 +77,6 @@ func callOffOption(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	return unannotate(s, remedy.Safe("Call it off"), m.Ref, m.Annotations, keys...)
 }
 
-// resumeCommand is the command that takes an operation on a Machine up again.
-func resumeCommand(s *facts.Snapshot, operation model.Operation, machine model.Ref, flags ...string) string {
-	if operation == model.ScaleDown {
-		return s.CLI.OnMachine("delete", machine, append(flags, "--scale-down")...)
-	}
-	return s.CLI.OnMachine("replace", machine, flags...)
-}
-
 // inProgress is true while an operation has good reason to be waiting.
 func (s *proposal) inProgress(marker record.Marker) bool {
 	age, old, successor := s.Time.Sub(marker.At), s.Machine(marker.Machine), s.Machine(marker.Successor)
@@ -100,30 +91,39 @@ func (s *proposal) inProgress(marker record.Marker) bool {
 	return age < time.Minute
 }
 
-func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
-	if marker.Step == "" {
-		bearer := set.Ref
-		if set.CountOwner != nil {
-			bearer = set.CountOwner.Ref
-		}
-		message := "This MachineSet carries an operation marker that cannot be read."
-		if marker.Set != "" {
-			message = fmt.Sprintf("A %s of %s was left half-way, and its MachineSet %s is gone. %s %s may keep a replica that was added for it.",
-				marker.Operation, marker.Machine.Name, marker.Set, bearer.Kind, bearer.Name)
-		}
-		s.report(model.Warning, set.Ref, "%s", message).
-			offer(unannotate(s.Snapshot, remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
-		return
+// reportStrayMarker is for one that cannot be read, or whose own set is gone.
+func reportStrayMarker(s *scope, set *facts.Set, marker record.Marker) {
+	bearer := set.Ref
+	if set.CountOwner != nil {
+		bearer = set.CountOwner.Ref
 	}
-	state := map[record.Step]string{
-		record.Queued:      "has not started on this Machine",
-		record.Grown:       "has grown the set by one",
-		record.RollingBack: "is taking back a successor",
-		record.Detached:    "has taken this Machine out of the set, so that a successor comes",
-		record.Held:        "has deleted this Machine, and has yet to shrink the set",
-		record.Shrunk:      "has shrunk the set",
-		record.Verified:    "has only its marker left to remove",
-	}[marker.Step]
+	message := "This MachineSet carries an operation marker that cannot be read."
+	if marker.Set != "" {
+		message = fmt.Sprintf("A %s of %s was left half-way, and its MachineSet %s is gone. %s %s may keep a replica that was added for it.",
+			marker.Operation, marker.Machine.Name, marker.Set, bearer.Kind, bearer.Name)
+	}
+	s.report(model.Warning, set.Ref, "%s", message).
+		offer(unannotate(s.Snapshot, remedy.Safe("Check its replicas, then remove the marker"), bearer, set.Annotations, marker.Key()))
+}
+
+var stepWords = map[record.Step]string{
+	record.Queued:      "has not started on this Machine",
+	record.Grown:       "has grown the set by one",
+	record.RollingBack: "is taking back a successor",
+	record.Detached:    "has taken this Machine out of the set, so that a successor comes",
+	record.Held:        "has deleted this Machine, and has yet to shrink the set",
+	record.Shrunk:      "has shrunk the set",
+	record.Verified:    "waits for the deletion of this Machine to end",
+}
+
+// reportMarker is for a command on one Machine.
+func reportMarker(s *scope, entry machineset.Entry) {
+	marker, set := entry.Marker, entry.Set
+	state, active := stepWords[marker.Step], s.inProgress(marker)
+	if m := s.Machine(marker.Machine); m != nil {
+		mark := record.SteeringOf(s.Nodes[m.Node])
+		active = active || mark != nil && nodes.LiveRuns(s.Snapshot)[mark.Run]
+	}
 	var callOff remedy.Option
 	if !marker.Begun() {
 		callOff = callOffOption(s.Snapshot, s.Machine(marker.Machine))
@@ -136,7 +136,7 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 		verdict = "and may still be running"
 	}
 	resume := remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked",
-		resumeCommand(s.Snapshot, marker.Operation, marker.Machine, marker.Flags()...))
+		operationCommand(s.Snapshot, marker.Operation, marker.ResumeFlags(), marker.Machine))
 	var abort remedy.Option
 	if marker.Operation == model.Replace && !marker.Removed() {
 		abort = remedy.Destructive("Back out; a successor that is not Ready goes, with its instance and local data",
@@ -148,9 +148,10 @@ func reportMarker(s *scope, set *facts.Set, marker record.Marker, active bool) {
 }
 
 func reportSteering(s *scope) {
+	inRoll := machineset.InRoll(s.Snapshot)
 	for _, node := range nodes.Abandoned(s.Snapshot) {
 		m := machineOn(s.Snapshot, node.Name)
-		if m == nil || !s.concerns(m) {
+		if m == nil || !s.concerns(m) || inRoll[m.Ref] {
 			continue
 		}
 		mark, steps := "taint", []string{}

@@ -30,7 +30,7 @@ var bareMetalHost = &check{
 		switch {
 		case host == nil:
 		case host.Error != "":
-			s.report(model.Warning, m.Ref, "%s%s", describeHost(host), s.ifDeleting(m, " Deprovisioning cannot finish until that is mended.")).
+			s.report(model.Warning, m.Ref, "%s%s", describeHost(host), s.ifDeleting(m, " Deprovisioning cannot finish until that is fixed.")).
 				about(host.Ref).offer(mendHost(s.Snapshot, host)...)
 		case m.Deletion != nil:
 			s.report(model.Info, m.Ref, "%s", describeHost(host)).about(host.Ref)
@@ -107,7 +107,7 @@ func mendHost(s *facts.Snapshot, host *facts.Host) []remedy.Option {
 	case strings.Contains(step, "registration") || strings.Contains(step, "power"):
 		return one(look(cmp.Or(testimony.Advice(host.Error), "Check that the host's BMC answers at its address")))
 	}
-	return one(look(cmp.Or(testimony.Advice(host.Error), "Mend what the error names, and watch the host's console")))
+	return one(look(cmp.Or(testimony.Advice(host.Error), "Fix what the error names, and watch the host's console")))
 }
 
 func setCleaning(s *facts.Snapshot, host *facts.Host, mode string) string {

@@ -48,8 +48,7 @@ var pdbBlocksDrain = &check{
 				about(budgetRef(hold.Budget), podRef(hold.Pod))
 			finding.Passing = hold.Wait < drain.Uncertain
 			if !finding.Passing {
-				options := one(moveInstead(s.proposal, m, hold.Displaced))
-				finding.offer(append(options, relaxBudget(s.Snapshot, s.prediction(), hold.Budget, hold.Pod)...)...)
+				finding.offer(waysPast(s.proposal, m, hold.Budget, hold.Pod)...)
 			}
 		}
 	},
@@ -103,9 +102,14 @@ func reportNeverAllows(s *scope, pdb *policyv1.PodDisruptionBudget) {
 		})
 		if i >= 0 {
 			s.report(model.Warning, m.Ref, message, budgetRef(pdb).Path(), describeOwner(pdb, members[i])).
-				about(budgetRef(pdb), podRef(members[i])).offer(relaxBudget(s.Snapshot, s.prediction(), pdb, members[i])...)
+				about(budgetRef(pdb), podRef(members[i])).offer(waysPast(s.propose(model.Intent{Targets: []model.Ref{m.Ref}}), m, pdb, members[i])...)
 		}
 	}
+}
+
+// waysPast are the options for a budget that holds a target's pod.
+func waysPast(s *proposal, m *facts.Machine, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
+	return append(one(moveInstead(s, m, &drain.Displaced{Pod: pod})), relaxBudget(s.Snapshot, s.prediction(), pdb, pod)...)
 }
 
 // longShut is longer than a rollout or a node's restart keeps a budget shut.

@@ -27,7 +27,7 @@ type pair struct {
 }
 
 func allPairs() []pair {
-	return slices.Concat(machinePairs, schedulerPairs, nodePairs, joinPairs, providerPairs, strengthPairs, controlPlanePairs, drainPairs, dataPairs, fleetPairs, healthCheckPairs, setPairs, stuckPairs, operatorPairs, webhookPairs, causePairs, guardPairs, rollPairs, movePairs, successorPairs, masterPairs, accountPairs, updatePairs)
+	return slices.Concat(machinePairs, schedulerPairs, nodePairs, joinPairs, providerPairs, strengthPairs, controlPlanePairs, drainPairs, dataPairs, jobPairs, fleetPairs, healthCheckPairs, setPairs, stuckPairs, operatorPairs, webhookPairs, causePairs, guardPairs, rollPairs, movePairs, successorPairs, masterPairs, accountPairs, updatePairs)
 }
 
 // advising adds what the remedy must and must not hold.
@@ -90,7 +90,8 @@ control-plane-cordoned skip-drain-hooks pdb-blocks-drain pdb-overlap no-room pod
 attached-volume unmanaged-pod emptydir-data machine-failed node-missing node-without-machine duplicate-instance foreign-cluster paused
 open-orphan mhc-strategy mhc-blocked mhc-selector mhc-overlap mhc-conditions mhc-impact will-be-replaced scale-down-ambiguous autoscaler-conflict
 node-unhealthy provider-error etcd-degraded set-short master-successor eviction-webhook move-first machine-outdated
-etcd-revision api-load-balancer etcd-backup node-unlinked remediation-loop unsettled update-blocked update-stuck node-cordoned`
+etcd-revision api-load-balancer etcd-backup node-unlinked remediation-loop unsettled update-blocked update-stuck node-cordoned
+job-interrupted`
 
 func TestReleasedChecksRemain(t *testing.T) {
 	for id := range strings.FieldsSeq(releasedChecks) {

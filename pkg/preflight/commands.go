@@ -65,3 +65,19 @@ func nudgeObject(s *facts.Snapshot, object model.Ref) string {
 func deleteOption(s *facts.Snapshot, summary string, m model.Ref, flags ...string) remedy.Option {
 	return remedy.Destructive(summary+"; its instance and local data go with it", s.CLI.OnMachine("delete", m, flags...))
 }
+
+// operationCommand runs an operation on these Machines, or without any on what the flags select.
+func operationCommand(s *facts.Snapshot, operation model.Operation, flags []string, machines ...model.Ref) string {
+	words := []string{"delete"}
+	if operation == model.Replace {
+		words = []string{"replace"}
+	}
+	for _, m := range machines {
+		words = append(words, m.Name)
+	}
+	words = append(words, "-n", s.Namespace)
+	if operation == model.ScaleDown {
+		words = append(words, "--scale-down")
+	}
+	return s.CLI.Plugin(append(words, flags...)...)
+}

@@ -103,7 +103,7 @@ func provideSuccessor(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 		return answer
 	}
 	if plane.Ailing { // a copy would be one master too many once it works again
-		return one(remedy.Safe("Mend what it reports", s.CLI.On("describe", plane.Manager)))
+		return one(remedy.Safe("Fix what it reports", s.CLI.On("describe", plane.Manager)))
 	}
 	options := one(remedy.Safe("Create a successor from a copy of this Machine's spec, and wait until it has joined etcd"))
 	if succession.Applies(s, m) {

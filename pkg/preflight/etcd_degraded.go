@@ -28,7 +28,7 @@ var etcdDegraded = &check{
 		plane := s.ControlPlane
 		if plane.Ailing {
 			s.report(model.Warning, plane.Manager, "This %s is %s, so it would replace no control-plane Machine.",
-				plane.Manager.Kind, text.Clip(plane.Idle)).fix("Mend what it reports", s.CLI.On("describe", plane.Manager))
+				plane.Manager.Kind, text.Clip(plane.Idle)).fix("Fix what it reports", s.CLI.On("describe", plane.Manager))
 		}
 		if len(s.Machines) > 0 && s.require(nil, facts.EvidenceEtcd) {
 			s.require(nil, facts.EvidenceControlPlane)

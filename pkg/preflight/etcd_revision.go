@@ -89,7 +89,7 @@ func mendLostNode(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	return []remedy.Option{
 		remedy.Safe("If it has only just failed, give the operator two minutes to notice"),
 		inspectInstance(s, m),
-		remedy.Disruptive("Mend its kubelet, or else stop its instance, so that the member counts as down"),
+		remedy.Disruptive("Fix its kubelet, or else stop its instance, so that the member counts as down"),
 	}
 }
 

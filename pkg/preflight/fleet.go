@@ -35,7 +35,7 @@ var machineFailed = &check{
 func answerToFailure(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if node := s.Nodes[m.Node]; nodes.Ready(node) {
 		look := remedy.Safe("Its Node is still ready, so there is no hurry. See whether the error still holds", lookInto(s, providerObject(m))...)
-		return orGiveUp(s, m, "Once that is mended, delete it", look)
+		return orGiveUp(s, m, "Once that is fixed, delete it", look)
 	}
 	if m.Phase != "Failed" {
 		return orGiveUp(s, m, "If it stays so, delete it", remedy.Safe("See whether its provider still tries", lookInto(s, providerObject(m))...))
@@ -44,7 +44,7 @@ func answerToFailure(s *facts.Snapshot, m *facts.Machine) []remedy.Option {
 	if advice := testimony.Advice(m.Error); advice != "" && m.Node == "" {
 		mend = remedy.Safe(advice, lookInto(s, providerObject(m))...)
 	}
-	return orGiveUp(s, m, "It will not recover. Mend the cause, or a successor fails the same way, and then delete it", mend)
+	return orGiveUp(s, m, "It will not recover. Fix the cause, or a successor fails the same way, and then delete it", mend)
 }
 
 var nodeMissing = &check{

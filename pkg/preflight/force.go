@@ -40,7 +40,7 @@ var forceUnsafe = &check{
 			s.report(model.Error, m.Ref, "The node has yet to be drained, and forcing would leave the instance running with its pods.").
 				about(model.NodeRef(m.Node)).offer(leaveOut, skipDrainOption(s.proposal, m))
 		default:
-			mend := remedy.Safe("Mend what holds the drain", s.CLI.OnMachine("doctor", m.Ref))
+			mend := remedy.Safe("Fix what holds the drain", s.CLI.OnMachine("doctor", m.Ref))
 			s.report(model.Error, m.Ref, "Forcing would cut short a drain that the controller is working on, "+
 				"and leave the instance running with its pods.").about(model.NodeRef(m.Node)).offer(mend, skipDrainOption(s.proposal, m))
 		}

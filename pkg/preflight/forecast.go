@@ -108,6 +108,7 @@ func (f *forecast) judge(unread string) {
 		f.report(model.Info, f.pool.Ref, "It replaces a Machine only once you delete that, so it is forecast one Machine at a time.")
 	}
 	f.reportOutages()
+	f.reportJobs()
 	f.reportWebhooks()
 	f.reportHealthChecks()
 }

@@ -105,7 +105,7 @@ var providerPairs = []pair{
 		m := f.unjoined(time.Minute)
 		m.Complaint, m.Error = &facts.Complaint{Source: "its providerStatus", Message: "over quota", Creating: true}, either(bad, "", "over quota")
 	}},
-	{check: "provider-error", name: "before a deletion", targets: "w0", fires: model.Warning, says: "AuthFailure. Unless that is mended, the termination will fail too",
+	{check: "provider-error", name: "before a deletion", targets: "w0", fires: model.Warning, says: "AuthFailure. Unless that is fixed, the termination will fail too",
 		build: func(f *fixture, bad bool) { failedUpdate(f, "AuthFailure", 9, either(bad, time.Minute, time.Hour)) }},
 	{check: "provider-error", name: "one retry", fires: model.Warning, build: func(f *fixture, bad bool) { failedUpdate(f, "throttled", either(bad, 9, 1), 0) }},
 	{check: "provider-error", name: "routine", fires: model.Warning, build: func(f *fixture, bad bool) { failedUpdate(f, either(bad, "denied", "requeue in: 20s"), 9, 0) }},

@@ -102,7 +102,7 @@ func startOver(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if m.Node != "" || m.Owner.Name == "" || m.Deletion != nil || !replaceable || s.Unread(facts.EvidenceNodes, "") != "" {
 		return remedy.Option{}
 	}
-	return deleteOption(s, "If the cause is in its template, mend that first, and then delete it, since only a successor gets the change", m.Ref)
+	return deleteOption(s, "If the cause is in its template, fix that first, and then delete it, since only a successor gets the change", m.Ref)
 }
 
 // quoteOrAsk adds the best word on a wait, which is the awaited object's own if it has one; or else says whose log will tell.

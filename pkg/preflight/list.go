@@ -14,7 +14,7 @@ var groups = []struct {
 		etcdQuorum, etcdRevision, controlPlaneReplacement, masterSuccessor, apiLoadBalancer, controlPlaneCordoned, skipDrainHooks, etcdBackup,
 	}},
 	{"Drain", []*check{pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, moveFirst, drainSkipped}},
-	{"Data", []*check{localVolume, attachedVolume, unmanagedPod, emptyDirData}},
+	{"Data", []*check{localVolume, attachedVolume, unmanagedPod, jobInterrupted, emptyDirData}},
 	{"Fleet", []*check{machineFailed, nodeMissing, nodeWithoutMachine, duplicateInstance, foreignCluster, paused, openOrphan}},
 	{"Health checks", []*check{mhcStrategy, mhcBlocked, mhcSelector, mhcOverlap, mhcConditions, mhcImpact, remediationLoop}},
 	{"Sets", []*check{machineOutdated, willBeReplaced, scaleDownAmbiguous, autoscalerConflict}},
@@ -24,5 +24,6 @@ var groups = []struct {
 
 // drainChecks are those that also hold for a Node without a Machine.
 var drainChecks = []*check{
-	pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, localVolume, unmanagedPod, emptyDirData,
+	pdbBlocksDrain, pdbOverlap, evictionWebhook, noRoom, podStuck, podReturns, lastReplica, localVolume, unmanagedPod, jobInterrupted,
+	emptyDirData,
 }

@@ -43,14 +43,18 @@ func moveInstead(s *proposal, m *facts.Machine, pods ...*drain.Displaced) remedy
 	if !slices.ContainsFunc(pods, func(d *drain.Displaced) bool { return slices.Contains(moved, d.Pod) }) {
 		return remedy.Option{}
 	}
-	var command string
-	switch s.intent.Operation {
-	case model.Replace:
-		command = s.CLI.OnMachine("replace", m.Ref, "--move-first", "--dry-run")
-	case model.ScaleDown:
-		command = s.CLI.OnMachine("delete", m.Ref, "--scale-down", "--move-first", "--dry-run")
-	default:
-		command = s.CLI.OnMachine("delete", m.Ref, "--move-first", "--dry-run")
+	const summary = "Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan"
+	return remedy.Safe(summary, planWith(s, m, "--move-first"))
+}
+
+// planWith is the dry run of the same operation on one Machine, with one more flag.
+func planWith(s *proposal, m *facts.Machine, flag string) string {
+	var flags []string
+	if s.intent.MoveFirst {
+		flags = append(flags, "--move-first")
 	}
-	return remedy.Safe("Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan", command)
+	if s.intent.WaitForJobs {
+		flags = append(flags, "--wait-for-jobs")
+	}
+	return operationCommand(s.Snapshot, s.intent.Operation, append(flags, flag, "--dry-run"), m.Ref)
 }

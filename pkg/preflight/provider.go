@@ -37,7 +37,7 @@ var providerError = &check{
 			s.require(m, facts.EvidenceEvents)
 			return
 		}
-		trouble, consequence := "reports an error", " Unless that is mended, the termination will fail too."
+		trouble, consequence := "reports an error", " Unless that is fixed, the termination will fail too."
 		if complaint.Creating {
 			trouble = "cannot create the instance"
 			consequence = " A successor will meet the same error, and if it is one of access, the termination will fail too."
@@ -93,7 +93,7 @@ func mendError(s *facts.Snapshot, object model.Ref, words string) remedy.Option 
 	if len(strings.Fields(words)) == 1 && testimony.Advice(words) == "" {
 		return remedy.Safe("That gives no reason; the controller's log will", lookInto(s, object)...)
 	}
-	return remedy.Safe(cmp.Or(testimony.Advice(words), "Mend what the error names")+"; the controller keeps trying", lookInto(s, object)...)
+	return remedy.Safe(cmp.Or(testimony.Advice(words), "Fix what the error names")+"; the controller keeps trying", lookInto(s, object)...)
 }
 
 // conflict marks an error that is retried at once.

@@ -18,8 +18,12 @@ var machineOutdated = &check{
 		"On Cluster API it compares the version and the infrastructure template.",
 	whole: func(s *scope) {
 		outdated := map[string][]*facts.Machine{} // by their set's UID
+		inRoll := map[model.Ref]bool{}
+		if s.intent.Diagnose { // the roll's own finding has the command that replaces them
+			inRoll = machineset.InRoll(s.Snapshot)
+		}
 		for _, m := range s.subjects() {
-			if len(m.Outdated) > 0 {
+			if len(m.Outdated) > 0 && !inRoll[m.Ref] {
 				outdated[m.Owner.UID] = append(outdated[m.Owner.UID], m)
 			}
 		}

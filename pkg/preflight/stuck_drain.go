@@ -138,9 +138,9 @@ func alsoHeld(s *proposal, m *facts.Machine, pods []*drain.Displaced, quoted *ca
 
 func mendAndRetry(s *facts.Snapshot, m *facts.Machine) remedy.Option {
 	if !m.API.SerialDrains {
-		return remedy.Safe("Mend what the error names; the controller keeps trying", controllerLog(s))
+		return remedy.Safe("Fix what the error names; the controller keeps trying", controllerLog(s))
 	}
-	return remedy.Safe("Mend what the error names, and have the controller try again at once", nudge(s, m))
+	return remedy.Safe("Fix what the error names, and have the controller try again at once", nudge(s, m))
 }
 
 // cameBack is true of a pod that was put on the node during the deletion, and that no cordon keeps away.
@@ -197,7 +197,7 @@ func budgetWait(s *proposal, m *facts.Machine, pods []*drain.Displaced) *cause {
 		c.options = withNudge(s.Snapshot, m, relaxBudget(s.Snapshot, s.currentDrains(), h.Budget, h.Pod))
 	}
 	if h.Wait >= drain.Uncertain && m.API.SerialDrains {
-		c.message += " Once that is mended, the controller may take up to 17 minutes to try again, unless the Machine is updated."
+		c.message += " Once that is fixed, the controller may take up to 17 minutes to try again, unless the Machine is updated."
 	}
 	return c
 }

@@ -44,7 +44,7 @@ func ownHookWait(s *facts.Snapshot, m *facts.Machine) *cause {
 	return &cause{
 		message: fmt.Sprintf("A %s of %s holds it with a hook until its set has shrunk. Its instance runs on until then.", operation, name),
 		options: []remedy.Option{
-			remedy.Safe("If nobody is running that, resume it", resumeCommand(s, operation, model.Ref{Namespace: m.Namespace, Name: name})),
+			remedy.Safe("If nobody is running that, resume it", operationCommand(s, operation, nil, model.Ref{Name: name})),
 			unannotate(s, remedy.Disruptive("Remove the hook; a set that has not shrunk then makes a successor"),
 				m.Ref, m.Annotations, record.HookKey),
 		},

@@ -174,7 +174,7 @@ func obstacleInEtcd(s *facts.Snapshot, pair succession.Pair) *cause {
 		}
 	case len(down) > 0:
 		return &cause{
-			message: "Another member is unhealthy (" + text.List(down) + "), and until that is mended etcd admits nobody.",
+			message: "Another member is unhealthy (" + text.List(down) + "), and until that is fixed etcd admits nobody.",
 			options: mendOthers(s, pair),
 		}
 	}

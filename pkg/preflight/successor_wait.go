@@ -83,9 +83,9 @@ func failedSuccessor(s *facts.Snapshot, pair succession.Pair) *cause {
 	switch {
 	case pair.OldStands():
 	case pair.OldIsHealthy() && pair.OldVotes(): // the hook holds the old one, and so its spec
-		c.options = one(deleteOption(s, "Mend the cause, remove it, and make another", successor.Ref).Then(s.CLI.OnMachine("replace", pair.Machine)))
+		c.options = one(deleteOption(s, "Fix the cause, remove it, and make another", successor.Ref).Then(s.CLI.OnMachine("replace", pair.Machine)))
 	default:
-		summary := "Mend the cause, in its providerSpec if it lies there, and once " + pair.Machine.Name +
+		summary := "Fix the cause, in its providerSpec if it lies there, and once " + pair.Machine.Name +
 			" is gone replace it in turn; any instance and its local data go"
 		c.options = one(remedy.Destructive(summary, s.CLI.OnMachine("replace", successor.Ref)))
 	}

@@ -32,6 +32,7 @@ var withholdings = map[facts.Evidence]func(*fixture){
 	facts.EvidenceJoinRequests:    func(f *fixture) { f.JoinRequests = nil },
 	facts.EvidenceConfigPools:     func(f *fixture) { f.ConfigPools = nil },
 	facts.EvidenceAttachLimits:    func(f *fixture) { f.AttachLimits = nil },
+	facts.EvidenceJobs:            func(f *fixture) { f.Jobs = nil },
 	facts.EvidenceQuotas:          func(f *fixture) { f.Quotas = nil },
 	facts.EvidenceDeployments:     func(f *fixture) { f.Deployments = nil },
 }

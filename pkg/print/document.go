@@ -27,6 +27,21 @@ func (p *Printer) Manifest(object json.RawMessage) {
 	p.err = as.err
 }
 
+// Manifests prints several: as a List in JSON, and otherwise as YAML documents.
+func (p *Printer) Manifests(objects []json.RawMessage) {
+	if p.format == JSON {
+		p.document(struct {
+			header
+			Items []json.RawMessage `json:"items"`
+		}{header{"v1", "List"}, objects})
+		return
+	}
+	for _, object := range objects {
+		p.write("---\n")
+		p.Manifest(object)
+	}
+}
+
 // document prints value if a program asked for the output, and reports whether it did.
 func (p *Printer) document(value any) bool {
 	if p.format == Human {

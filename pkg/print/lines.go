@@ -24,6 +24,9 @@ type line struct {
 	Machine  model.Ref       `json:"machine,omitzero"`
 	Stage    string          `json:"stage,omitempty"`
 	Message  string          `json:"message"`
+	Place    int             `json:"place,omitempty"`
+	Of       int             `json:"of,omitempty"`
+	Outcome  model.Outcome   `json:"outcome,omitempty"`
 	Done     *int            `json:"done,omitempty"`
 	Total    int             `json:"total,omitempty"`
 	Findings []model.Finding `json:"findings,omitempty"`
@@ -35,6 +38,7 @@ func NewLines(out io.Writer) *Lines { return &Lines{out: out} }
 // Show prints an event.
 func (l *Lines) Show(event model.Event) {
 	shown := line{Time: event.Time, Kind: event.Kind, Machine: event.Machine, Stage: event.Stage, Message: event.Message, Total: event.Total}
+	shown.Place, shown.Of, shown.Outcome = event.Place, event.Of, event.Outcome
 	if event.Total > 0 {
 		shown.Done = &event.Done
 	}

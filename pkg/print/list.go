@@ -101,14 +101,21 @@ func (s ListStyle) sortColumn() (column, error) {
 	if c, known := fieldPaths[strings.Trim(s.SortBy, "{.}")]; known {
 		return c, nil
 	}
-	var headings []string
 	for _, c := range columns {
 		if strings.EqualFold(c.heading, cmp.Or(s.SortBy, "NAMESPACE")) {
 			return c, nil
 		}
+	}
+	return column{}, fmt.Errorf("cannot sort by %q; choose from %s", s.SortBy, strings.Join(SortColumns(), ", "))
+}
+
+// SortColumns are the values of ListStyle.SortBy.
+func SortColumns() []string {
+	var headings []string
+	for _, c := range columns {
 		headings = append(headings, strings.ToLower(c.heading))
 	}
-	return column{}, fmt.Errorf("cannot sort by %q; choose from %s", s.SortBy, strings.Join(headings, ", "))
+	return headings
 }
 
 func (c column) compare(a, b model.Listed) int {
@@ -136,6 +143,31 @@ func (s ListStyle) shows(c column, drain, outdated bool) bool {
 
 // Machines prints a list of the fleet.
 func (p *Printer) Machines(machines []model.Listed, style ListStyle) {
+	p.MachineWatch(style).Show(machines)
+}
+
+// MachineWatch is a list to which rows are added over time.
+type MachineWatch struct {
+	printer *Printer
+	style   ListStyle
+	// widest holds the longest cell that each column has had, so that later rows line up. headings are as last printed.
+	widest          map[string]string
+	headings        string
+	outdated, shown bool
+}
+
+// MachineWatch prints nothing yet.
+func (p *Printer) MachineWatch(style ListStyle) *MachineWatch {
+	return &MachineWatch{printer: p, style: style, widest: map[string]string{}}
+}
+
+// Show prints more rows, or for a program one more document.
+func (w *MachineWatch) Show(machines []model.Listed) {
+	p, style := w.printer, w.style
+	if p.format == YAML && w.shown {
+		p.write("---\n")
+	}
+	w.shown = true
 	order, err := style.sortColumn()
 	if err != nil {
 		p.err = err
@@ -161,31 +193,47 @@ func (p *Printer) Machines(machines []model.Listed, style ListStyle) {
 			}
 		}
 	default:
-		p.machineTable(machines, style)
+		w.table(machines)
 	}
 }
 
-func (p *Printer) machineTable(machines []model.Listed, style ListStyle) {
+// table prints the headings again whenever the columns have moved.
+func (w *MachineWatch) table(machines []model.Listed) {
 	drain := machines[0].Drain != nil
-	outdated := slices.ContainsFunc(machines, func(m model.Listed) bool { return len(m.Outdated) > 0 })
-	rows := make([][]string, 1+len(machines))
+	w.outdated = w.outdated || slices.ContainsFunc(machines, func(m model.Listed) bool { return len(m.Outdated) > 0 })
+	var headings, widest []string
+	rows := make([][]string, len(machines))
 	for _, c := range columns {
-		if !style.shows(c, drain, outdated) {
+		if !w.style.shows(c, drain, w.outdated) {
 			continue
 		}
-		rows[0] = append(rows[0], c.heading)
 		for i, m := range machines {
-			rows[i+1] = append(rows[i+1], c.cell(m))
+			rows[i] = append(rows[i], c.cell(m))
+			if len(c.cell(m)) > len(w.widest[c.heading]) {
+				w.widest[c.heading] = c.cell(m)
+			}
 		}
+		headings, widest = append(headings, c.heading), append(widest, w.widest[c.heading])
 	}
+	p := w.printer
+	if w.style.NoHeaders { // for programs, which count on the columns
+		p.rows(unfitted(append(rows, widest)), rows)
+		return
+	}
+	l := p.fit(append([][]string{headings, widest}, rows...), w.style.expendable(drain))
+	if line := l.line(headings); line != w.headings {
+		w.headings = line
+		p.headings(l)
+	}
+	p.rows(l, rows)
+}
+
+func (s ListStyle) expendable(drain bool) []string {
 	switch {
-	case style.NoHeaders:
-		p.write(strings.Join(p.render(rows[1:]), "\n") + "\n")
-	case style.Wide:
-		p.table(rows)
+	case s.Wide:
+		return nil
 	case drain:
-		p.table(rows, "SET", "TYPE", "ZONE", "AGE", "PHASE", "OUTDATED", "STATUS")
-	default:
-		p.table(rows, "SET", "ZONE", "TYPE")
+		return []string{"SET", "TYPE", "ZONE", "AGE", "PHASE", "OUTDATED", "STATUS"}
 	}
+	return []string{"SET", "ZONE", "TYPE"}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/olekukonko/tablewriter/pkg/twwarp"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"golang.org/x/term"
+
+	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 )
 
 // Format is an output format.
@@ -145,7 +147,7 @@ func (p *Printer) Error(err error) {
 	if err == nil {
 		return
 	}
-	p.write(p.paint("error:", color.FgRed, color.Bold) + " " + clean(err.Error()) + "\n")
+	p.write(p.paint("error:", color.FgRed, color.Bold) + " " + clean(ending.Words(err)) + "\n")
 }
 
 // Prompt prints a question and stays on its line.

@@ -1,6 +1,7 @@
 package print
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,6 +33,9 @@ type Progress struct {
 	mu      sync.Mutex
 	printer *Printer
 	named   bool
+	// places holds "3 of 8" for each Machine of a batch that has had its heading; current is the one whose heading came last.
+	places  map[model.Ref]string
+	current model.Ref
 	started map[model.Ref]time.Time
 	active  []*activity
 	drawn   int
@@ -50,12 +54,12 @@ type activity struct {
 // NewProgress starts a display, which Close ends.
 func NewProgress(out io.Writer) *Progress {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Progress{printer: New(out, Human), started: map[model.Ref]time.Time{}, spoke: time.Now(), stop: stop}
+	p := &Progress{printer: New(out, Human), started: map[model.Ref]time.Time{}, places: map[model.Ref]string{}, spoke: time.Now(), stop: stop}
 	go p.animate(ctx)
 	return p
 }
 
-// NameMachines puts the Machine's name on every line, for a batch.
+// NameMachines puts the Machine's name on every line, unless it has a place in a batch.
 func (p *Progress) NameMachines() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -133,6 +137,7 @@ func (p *Progress) show(event model.Event) {
 	if p.started[event.Machine].IsZero() {
 		p.started[event.Machine] = event.Time
 	}
+	p.introduce(event)
 	p.track(event)
 	stuck := event.Kind == model.EventWaiting && event.Cause != nil && event.Cause.Severity != model.Info
 	switch {
@@ -155,6 +160,20 @@ func (p *Progress) show(event model.Event) {
 	if p.printer.terminal != nil {
 		p.draw(event.Time)
 	}
+}
+
+// introduce names a batch's Machine once.
+func (p *Progress) introduce(event model.Event) {
+	if event.Of == 0 || event.Kind == model.EventEnd || p.places[event.Machine] != "" {
+		return
+	}
+	p.places[event.Machine], p.current = fmt.Sprintf("%d of %d", event.Place, event.Of), event.Machine
+	if p.printer.terminal == nil {
+		p.plain(event.Time, event.Machine, "Machine "+event.Machine.Name)
+		return
+	}
+	p.erase()
+	p.printer.heading(p.places[event.Machine] + ": " + clean(event.Machine.Name))
 }
 
 func (p *Progress) track(event model.Event) {
@@ -181,10 +200,13 @@ func describeStep(event model.Event) string {
 
 func (p *Progress) plain(at time.Time, machine model.Ref, message string) {
 	p.spoke = at
-	p.printer.write(fmt.Sprintf("%s %s: %s\n", at.Format(time.RFC3339), clean(machine.Name), clean(message)))
+	p.printer.write(fmt.Sprintf("%s %s: %s\n", at.Format(time.RFC3339), clean(cmp.Or(p.places[machine], machine.Name)), clean(message)))
 }
 
 func (p *Progress) label(machine model.Ref, message string) string {
+	if place := p.places[machine]; place != "" {
+		return place + ": " + message
+	}
 	if p.named {
 		return machine.Name + ": " + message
 	}
@@ -198,7 +220,11 @@ func (p *Progress) keep(event model.Event) {
 		model.EventWarning:  p.printer.paint("!", color.FgYellow, color.Bold),
 		model.EventNote:     " ",
 	}[event.Kind]
-	for i, line := range p.printer.wrap(p.label(event.Machine, event.Message), 2+timeWidth) {
+	message := event.Message
+	if event.Machine != p.current {
+		message = p.label(event.Machine, message)
+	}
+	for i, line := range p.printer.wrap(message, 2+timeWidth) {
 		if i == 0 {
 			p.printer.write(p.timed(mark, line, event.Machine, event.Time) + "\n")
 		} else {

@@ -2,7 +2,9 @@ package print
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/fatih/color"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/record"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -47,12 +50,33 @@ func (p *Printer) Plan(plan model.Plan) {
 		for _, r := range plan.Instances {
 			p.removals(r)
 		}
-	} else if len(plan.Targets) > 0 {
-		p.targetTable(plan.Targets)
+	} else if left := plan.Left(); len(left) > 0 {
+		p.targetTable(left)
+	}
+	if done := len(plan.Targets) - len(plan.Left()); done > 0 {
+		p.paragraph(0, fmt.Sprintf("An earlier run has done %d of %d.", done, len(plan.Targets)))
 	}
 	p.spared(plan)
 	p.findings(plan.Findings, len(plan.Targets)+len(plan.Spared) > 1)
 	p.write("\n")
+	p.forcing(plan)
+}
+
+// forcing says when the finalizers would go.
+func (p *Printer) forcing(plan model.Plan) {
+	if !plan.Intent.Force || plan.Intent.ForceAfter == 0 || len(plan.Targets) == 0 {
+		return
+	}
+	words := "The finalizers are removed once the deletion has made no progress for " + text.Duration(plan.Intent.ForceAfter) + "."
+	switch left := plan.Targets[0].ForcedIn; {
+	case left == nil || len(plan.Targets) > 1:
+	case *left == 0:
+		p.paragraph(0, "The deletion is stuck already, so the finalizers are removed at once.")
+		return
+	default:
+		words += " That is in " + text.Duration(*left) + "."
+	}
+	p.paragraph(0, words+" --force-after sets that time.")
 }
 
 // targetTable shows the steps only where they are neither one Machine each, nor one for all.
@@ -62,7 +86,7 @@ func (p *Printer) targetTable(targets []model.Target) {
 		m := cmp.Or(t.Machine, &model.Machine{})
 		rows = append(rows, []string{strconv.Itoa(t.Step), m.Name, m.Node, t.NodeStatus, shortID(m.InstanceID), m.Phase, podCount(t.Pods)})
 	}
-	if steps := targets[len(targets)-1].Step; steps <= 1 || steps == len(targets) {
+	if steps := targets[len(targets)-1].Step - targets[0].Step + 1; steps <= 1 || steps == len(targets) {
 		for i := range rows {
 			rows[i] = rows[i][1:]
 		}
@@ -115,6 +139,9 @@ func (p *Printer) Report(report model.Report, withPlan bool) {
 			p.result(result)
 		}
 	}
+	if len(report.Results) > 1 {
+		p.total(report.Results)
+	}
 	if untouched && withPlan && report.Plan != nil {
 		p.paragraph(0, "Nothing was changed."+ignoreHint(report))
 	}
@@ -139,20 +166,27 @@ var outcomeColors = map[model.Outcome]color.Attribute{
 	model.Refused: color.FgRed, model.Failed: color.FgRed, model.WrongMachine: color.FgRed,
 }
 
+var holdsCommand = regexp.MustCompile(`: (oc|kubectl) `)
+
 func (p *Printer) result(result model.Result) {
-	line := "machine/" + result.Machine.Name
+	name := "machine/" + result.Machine.Name
 	if result.Machine.Name == "" {
-		line = result.InstanceID
+		name = result.InstanceID
 	}
-	outcome, detail := string(result.Outcome), result.Message
+	outcome, joint, detail := string(result.Outcome), ": ", result.Message
 	if len(result.RefusedBy) > 0 { // its message begins with the outcome
-		outcome, detail = result.Message, ""
+		joint, detail = " ", strings.TrimPrefix(detail, outcome+" ")
 	}
-	line = clean(line) + " " + p.paint(clean(outcome), cmp.Or(outcomeColors[result.Outcome], color.FgGreen), color.Bold)
-	if detail != "" {
-		line += ": " + clean(detail)
+	head := clean(name) + " " + p.paint(outcome, cmp.Or(outcomeColors[result.Outcome], color.FgGreen), color.Bold)
+	switch fits := len(p.wrap(name+" "+outcome+joint+detail, 0)) == 1; {
+	case detail == "":
+		p.write(head + "\n")
+	case fits || holdsCommand.MatchString(detail): // a command must stay in one piece
+		p.write(head + joint + clean(detail) + "\n")
+	default:
+		p.write(head + strings.TrimSpace(joint) + "\n")
+		p.paragraph(2, detail)
 	}
-	p.write(line + "\n")
 	if r := result.Record; r != nil {
 		instance := cmp.Or(r.InstanceID, r.ProviderID, "of "+record.Title(*r))
 		p.paragraph(2, "Instance "+instance+` may still be running. It is recorded; see "orphans list".`)

@@ -6,93 +6,99 @@ import (
 	"strings"
 
 	"github.com/fatih/color"
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 )
 
-const (
-	columnGap = "   "
-	// narrowestProse is the least room that is worth wrapping a column into.
-	narrowestProse = 16
-)
+const columnGap = "   "
 
-// table prints kubectl-style columns. On a narrow terminal it drops the expendable ones, in the order given, and then wraps the last.
+// shortForms stand in for a cell's words where a table would not fit otherwise.
+var shortForms = strings.NewReplacer(",SchedulingDisabled", ",Cordoned")
+
+// layout is how a table fits the terminal.
+type layout struct {
+	headings []string
+	// columns are the indexes of those that are shown, and widths their room. spilt go on a line of their own, below their row.
+	columns, widths, spilt []int
+	short                  bool
+}
+
+// table prints kubectl-style columns.
 func (p *Printer) table(rows [][]string, expendable ...string) {
-	lines := p.render(rows)
+	l := p.fit(rows, expendable)
+	p.headings(l)
+	p.rows(l, rows[1:])
+}
+
+// unfitted shows every column in full.
+func unfitted(rows [][]string) layout {
+	l := layout{headings: rows[0]}
+	for i := range l.headings {
+		l.columns = append(l.columns, i)
+	}
+	l.measure(rows)
+	return l
+}
+
+// fit shortens the cells for a narrow terminal, then drops the expendable columns in the order given, and then spills the last ones.
+func (p *Printer) fit(rows [][]string, expendable []string) layout {
+	l := unfitted(rows)
+	tooWide := func() bool { return l.measure(rows) >= p.width() && p.width() > 0 }
+	l.short = tooWide()
 	for _, name := range expendable {
-		column := slices.Index(rows[0], name)
-		if column < 0 || p.excess(lines) == 0 {
-			continue
+		if tooWide() {
+			l.columns = slices.DeleteFunc(l.columns, func(i int) bool { return l.headings[i] == name })
 		}
-		for i := range rows {
-			rows[i] = slices.Delete(rows[i], column, column+1)
+	}
+	for tooWide() && len(l.columns) > 1 {
+		last := len(l.columns) - 1
+		l.columns, l.spilt = l.columns[:last], slices.Insert(l.spilt, 0, l.columns[last])
+	}
+	return l
+}
+
+// measure sets the widths, and returns that of a whole line.
+func (l *layout) measure(rows [][]string) int {
+	l.widths = make([]int, len(l.columns))
+	total := len(columnGap) * (len(l.columns) - 1)
+	for i, column := range l.columns {
+		for _, row := range rows {
+			l.widths[i] = max(l.widths[i], twwidth.Width(l.cell(row, column)))
 		}
-		lines = p.render(rows)
+		total += l.widths[i]
 	}
-	if excess := p.excess(lines); excess > 0 {
-		lines = p.render(rows, narrowLastColumn(rows, excess)...)
-	}
-	lines[0] = p.paint(lines[0], color.Bold)
-	p.write(strings.Join(lines, "\n") + "\n")
+	return total
 }
 
-// excess is how many cells the widest line has too many for the terminal.
-func (p *Printer) excess(lines []string) int {
-	width := p.width()
-	if width == 0 {
-		return 0
+func (l *layout) cell(row []string, column int) string {
+	cell := cmp.Or(clean(row[column]), "-")
+	if l.short {
+		return shortForms.Replace(cell)
 	}
-	return max(widest(lines)-(width-1), 0)
+	return cell
 }
 
-func widest(texts []string) int {
-	most := 0
-	for _, s := range texts {
-		most = max(most, twwidth.Width(s))
+func (l *layout) line(row []string) string {
+	var cells []string
+	for i, column := range l.columns {
+		cell := l.cell(row, column)
+		cells = append(cells, cell+strings.Repeat(" ", l.widths[i]-twwidth.Width(cell)))
 	}
-	return most
+	return strings.TrimRight(strings.Join(cells, columnGap), " ")
 }
 
-// narrowLastColumn has tablewriter wrap the column that holds a table's prose, between words only.
-// WithMaxWidth will not do: it gives every column an equal share, and cuts names to it.
-func narrowLastColumn(rows [][]string, excess int) []tablewriter.Option {
-	last := len(rows[0]) - 1
-	var cells, words []string
+func (p *Printer) headings(l layout) { p.write(p.paint(l.line(l.headings), color.Bold) + "\n") }
+
+func (p *Printer) rows(l layout, rows [][]string) {
 	for _, row := range rows {
-		cell := clean(row[last])
-		cells, words = append(cells, cell), append(words, strings.Fields(cell)...)
-	}
-	room := widest(cells) - excess
-	if room < narrowestProse {
-		return nil
-	}
-	widths := tw.Mapper[int, int]{last: max(room, widest(words)) + len(columnGap)}
-	return []tablewriter.Option{tablewriter.WithRowAutoWrap(tw.WrapNormal), tablewriter.WithColumnWidths(widths)}
-}
-
-func (p *Printer) render(rows [][]string, options ...tablewriter.Option) []string {
-	plain := tw.Rendition{Borders: tw.BorderNone, Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone}}
-	style := []tablewriter.Option{
-		tablewriter.WithRenderer(renderer.NewBlueprint(plain)),
-		tablewriter.WithPadding(tw.Padding{Right: columnGap, Overwrite: true}),
-		tablewriter.WithRowAlignment(tw.AlignLeft),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-	}
-	var b strings.Builder
-	table := tablewriter.NewTable(&b, append(style, options...)...)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = cmp.Or(clean(cell), "-")
+		p.write(l.line(row) + "\n")
+		var notes []string
+		for _, column := range l.spilt {
+			if row[column] != "" {
+				notes = append(notes, strings.ToLower(l.headings[column])+": "+l.cell(row, column))
+			}
 		}
-		p.err = cmp.Or(p.err, table.Append(cells))
+		if len(notes) > 0 {
+			p.paragraph(2, strings.Join(notes, "; "))
+		}
 	}
-	p.err = cmp.Or(p.err, table.Render())
-	lines := strings.Split(strings.TrimRight(b.String(), "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = strings.TrimRight(line, " ")
-	}
-	return lines
 }

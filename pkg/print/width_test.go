@@ -33,9 +33,9 @@ func TestTableFitsTheTerminal(t *testing.T) {
 		{43, "worker", why, "NAME     ZONE   WHY\nworker   east   " + why},
 		{42, "worker", why, "NAME     WHY\nworker   " + why},
 		{42, "日本語", why, "NAME     WHY\n日本語   " + why},
-		{29, "worker", why, "NAME     WHY\nworker   nothing shows whose\n         it was"},
-		{29, "worker", "see " + longWord, "NAME     WHY\nworker   see\n         " + longWord},
-		{20, "worker", why, "NAME     WHY\nworker   " + why},
+		{29, "worker", why, "NAME\nworker\n  why: nothing shows whose\n  it was"},
+		{29, "worker", "see " + longWord, "NAME\nworker\n  why: see\n  " + longWord},
+		{31, "worker", "Ready,SchedulingDisabled", "NAME     ZONE   WHY\nworker   east   Ready,Cordoned"},
 	} {
 		var out strings.Builder
 		p := New(&out, Human)

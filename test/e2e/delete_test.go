@@ -152,7 +152,8 @@ func TestMastersGoOneAtATimeWithTheControllersHostLast(t *testing.T) {
 	w.Plugin("delete", host, other, "--yes", "--wait=false").Exits(2).Says("etcd-quorum")
 
 	w.Racing().Plugin("delete", host, other, "--yes", "--parallel", "2").Exits(0).Says(
-		other+": Deletion accepted", "Successor "+sandbox.InfraID+"-master-", other+": Machine gone", "etcd has 3 healthy members", host+": Deletion accepted", host+": Machine gone")
+		"1 of 2: Machine "+other, "1 of 2: Deletion accepted", "Successor "+sandbox.InfraID+"-master-", "1 of 2: Machine gone", "etcd has 3 healthy members",
+		"2 of 2: Machine "+host, "2 of 2: Deletion accepted", "2 of 2: Machine gone")
 	w.terminated(host, other)
 	replaced := w.Plugin(asJSON("replace", w.Masters[1], "--yes")...).Exits(0).Says("Successor", "etcd has 3 healthy members", "replaced")
 	expect(t, decode[report](t, replaced).Results[0].Successor.Name == w.master(1), "it must name the successor:%s", replaced)

@@ -100,7 +100,7 @@ func TestRealWebhook(t *testing.T) {
 		return w.Run("kubectl", "-n", sandbox.Namespace, "label", "machine", "a", "x=y", "--dry-run=server").Contains("denied the request")
 	})
 
-	w.Plugin("delete", "a", "--yes", "--skip-drain").Exits(1).Says("admission webhook", "instanceType", "mend what it names first")
+	w.Plugin("delete", "a", "--yes", "--skip-drain").Exits(1).Says("admission webhook", "instanceType", "fix what it names first")
 	w.untouched("a")
 	w.Plugin(append(force("a"), "--force-after", "0")...).Exits(0).Says("machine/a forced")
 }

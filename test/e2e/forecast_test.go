@@ -22,7 +22,7 @@ import (
 func TestLongForecastMatchesTheRealUpdate(t *testing.T) {
 	t.Parallel()
 	u := newUpdates(t)
-	forecastTrial(t, size(6, *updates), size(6, 24), func(t *testing.T, seed int) prophecy {
+	tally := tryEach(t, size(6, *updates), size(6, 24), func(t *testing.T, seed int) prophecy {
 		c, s := sandbox.Cluster{Plane: u.Plane, T: t}, generate(seed)
 		s.realBinder = true
 		if s.percent(70) { // or most pools would halt before their first drain
@@ -43,6 +43,9 @@ func TestLongForecastMatchesTheRealUpdate(t *testing.T) {
 		}
 		return s.prophesy(t, sandbox.NewShell(t, c.Kubeconfig), c, pools, begin, finished)
 	})
+	if *long {
+		holdToTargets(t, *updates, tally)
+	}
 }
 
 func newUpdates(t *testing.T) sandbox.Updates {
@@ -114,9 +117,9 @@ func TestLongForecastMatchesTheRealRollout(t *testing.T) {
 	t.Parallel()
 	management := sandbox.NewClusterAPI(t, capiPlanes.borrow(t), openShiftPlanes.borrowAhead(t), sandbox.WithPools(t))
 	management.AddTemplate("large")
-	forecastTrial(t, size(3, *rolls), size(3, 12), func(t *testing.T, seed int) prophecy {
+	tryEach(t, size(3, *rolls), size(3, 12), func(t *testing.T, seed int) prophecy {
 		c := &sandbox.ClusterAPI{Cluster: sandbox.Cluster{Plane: management.Plane, T: t}, Workload: sandbox.Cluster{Plane: management.Workload.Plane, T: t}}
-		s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 6)), namespace: fmt.Sprint("roll-", seed)}
+		s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 6)), namespace: fmt.Sprint("roll-", seed), haltsOnlyInADrain: true}
 		pools, names := s.addDeployments(c)
 		defer s.removeDeployments(c, pools)
 		for i := range 1 + s.IntN(3) {

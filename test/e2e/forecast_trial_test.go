@@ -24,9 +24,8 @@ var (
 // prophecy is what the plugin and a simple rule said of one generated cluster's update, and what then happened.
 type prophecy struct{ reality, plugin, rule string }
 
-// forecastTrial tries generated clusters, some at a time, and holds the forecasts to their targets.
-func forecastTrial(t *testing.T, cases, atOnce int, try func(t *testing.T, seed int) prophecy) {
-	tally := tryEach(t, cases, atOnce, try)
+// holdToTargets is for a trial that is large enough to have rates.
+func holdToTargets(t *testing.T, cases int, tally map[prophecy]int) {
 	blocked, refused, unknown := 0, 0, 0
 	for outcome := range tally {
 		switch {
@@ -38,9 +37,6 @@ func forecastTrial(t *testing.T, cases, atOnce int, try func(t *testing.T, seed 
 		if outcome.plugin == "unknown" {
 			unknown += tally[outcome]
 		}
-	}
-	if !*long { // a few cases have no rates
-		return
 	}
 	expect(t, blocked >= cases/3, "%d of %d updates block", blocked, cases)
 	expect(t, refused <= (cases-blocked)*2/100, "%d finishing updates were refused", refused)
@@ -108,6 +104,9 @@ func (s *scenario) awaitUpdate(c sandbox.Cluster, finished func() bool) bool {
 		pods := c.Pods(client.InNamespace(s.namespace))
 		if now := s.describeNodes(c) + describePods(pods); !s.atRest(c, pods) || now != last {
 			last, since = now, time.Now()
+		}
+		if s.haltsOnlyInADrain && !slices.ContainsFunc(s.liveNodes(c), func(node corev1.Node) bool { return node.Spec.Unschedulable }) {
+			continue // its controllers are merely slow
 		}
 		// A Node that someone else has cordoned keeps its pods, so those only buy some more time.
 		if waited := time.Since(since); waited > 4*quiet || waited > quiet && !s.couldDrain(c, pods) {

@@ -32,7 +32,9 @@ type scenario struct {
 	applications []application
 	// realBinder is true where Kubernetes' own controller binds the volumes.
 	realBinder bool
-	quota      *corev1.ResourceQuota
+	// haltsOnlyInADrain is true where nothing else can keep a pool from its next Node.
+	haltsOnlyInADrain bool
+	quota             *corev1.ResourceQuota
 }
 
 // application is a workload that keeps up its replicas.

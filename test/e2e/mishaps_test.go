@@ -44,7 +44,7 @@ func TestHangUps(t *testing.T) {
 		time.Sleep(200 * time.Millisecond)
 	}
 	release()
-	job.Wait().Exits(130).Says("cordoned for the move")
+	job.Wait().Exits(130).Says(" cordoned")
 	w.unmarked("c")
 }
 

@@ -51,7 +51,7 @@ func TestLongPoolIsScaledDownAndRolledWhereItsCountIsOwned(t *testing.T) {
 		pool := w.AddPool(sizing, "pool", 3)
 		old := pool.Members()
 		admin := as(w.Cluster, "on-call-"+strings.ToLower(string(sizing)), documentedRoles(t, "rbac-cluster-api.yaml"), "")
-		admin.Plugin(scaleDown(old[1])...).Exits(0).Says("gave up exactly this Machine")
+		admin.Plugin(scaleDown(old[1])...).Exits(0).Says("lost no other Machine")
 		w.settled(pool, 2, old[0], old[2])
 
 		lowest := lowestCapacity(w.Workload)

@@ -136,7 +136,7 @@ func TestEachMissingRightIsNamed(t *testing.T) {
 			right := "you lack the right to " + rule.Verbs[0] + " " + resource
 			switch resource {
 			case "deployments", "baremetalhosts", "virtualmachineinstances", "certificatesigningrequests", "machineconfigurations", "credentialsrequests",
-				"csinodes", "clusterresourcequotas", "machineconfigpools", "machineconfignodes": // not served or not needed here
+				"csinodes", "jobs", "clusterresourcequotas", "machineconfigpools", "machineconfignodes": // not served or not needed here
 				shell.Plugin("doctor", "--fail-on", "never").Exits(0).Never("UNKNOWN")
 			case "machines":
 				oneLine(t, shell.Plugin("doctor"), right)

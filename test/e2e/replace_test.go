@@ -56,7 +56,7 @@ func TestLongReplacingAWholeSetNeverDipsInCapacity(t *testing.T) {
 	for _, parallel := range size([]string{"2"}, []string{"1", "2"}) {
 		old, lowest := w.Members("workers"), lowestCapacity(w.Cluster)
 		result := w.Racing().Plugin("replace", "-l", sandbox.SetLabel+"=workers", "--yes", "--parallel", parallel).Exits(0).
-			Says("Taken out of MachineSet workers", "is Ready", "Deletion accepted", "replaced")
+			Says("Taken out of its MachineSet", "is Ready", "Deletion accepted", "replaced")
 		w.terminated(old...)
 		expect(t, lowest() == 3 && len(w.Members("workers")) == 3, "capacity dipped:%s", result)
 		w.settled("workers", w.Members("workers")...)
@@ -101,7 +101,7 @@ func TestTwoFailedMachinesOfASetAreReplaced(t *testing.T) {
 	w.fail("a")
 	w.fail("b")
 	w.successorsHave(standin.CreateError)
-	w.Plugin("replace", "a", "b", "--yes").Exits(4).Says("stays outside its set", "ties with it")
+	w.Plugin("replace", "a", "b", "--yes").Exits(4).Says("stays outside its set", "may remove that one instead")
 	w.Plugin("replace", "a", "--abort", "--yes").Exits(2).Says("stays outside its set")
 	w.successorsHave("")
 	equal(t, decode[report](t, w.Plugin(asJSON("replace", "a", "b", "--yes")...).Exits(0)).outcomes(), "a replaced", "b replaced")

@@ -54,7 +54,7 @@ func (r *round) checkOutages() {
 		return
 	}
 	for app, least := range r.pods().leastReady {
-		outage := regexp.MustCompile(`No ready replica is left beside pod ` + sandbox.AppNamespace + "/" + app)
+		outage := regexp.MustCompile(`This stops pod ` + sandbox.AppNamespace + "/" + app)
 		named := slices.ContainsFunc(r.admins, func(a *admin) bool { return a.confirmed() && outage.MatchString(a.result.Stderr) })
 		expect(r.t, least > 0 || named, "%s was down, which no plan had said", app)
 	}

@@ -40,9 +40,10 @@ func TestTheNextAdminSeesWhoAndWhy(t *testing.T) {
 	equal(t, w.told("a"))
 	alice.Plugin("delete", "a", "--yes", "--wait=false", "--ignore", "pdb-blocks-drain", "--reason", "OPS-1 bad disk").Exits(0)
 	const said = `DeleteRequested Deletion of a requested by alice: "OPS-1 bad disk". Ignored: pdb-blocks-drain.`
-	equal(t, w.told("workers"), said)
+	const ended = "OperationEnded Deletion of a ended: pending (the deletion was accepted)."
+	equal(t, w.told("workers"), said, ended)
 	w.Plugin("delete", "a", "--timeout", "1s").Exits(4).Says(`Requested by alice: "OPS-1 bad disk".`)
-	equal(t, w.told("a"), said)
+	equal(t, w.told("a"), said, ended)
 	w.Run("kubectl", "-n", sandbox.Namespace, "describe", "machineset", "workers").Exits(0).Says("OPS-1 bad disk")
 
 	w.successor("a", "b")
@@ -55,7 +56,7 @@ func TestTheNextAdminSeesWhoAndWhy(t *testing.T) {
 	diagnosis(t, w.Shell, "open-orphan", `Recorded by alice: "OPS-3".`)
 	w.Plugin("orphans", "forget", "forced", "--yes", "--reason", "OPS-4").Exits(0)
 	told := w.told("forced")
-	expect(t, len(told) == 2 && strings.Contains(told[0], "finalizers may be removed") && strings.HasSuffix(told[1], `forgotten by admin: "OPS-4".`), "%v", told)
+	expect(t, len(told) == 3 && strings.Contains(told[0], "finalizers may be removed") && strings.HasSuffix(told[2], `forgotten by admin: "OPS-4".`), "%v", told)
 
 	as(w.Cluster, "bob", documentedRoles(t, "rbac-openshift.yaml"), "create events").
 		Plugin("delete", "quiet", "--yes", "--reason", "OPS-5").Exits(0).Says("No Event was left: you lack the right to create events")

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
+	"github.com/kubectl-machine/kubectl-machine/test/standin"
 )
 
 func TestTerminalView(t *testing.T) {
@@ -101,7 +102,8 @@ func TestSecondInterruptLeavesTheTerminalSane(t *testing.T) {
 
 func TestCompletionThroughKubectlAndOC(t *testing.T) {
 	w := newWorld(t, "worker-a", "worker-b")
-	helpers := t.TempDir()
+	w.AddSet("workers", "member")
+	helpers, node := t.TempDir(), sandbox.NodeOf("member")
 	w.Path = append(w.Path, helpers)
 	w.Plugin("completion", "install", helpers).Exits(0)
 	for _, host := range []string{"kubectl", "oc"} {
@@ -109,6 +111,12 @@ func TestCompletionThroughKubectlAndOC(t *testing.T) {
 			"delete worker-a work":                    {"worker-b"},
 			"delete worker-a --ignore no-room,etcd-q": {"no-room,etcd-quorum"},
 			"checks mhc-s":                            {"mhc-selector", "mhc-strategy"},
+			"list --zone us":                          {standin.Zone},
+			"replace --machineset w":                  {"workers"},
+			"doctor --node " + node[:len(node)-1]:     {node},
+			"doctor --upgrade --pool n":               {"nodes"},
+			"list --context s":                        {"sandbox"},
+			"list --sort-by dr":                       {"drain"},
 			"doctor -n open":                          {sandbox.Namespace},
 		} {
 			offered := strings.Fields(w.Run(host, strings.Fields("__complete machine "+line)...).Exits(0).Stdout)

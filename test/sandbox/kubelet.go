@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -116,6 +117,11 @@ func (k *kubelet) syncPod(ctx context.Context, cached client.Client, name types.
 		if left := k.timeToStop(&pod); left > 0 {
 			return left, nil
 		}
+		// The Job controller may wait for the phase, in which a kubelet leaves each pod that it has stopped.
+		if slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) && pod.Status.Phase == corev1.PodRunning {
+			pod.Status.Phase, pod.Status.ContainerStatuses = corev1.PodFailed, nil
+			return 0, cached.Status().Update(ctx, &pod)
+		}
 		return 0, cached.Delete(ctx, &pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 	}
 	if err := k.startProcess(name, pod.Spec.Containers[0]); err != nil {
@@ -165,7 +171,7 @@ func (k *kubelet) startProcess(pod types.NamespacedName, container corev1.Contai
 		return nil
 	}
 	cmd := exec.Command(k.program, slices.Concat(container.Args, []string{"-v=3", "-pod=" + pod.Name, fmt.Sprint("-kubelet-port=", k.port)})...)
-	cmd.Env = []string{"KUBECONFIG=" + k.plane.Kubeconfig, "GOGC=400"}
+	cmd.Env = []string{"KUBECONFIG=" + k.plane.controllers, "GOGC=400"}
 	process, err := start(cmd)
 	if err == nil {
 		k.processes[pod] = process

@@ -20,8 +20,9 @@ func (c *ClusterAPI) Move() {
 	c.Patch(CAPIClusterObject(), `{"spec":{"paused":true,"infrastructureRef":{"apiGroup":%q,"kind":%q,"name":%q}}}`, infra.Group, infra.Kind, CAPICluster)
 	objects := c.pausedObjects()
 	for _, object := range slices.Backward(objects) {
-		c.Patch(object.DeepCopy(), `{"metadata":{"finalizers":null,"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)
+		c.Patch(object.DeepCopy(), `{"metadata":{"annotations":{"clusterctl.cluster.x-k8s.io/delete-for-move":""}}}`)
 		c.Delete(object.DeepCopy())
+		Must(c.T, client.IgnoreNotFound(c.Client.Patch(c.T.Context(), object.DeepCopy(), mergePatch(`{"metadata":{"finalizers":null}}`, nil))))
 		Eventually(c.T, object.GetName()+" is gone", func() bool { return !c.Exists(object.DeepCopy()) })
 	}
 	renewed := map[types.UID]types.UID{}

@@ -26,6 +26,9 @@ type Plane struct {
 	Client     client.WithWatch
 	Clientset  kubernetes.Interface
 
+	// controllers and system are the kubeconfigs of the Machine controllers, a service account, and of Kubernetes' own.
+	controllers, system string
+
 	owner   T
 	dir     string
 	crds    []*apiextensionsv1.CustomResourceDefinition
@@ -45,6 +48,14 @@ func NewPlane(t T, crds ...*apiextensionsv1.CustomResourceDefinition) *Plane {
 	p.Config = &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
 	p.Config.CAData = certificate
 	p.Kubeconfig = WriteKubeconfig(t, p.Config)
+	tokens := fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)
+	login := func(user string) string {
+		config := rest.CopyConfig(p.Config)
+		config.BearerToken = rand.Text()
+		tokens = fmt.Appendf(tokens, "%s,%s,%[2]s,system:masters\n", config.BearerToken, user)
+		return WriteKubeconfig(t, config)
+	}
+	p.controllers, p.system = login("system:serviceaccount:sandbox:controllers"), login("system:kube-controller-manager")
 	keyFile := p.write("key.pem", key)
 
 	p.serve("etcd", "--data-dir="+filepath.Join(p.dir, "etcd"), "--unsafe-no-fsync", "--log-level=error",
@@ -53,7 +64,7 @@ func NewPlane(t T, crds ...*apiextensionsv1.CustomResourceDefinition) *Plane {
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
 		"--tls-cert-file="+p.write("cert.pem", certificate), "--tls-private-key-file="+keyFile,
 		"--service-account-issuer=sandbox", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile,
-		"--token-auth-file="+p.write("tokens.csv", fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)), "--authorization-mode=RBAC",
+		"--token-auth-file="+p.write("tokens.csv", tokens), "--authorization-mode=RBAC",
 		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false",
 		// These wait for controllers that the sandbox does not run.
 		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition")
@@ -75,8 +86,8 @@ func NewPlane(t T, crds ...*apiextensionsv1.CustomResourceDefinition) *Plane {
 
 // Run starts the parts that act on pods, and these further controllers of Kubernetes.
 func (p *Plane) Run(more ...string) *Plane {
-	shared := []string{"--kubeconfig=" + p.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}
-	controllers := append([]string{"disruption", "deployment", "replicaset", "statefulset", "daemonset", "garbagecollector"}, more...)
+	shared := []string{"--kubeconfig=" + p.system, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}
+	controllers := append([]string{"disruption", "deployment", "replicaset", "statefulset", "daemonset", "job", "garbagecollector"}, more...)
 	p.serve("kube-controller-manager", append(shared, "--controllers="+strings.Join(controllers, ","), "--pvclaimbinder-sync-period=1s")...)
 	p.serve("kube-scheduler", shared...)
 	p.kubelet.run(p.owner)

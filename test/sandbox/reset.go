@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -30,7 +31,7 @@ func (p *Plane) Reset(t T) {
 	admission, apps, core := admissionv1.SchemeGroupVersion.WithKind, appsv1.SchemeGroupVersion.WithKind, corev1.SchemeGroupVersion.WithKind
 	kinds := []schema.GroupVersionKind{
 		admission("MutatingWebhookConfiguration"), admission("ValidatingWebhookConfiguration"), admission("ValidatingAdmissionPolicyBinding"), admission("ValidatingAdmissionPolicy"),
-		apps("Deployment"), apps("ReplicaSet"), apps("StatefulSet"), apps("DaemonSet"),
+		apps("Deployment"), apps("ReplicaSet"), apps("StatefulSet"), apps("DaemonSet"), batchv1.SchemeGroupVersion.WithKind("Job"),
 		policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"), coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 		certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest"),
 		core("Node"), core("ConfigMap"), core("Secret"), core("PersistentVolume"), core("Pod"),

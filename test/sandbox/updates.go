@@ -34,7 +34,7 @@ func NewUpdates(t T) Updates {
 		crd.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
 		crds = append(crds, crd)
 	}
-	u := Updates{Cluster{NewPlane(t, crds...).Run("resourcequota", "job", "persistentvolume-binder"), t}}
+	u := Updates{Cluster{NewPlane(t, crds...).Run("resourcequota", "persistentvolume-binder"), t}}
 	u.Namespaces(AppNamespace)
 	u.createFrom(configGroup.WithKind("ControllerConfig"), `""`, "machine-config-controller", "{infra: {status: {controlPlaneTopology: HighlyAvailable}}}")
 	u.createFrom(settings.WithKind("ClusterVersion"), `""`, "version", "{}")

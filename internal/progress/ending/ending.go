@@ -4,7 +4,6 @@ package ending
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/text"
@@ -28,6 +27,7 @@ type Error struct {
 	Findings []model.Finding
 	// RefusedBy holds the IDs of the checks that have refused it.
 	RefusedBy []string
+	TimedOut  bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -35,7 +35,7 @@ func (e *Error) Unwrap() error { return e.Kind }
 
 // Refused is a refusal that no flag overrides.
 func Refused(format string, args ...any) *Error {
-	return &Error{Kind: ErrRefused, Outcome: model.Refused, Message: fmt.Sprintf(format, args...)}
+	return &Error{Kind: ErrRefused, Outcome: model.Refused, Message: Sprintf(format, args...)}
 }
 
 // RefusedBy is a refusal by these errors.
@@ -61,17 +61,17 @@ func RefusedLater(findings []model.Finding) *Error {
 
 // Pending is an operation that goes on in the cluster, or waits to be resumed.
 func Pending(format string, args ...any) *Error {
-	return &Error{Kind: ErrUnfinished, Outcome: model.Pending, Message: fmt.Sprintf(format, args...)}
+	return &Error{Kind: ErrUnfinished, Outcome: model.Pending, Message: Sprintf(format, args...)}
 }
 
 // CalledOff is an operation that was given up, with its Machine untouched.
 func CalledOff(format string, args ...any) *Error {
-	return &Error{Kind: ErrUnfinished, Outcome: model.Failed, Message: fmt.Sprintf(format, args...)}
+	return &Error{Kind: ErrUnfinished, Outcome: model.Failed, Message: Sprintf(format, args...)}
 }
 
 // Skipped is an operation that is no longer wanted. It fails nothing.
 func Skipped(format string, args ...any) *Error {
-	return &Error{Outcome: model.Skipped, Message: fmt.Sprintf(format, args...)}
+	return &Error{Outcome: model.Skipped, Message: Sprintf(format, args...)}
 }
 
 // Of makes an ending of any error.
@@ -80,7 +80,7 @@ func Of(err error) *Error {
 	if errors.As(err, &known) {
 		return known
 	}
-	return &Error{Kind: ErrFailed, Outcome: model.Failed, Message: err.Error()}
+	return &Error{Kind: ErrFailed, Outcome: model.Failed, Message: Words(err)}
 }
 
 // Worst picks the kind that decides the exit code; nil if all went well.

@@ -19,6 +19,9 @@ type Traits struct {
 	// Proof is what shows that an instance was terminated.
 	Proof Proof
 
+	// LabelPrefix begins the labels for the cluster and the role, where the controller rejects a Machine without the former.
+	LabelPrefix string
+
 	Finalizer           string
 	SkipDrainAnnotation string
 	// SkipVolumeWaitAnnotation ends the wait for volumes to detach, where the API has one.

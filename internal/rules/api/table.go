@@ -12,6 +12,7 @@ var OpenShift = Traits{
 	Providers: OpenShiftProviders,
 	Proof:     ControllerLog,
 
+	LabelPrefix:         "machine.openshift.io/cluster-api-",
 	Finalizer:           "machine.machine.openshift.io",
 	SkipDrainAnnotation: "machine.openshift.io/exclude-node-draining",
 	// Controllers before 4.12 know only the second.
@@ -59,6 +60,7 @@ var Legacy = Traits{
 	Providers: OpenShiftProviders,
 	Proof:     ControllerLog,
 
+	LabelPrefix:         "sigs.k8s.io/cluster-api-",
 	Finalizer:           "machine.cluster.k8s.io",
 	SkipDrainAnnotation: OpenShift.SkipDrainAnnotation,
 	NodeAnnotation:      OpenShift.NodeAnnotation,

@@ -96,6 +96,23 @@ func NeverAllows(pdb *policyv1.PodDisruptionBudget) bool {
 	return needsAll || syncFailure(pdb) != ""
 }
 
+// Pinned returns the standing Machines that run a pod whose budget NeverAllows an eviction.
+func Pinned(s *facts.Snapshot) []*facts.Machine {
+	pinned := map[string]bool{}
+	for _, pdb := range s.Budgets {
+		if !NeverAllows(pdb) {
+			continue
+		}
+		selector := Selector(pdb.Spec.Selector)
+		for _, pod := range s.Pods {
+			if pod.Namespace == pdb.Namespace && Live(pod) && !Platform(pod) && selector.Matches(labels.Set(pod.Labels)) {
+				pinned[pod.Spec.NodeName] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return m.Node == "" || !pinned[m.Node] || !m.Stands() })
+}
+
 // Shut is true of a budget that allows no eviction now, since some of its pods are not ready.
 func Shut(pdb *policyv1.PodDisruptionBudget) bool {
 	return pdb.Spec.Selector != nil && pdb.Status.DisruptionsAllowed == 0 && pdb.Status.CurrentHealthy < pdb.Status.ExpectedPods

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/jobs"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -105,7 +106,8 @@ func (x *Index) Displaced(m *facts.Machine, intent model.Intent) []*Displaced {
 		rule := ruleFor(m, pod)
 		action := rule.Action
 		completed := action == facts.DrainAwait && Finished(pod)
-		if action == facts.DrainSkip || completed {
+		endsFirst := AwaitsJobs(m, intent) && jobs.Of(pod).Name != "" && Live(pod)
+		if action == facts.DrainSkip || completed || endsFirst {
 			continue
 		}
 		d := &Displaced{Pod: pod, Machine: m, Awaited: action == facts.DrainAwait, order: rule.Order}
@@ -117,6 +119,16 @@ func (x *Index) Displaced(m *facts.Machine, intent model.Intent) []*Displaced {
 		displaced = append(displaced, d)
 	}
 	return displaced
+}
+
+// JobPods returns the pods of Jobs that have yet to end on a Machine's node.
+func (x *Index) JobPods(m *facts.Machine) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(x.podsAt[m.Node]), func(pod *corev1.Pod) bool { return !Live(pod) || jobs.Of(pod).Name == "" })
+}
+
+// AwaitsJobs is true if a Machine is deleted only once its Jobs have ended.
+func AwaitsJobs(m *facts.Machine, intent model.Intent) bool {
+	return intent.WaitForJobs && m.Deletion == nil && slices.Contains(intent.Targets, m.Ref)
 }
 
 // PodCount counts the pods that a Machine's drain would remove; it is negative if they were not read.

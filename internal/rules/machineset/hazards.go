@@ -65,13 +65,13 @@ func sizeHazards(s *facts.Snapshot, set *facts.Set, way Way) []Hazard {
 func rivalry(s *facts.Snapshot, set *facts.Set, m *facts.Machine) []Hazard {
 	switch {
 	case (m.Error != "" || m.Marked) && m.API.UnhealthyTies:
-		return []Hazard{{m, m.Name + " has failed, and ties with it"}}
+		return []Hazard{{m, m.Name + " has failed, so the set may remove that one instead"}}
 	case len(Annotated(m)) > 0:
-		return []Hazard{{m, m.Name + " is already annotated for deletion, and ties with it"}}
+		return []Hazard{{m, m.Name + " is already annotated for deletion, so the set may remove that one instead"}}
 	case set.CountsDeleting && m.API.UnhealthyTies && !nodes.Ready(s.Nodes[m.Node]) && !CameOfGrowth(set, m):
-		return []Hazard{{Reason: m.Name + " is not ready, and up to Cluster API v1.8 that ties with it"}}
+		return []Hazard{{Reason: m.Name + " is not ready, so up to Cluster API v1.8 the set may remove that one instead"}}
 	case set.OldestFirst && s.Time.Sub(m.Created) > veryOld && ranksByAgeAlone(s.Cluster.Version):
-		return []Hazard{{m, m.Name + " is a year old, and before OpenShift 4.14 the policy Oldest lets that tie with it"}}
+		return []Hazard{{m, m.Name + " is a year old, so before OpenShift 4.14 the policy Oldest may remove that one instead"}}
 	}
 	return nil
 }

@@ -205,3 +205,16 @@ func Named(platform string) string {
 	}
 	return ""
 }
+
+// InfraKinds are those of the InfraMachines whose providers are known.
+func InfraKinds() []string {
+	var kinds []string
+	for _, r := range table {
+		for _, kind := range r.kinds {
+			if strings.HasSuffix(kind, "Machine") {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}

@@ -11,7 +11,7 @@ var topics = []struct {
 }{
 	{regexp.MustCompile(`(?i)RequestLimitExceeded|rate.?limit|throttl|too many requests`), "Wait, and cut down whatever else calls that API"},
 	{regexp.MustCompile(`(?i)quota|LimitExceeded|limit (is |was |has been )?(exceeded|reached)`), "Raise that quota, or free some of it"},
-	{regexp.MustCompile(`(?i)x509|certificate (has expired|signed by|is not)|thumbprint`), "Mend the certificate, or the trust in it"},
+	{regexp.MustCompile(`(?i)x509|certificate (has expired|signed by|is not)|thumbprint`), "Fix the certificate, or the trust in it"},
 	{
 		regexp.MustCompile(`(?i)credential|unauthori[sz]ed|not authori[sz]ed|AuthFailure|authenticat|AuthorizationFailed|access ?denied|` +
 			`permission|is forbidden|incorrect user name|(status|code|HTTP|error|got)\W{0,3}40[13]\b|40[13] forbidden|token.*expired`),

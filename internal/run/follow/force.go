@@ -69,6 +69,15 @@ func (f *Forcer) due(s *facts.Snapshot, p facts.Progress) bool {
 	return s.Time.Sub(p.Since) >= patience && s.Time.Sub(f.ActedAt) >= patience
 }
 
+// ForcedIn is how much longer a deleting Machine has to make no progress before it is forced.
+func ForcedIn(s *facts.Snapshot, m *facts.Machine, after time.Duration) *time.Duration {
+	p := preflight.Progress(s, m)
+	if p.Halted {
+		return new(time.Duration(0))
+	}
+	return new(max(after-s.Time.Sub(p.Since), 0))
+}
+
 // explainWait says once why nothing is forced yet.
 func (f *Forcer) explainWait() {
 	if f.explained || f.state != notForced || f.Intent.ForceAfter <= leastChance {

@@ -42,3 +42,23 @@ func (w *Watch) Next(ctx context.Context) error {
 
 // Loss says why the view is not current; nil if it is.
 func (w *Watch) Loss() error { return w.contact.Loss() }
+
+// NextOfAny returns once any of several views has changed. It looks twice a second, so that a burst of changes counts as one.
+func NextOfAny(ctx context.Context, watches []*Watch) error {
+	for changed := false; !changed; {
+		if !kube.Sleep(ctx, tick) {
+			return ctx.Err()
+		}
+		for _, w := range watches {
+			if w.contact.LoggedOut() {
+				return kube.ErrLoggedOut
+			}
+			select {
+			case <-w.changed:
+				changed = true
+			default:
+			}
+		}
+	}
+	return nil
+}

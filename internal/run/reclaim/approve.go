@@ -99,7 +99,7 @@ func (inv *inventory) dryRun(ctx context.Context, stored model.Record, found ans
 		if err != nil {
 			return err
 		}
-		switch allowed, err := client.May(ctx, "delete", kube.Nodes, node.Name); {
+		switch allowed, err := client.May(ctx, kube.RightTo("delete", kube.NodeObject(node))); {
 		case err != nil:
 			unseen = cmp.Or[error](unseen, cloud.Unseen("your right to delete its Node"))
 		case !allowed:

@@ -112,12 +112,20 @@ func (v *moving) around(ctx context.Context, attempt func() error) error {
 }
 
 func (v *moving) move(ctx context.Context, due *movesDueError) error {
-	v.cordoned = true
-	if err := v.env.Steering.Cordon(ctx, due.node); err != nil {
+	if err := v.cordon(ctx, due.node); err != nil {
 		return err
 	}
-	v.env.Report.Done("Node %s cordoned for the move", due.node)
 	return v.env.Mover.Move(ctx, due.evidence, due.moves)
+}
+
+func (v *moving) cordon(ctx context.Context, node string) error {
+	first := !v.cordoned
+	v.cordoned = true
+	err := v.env.Steering.Cordon(ctx, node)
+	if err == nil && first {
+		v.env.Report.Done("Node %s cordoned", node)
+	}
+	return err
 }
 
 func (v *moving) failed(ctx context.Context, err error) error {

@@ -75,7 +75,7 @@ func (r *Removal) Observe(seen func(*facts.Snapshot)) { r.follower.Seen = seen }
 // Attach is for a Machine that someone else has deleted, and whose deletion is therefore not ours to sign.
 func (r *Removal) Attach() { r.unsigned = false }
 
-// Cordoned is true once the node has been cordoned for a move.
+// Cordoned is true once the node has been cordoned for a move, or for its Jobs.
 func (r *Removal) Cordoned() bool { return r.moving.cordoned }
 
 // Cause is what held the deletion, or the successor, when it was last seen; nil if nothing did.
@@ -86,7 +86,15 @@ func (r *Removal) Rescue() (verdict string, how *model.Finding) { return r.follo
 
 // Around repeats an attempt until no question, wait or move is due before it.
 func (r *Removal) Around(ctx context.Context, attempt func() error) error {
-	return r.moving.around(ctx, func() error { return r.env.Consent.Around(ctx, r.env.Report, attempt) })
+	for {
+		err := r.moving.around(ctx, func() error { return r.env.Consent.Around(ctx, r.env.Report, attempt) })
+		if !errors.Is(err, errJobsDue) {
+			return err
+		}
+		if err := r.cordonAndAwaitJobs(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // Unmatched is true of a Machine that is seen to have dropped out of the selection since the plan was made.
@@ -105,8 +113,12 @@ func (r *Removal) See(reading observe.Reading) *facts.Machine {
 	return m
 }
 
-// Prepare wants the Deployments moved, keeps a master's spec, records the instance, and asks the controller to skip the drain if that is wanted.
+// Prepare wants the Jobs ended and the Deployments moved, keeps a master's spec, and records the instance.
+// It asks the controller to skip the drain if that is wanted.
 func (r *Removal) Prepare(ctx context.Context, reading observe.Reading, m *facts.Machine) error {
+	if err := r.jobsDue(reading, m); err != nil {
+		return err
+	}
 	if err := r.moving.due(reading, m); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package scale
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -22,8 +23,10 @@ type Batch struct {
 	Operation model.Operation
 	// Selection is the run's selector; empty if it names its Machines.
 	Selection string
-	Reader    observe.Reader
-	Writer    *write.Writer
+	// Options are the flags that a run which resumes it should have too.
+	Options []string
+	Reader  observe.Reader
+	Writer  *write.Writer
 }
 
 // Entry is one Machine of a batch.
@@ -33,7 +36,7 @@ type Entry struct {
 	Done bool
 }
 
-// Queue marks the Machines that have no marker yet.
+// Queue marks the Machines that have no marker yet. Those that wait in the same batch get this run's options, and its reason if it has one.
 func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 	return write.Retry(ctx, func() error {
 		reading, err := b.Reader.Overview(ctx)
@@ -43,12 +46,47 @@ func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 		now := reading.Time.UTC()
 		changes := map[model.Ref]write.Annotations{}
 		for _, e := range entries {
-			if machineset.MarkerOf(reading.Set(e.Set), e.Machine) == nil && reading.Machine(e.Machine).Stands() {
-				marker := record.Marker{
-					Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(reading.Set(e.Set)),
-					Selection: b.Selection, At: now, Started: now, Requester: b.Writer.Requester(ctx),
-				}
+			old := machineset.MarkerOf(reading.Set(e.Set), e.Machine)
+			marker := record.Marker{
+				Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(reading.Set(e.Set)),
+				Selection: b.Selection, Options: b.Options, At: now, Started: now, Requester: b.Writer.Requester(ctx),
+			}
+			if old != nil {
+				marker = b.takenOver(*old, marker)
+			}
+			changed := old == nil || marker.Encode() != old.Encode()
+			if changed && reading.Machine(e.Machine).Stands() {
 				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
+			}
+		}
+		return b.send(ctx, reading, changes)
+	})
+}
+
+func (b Batch) takenOver(old, ours record.Marker) record.Marker {
+	waitsInOurBatch := old.Step == record.Queued && old.Operation == b.Operation && old.Selection == b.Selection
+	anotherReason := ours.Why != "" && ours.Why != old.Why
+	if !waitsInOurBatch || slices.Equal(old.Options, ours.Options) && !anotherReason {
+		return old
+	}
+	old.Options, old.At = ours.Options, ours.At
+	if anotherReason {
+		old.Requester = ours.Requester
+	}
+	return old
+}
+
+// ClearSpent removes the markers that other runs have finished with, from these sets. It leaves the batch's own to Clear.
+func (b Batch) ClearSpent(ctx context.Context, sets []model.Ref, own []Entry) error {
+	return write.Retry(ctx, func() error {
+		reading, err := b.Reader.Overview(ctx)
+		if err != nil {
+			return err
+		}
+		changes := map[model.Ref]write.Annotations{}
+		for _, e := range machineset.Spent(reading.Snapshot) {
+			if slices.Contains(sets, e.Set.Ref) && !slices.ContainsFunc(own, func(ours Entry) bool { return ours.Machine == e.Machine }) {
+				addChange(changes, e.Set.Ref, e.Key(), nil)
 			}
 		}
 		return b.send(ctx, reading, changes)

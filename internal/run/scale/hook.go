@@ -37,7 +37,7 @@ func (s *scaler) deleteUnderHook(ctx context.Context, evidence write.Basis, judg
 func (s *scaler) Lower(ctx context.Context, state setState) error {
 	victim := state.held()
 	if !seenDeleting(victim) {
-		s.Report.Step("Waiting for the controller to see the deletion of %s", victim.Name)
+		s.Report.Step("Waiting for the controller to see the deletion")
 		return s.awaitSet(ctx, func(now setState) bool { return s.Next(now) != moveLower || seenDeleting(now.held()) })
 	}
 	marker := s.at(ctx, state, s.stepAfter(victim))
@@ -56,7 +56,7 @@ func seenDeleting(m *facts.Machine) bool { return m.Phase == "Deleting" }
 // release lifts our hook once the set has seen its new count, and so will make no successor. A rollout makes its own anyway.
 func (s *scaler) release(ctx context.Context, victim model.Ref) error {
 	mayRelease := func(now setState) bool { return !s.holds(now.Machine(victim)) || passedOn(now.Set) || now.Set.Rolling }
-	s.Report.Step("Waiting for MachineSet %s to see its new size", s.Set.Name)
+	s.Report.Step("Waiting for its MachineSet to see its new size")
 	if err := s.awaitSet(ctx, mayRelease); err != nil {
 		return err
 	}

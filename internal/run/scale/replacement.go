@@ -214,7 +214,8 @@ func (r *replacement) swap(ctx context.Context, state setState) error {
 	}
 	if r.announced != successor.Ref {
 		r.announced = successor.Ref
-		r.env.Report.Done("Successor %s is Ready", successor.Name)
+		r.scaler.introduce(successor)
+		r.env.Report.Done("Successor is Ready")
 	}
 	r.stillOutdated = r.forDrift && len(successor.Outdated) > 0 && slices.Equal(successor.Outdated, state.Old.Outdated)
 	return r.remove(ctx, state)

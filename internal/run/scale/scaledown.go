@@ -38,7 +38,7 @@ func (d *scaleDown) move(ctx context.Context, state setState) (more bool, err er
 			d.shrunkTo = &state.Marker.Replicas
 		}
 		if !d.scaler.Absorbed {
-			d.env.Report.Remark("MachineSet %s gave up exactly this Machine", state.Set.Name)
+			d.env.Report.Remark("MachineSet %s is one smaller, and lost no other Machine", state.Set.Name)
 		}
 		return false, d.givenUp(ctx, state)
 	case moveYield:

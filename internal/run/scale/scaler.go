@@ -52,7 +52,8 @@ type scaler struct {
 	// members are the set's Machines as they were before this run last left it a choice among them.
 	members []*facts.Machine
 	// discarded is the failed successor that this run has deleted to get another.
-	discarded model.Ref
+	discarded  model.Ref
+	introduced model.Ref
 	// chose is true once this run has tried to annotate a Machine for deletion.
 	chose bool
 }
@@ -146,7 +147,7 @@ func (s *scaler) stale() error {
 func (s *scaler) at(ctx context.Context, state setState, step record.Step) record.Marker {
 	next := state.Marker.Then(step, state.Time)
 	if next.Operation != s.Operation {
-		next.Selection, next.Started, next.Requester = "", time.Time{}, record.Requester{}
+		next.Selection, next.Options, next.Started, next.Requester = "", nil, time.Time{}, record.Requester{}
 	}
 	next.Operation, next.Machine, next.Set = s.Operation, s.Machine, sharedBy(state.Set)
 	next.Requester = cmp.Or(next.Requester, s.Writer.Requester(ctx))
@@ -234,7 +235,7 @@ func (s *scaler) Drop(ctx context.Context, state setState) error {
 // Unbatch keeps a marker that someone has to decide on, but no longer as part of a selection.
 func (s *scaler) Unbatch(ctx context.Context, state setState) error {
 	marker := state.Marker
-	marker.Selection = ""
+	marker.Selection, marker.Started = "", time.Time{}
 	return s.annotateSet(ctx, state, encode(marker))
 }
 

@@ -33,7 +33,7 @@ func (s *scaler) detach(ctx context.Context, evidence write.Basis, judged setSta
 		return err
 	}
 	s.Begun = true
-	s.Report.Done("Taken out of MachineSet %s, which makes a successor", s.Set.Name)
+	s.Report.Done("Taken out of its MachineSet, which makes a successor")
 	return nil
 }
 
@@ -79,7 +79,7 @@ func (s setState) MayGiveBack() bool {
 // It returns false if the set is at its size and none did.
 func (s *scaler) NameSuccessor(ctx context.Context, state setState) (bool, error) {
 	if !state.Full() {
-		s.Report.Step("Waiting for MachineSet %s to create the successor", s.Set.Name)
+		s.Report.Step("Waiting for its MachineSet to create the successor")
 		return true, s.awaitSet(ctx, func(now setState) bool { return now.Full() || s.Next(now) != moveNameSuccessor })
 	}
 	successor := machineset.SuccessorOf(state.Snapshot, state.Set, state.Marker)
@@ -99,22 +99,33 @@ func (s *scaler) NameSuccessor(ctx context.Context, state setState) (bool, error
 func (s *scaler) AwaitSuccessor(ctx context.Context) (string, error) {
 	var shown string
 	err := s.awaitSet(ctx, func(now setState) bool {
-		progress := ""
+		progress, status := "", ""
 		switch s.Next(now) {
 		case moveAwaitSuccessor:
-			progress = now.Successor().Name + " " + now.SuccessorStatus()
+			status = now.SuccessorStatus()
+			progress = now.Successor().Name + " " + status
+			s.introduce(now.Successor())
 		case moveAwaitCreation:
-			progress = "cannot be made yet: " + whyNoCreation(now)
+			status = "cannot be made yet: " + whyNoCreation(now)
+			progress = status
 		default:
 			return true
 		}
 		if progress != shown {
 			shown = progress
-			s.Report.Step("Successor %s", progress)
+			s.Report.Step("Successor %s", status)
 		}
 		return false
 	})
 	return shown, err
+}
+
+// introduce names a successor once, so that its steps have room for their words.
+func (s *scaler) introduce(successor *facts.Machine) {
+	if s.introduced != successor.Ref {
+		s.introduced = successor.Ref
+		s.Report.Done("Successor %s created", successor.Name)
+	}
 }
 
 // whyNoCreation is empty if the set would make a Machine now.

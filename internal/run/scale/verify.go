@@ -67,7 +67,11 @@ func (s *scaler) trade(ctx context.Context, state setState, fellow record.Marker
 // awaitVictim returns the state once the controller has acted on a shrink, whichever Machine it took.
 func (s *scaler) awaitVictim(ctx context.Context, victim model.Ref, step record.Step) (setState, error) {
 	s.Report.Position = progress.Position{Point: progress.Shrunk, Set: s.Set.Name}
-	s.Report.Step("Waiting for MachineSet %s to give up %s", s.Set.Name, victim.Name)
+	which := "the successor"
+	if victim == s.Machine {
+		which = "this Machine"
+	}
+	s.Report.Step("Waiting for its MachineSet to remove %s", which)
 	acted := func(now setState) bool {
 		settled := passedOn(now.Set) && len(machineset.Members(now.Snapshot, now.Set)) <= now.Set.Size()
 		return settled || !now.Machine(victim).Stands()

@@ -40,6 +40,7 @@ func NewBatch(gate *write.Gate, workload *kube.Client, reader observe.Reader) *B
 func (b *Batch) Cordon(ctx context.Context, node string) error { return b.steerer.Cordon(ctx, node) }
 
 // Avoid taints the targets' nodes, and takes back what runs that have died left on others.
+// A lone target is tainted only if it is the rest of a roll, since the marks show that the roll is running.
 func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*facts.Machine) {
 	if !b.confirmed {
 		return
@@ -50,8 +51,9 @@ func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*f
 	}
 	workers := slices.DeleteFunc(targets, func(m *facts.Machine) bool { return m.ControlPlane() || planned.Nodes[m.Node] == nil })
 	var names []string
+	inRoll := machineset.InRoll(planned)
 	for _, m := range workers {
-		worthIt := len(workers) > 1 || record.SteeringOf(planned.Nodes[m.Node]) != nil
+		worthIt := len(workers) > 1 || inRoll[m.Ref] || record.SteeringOf(planned.Nodes[m.Node]) != nil
 		if m.Deletion == nil && worthIt {
 			names = append(names, m.Node)
 		}

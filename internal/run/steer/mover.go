@@ -115,7 +115,7 @@ func (m *Mover) await(ctx context.Context, planned move.Move) error {
 			m.Report.Emit(model.Event{Kind: model.EventWaiting, Message: waiting})
 		}
 		if !kube.Sleep(ctx, lookEvery) {
-			return fmt.Errorf("the restart of Deployment %s has not finished (%s): %w", name, waiting, ctx.Err())
+			return fmt.Errorf("%w during the restart of Deployment %s (%s)", ctx.Err(), name, waiting)
 		}
 	}
 }

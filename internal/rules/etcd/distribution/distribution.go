@@ -82,6 +82,15 @@ func OfLabels(labels map[string]string) *Plane {
 	return find(func(p *Plane) bool { return HasRole(labels, p.EtcdLabel) || HasRole(labels, p.APILabel) })
 }
 
+// RoleLabels are all the labels that give a Machine a role.
+func RoleLabels() []string {
+	var keys []string
+	for _, p := range table {
+		keys = append(keys, p.EtcdLabel, p.APILabel)
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" })
+}
+
 // HasRole is true if a role's label is there, and not switched off.
 func HasRole(labels map[string]string, key string) bool {
 	value, present := labels[key]
