@@ -53,7 +53,8 @@ func (f *sourceFlags) open(ctx context.Context) (*ops.Operator, error) {
 		config.AllNamespaces, config.NodesSuffice = f.allNamespaces, true
 		return connect(ctx, config)
 	}
-	debug.SetGCPercent(50) // a large dump's garbage would otherwise double its memory
+	usual := debug.SetGCPercent(50) // a large dump's garbage would otherwise double its memory
+	defer debug.SetGCPercent(usual)
 	config := f.scope()
 	config.AllNamespaces = f.allNamespaces
 	type loaded struct {

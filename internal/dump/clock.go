@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"io"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -77,12 +76,15 @@ func (d *Dump) Clocked() bool {
 // Supplement names the file into which what a capture lacks is fetched later.
 const Supplement = "missing.json"
 
-func (d *Dump) noteTimes(file string, object metav1.Object) {
+// Supplemented is true if a Supplement is among the files.
+func (d *Dump) Supplemented() bool { return d.supplemented }
+
+func (d *Dump) noteTimes(object metav1.Object, supplement bool) {
 	for _, t := range times(object) {
 		if t.After(d.newest) {
 			d.newest = t
 		}
-		if t.After(d.original) && path.Base(file) != Supplement {
+		if t.After(d.original) && !supplement {
 			d.original = t
 		}
 	}

@@ -2,7 +2,6 @@
 package dump
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -23,19 +22,6 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/ctrllog"
 )
-
-// Catalog says which objects to keep.
-type Catalog struct {
-	Resources []kube.Resource
-	// Other describes a kind that Resources does not list, or returns false.
-	Other func(schema.GroupVersionKind) (kube.Resource, bool)
-	// Home is the namespace of an object, by API group, whose manifest names none.
-	Home map[string]string
-	// ConfigMap is the one whose data is kept although it has no label.
-	ConfigMap string
-	// ClusterOf names the cluster of an object that identifies one, and is empty for any other.
-	ClusterOf func(metav1.Object) string
-}
 
 // Dump holds the objects that were read.
 type Dump struct {
@@ -60,7 +46,8 @@ type Dump struct {
 	// inspected is true of the layout of must-gather, which collects only some namespaces.
 	inspected, cutShort bool
 	// loose holds, by kind, the namespaces that have objects outside that layout.
-	loose map[string]map[string]bool
+	loose        map[string]map[string]bool
+	supplemented bool
 	// original is the newest time outside a Supplement.
 	captured, newest, original time.Time
 	templates                  podTemplates
@@ -109,37 +96,12 @@ func (d *Dump) problem(name string, err error) {
 	}
 }
 
-func (d *Dump) resource(apiVersion, kind string) (kube.Resource, bool) {
-	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
-	if gvk.Group == newEvents.Group && kind == newEvents.Kind {
-		return newEvents, true
-	}
-	var found kube.Resource
-	for _, r := range d.catalog.Resources {
-		if r.Group != gvk.Group || r.Kind != kind {
-			continue
-		}
-		if r.Version == gvk.Version {
-			return r, true
-		}
-		// An alpha version is most like the oldest that is known.
-		isAlpha := strings.Contains(gvk.Version, "alpha")
-		if found.Kind == "" || isAlpha && r.Version < found.Version {
-			found = r
-		}
-	}
-	if found.Kind == "" && d.catalog.Other != nil {
-		return d.catalog.Other(gvk)
-	}
-	return found, found.Kind != ""
-}
-
 func groupKind(r kube.Resource) schema.GroupKind {
 	return schema.GroupKind{Group: r.Group, Kind: r.Kind}
 }
 
-func (d *Dump) note(file string, r kube.Resource, namespace string) {
-	if inspectPath.MatchString(file) {
+func (d *Dump) note(inspected bool, r kube.Resource, namespace string) {
+	if inspected {
 		d.inspected = true
 	} else if d.loose[r.Kind] == nil {
 		d.loose[r.Kind] = map[string]bool{namespace: true}
@@ -170,45 +132,22 @@ func (d *Dump) noteFetched(resource, namespace string) {
 
 // noteList learns from an empty list's path that there was nothing to collect.
 func (d *Dump) noteList(file string, item metav1.TypeMeta) {
-	r, ok := d.resource(item.APIVersion, item.Kind)
+	r, ok := d.catalog.resource(item.APIVersion, item.Kind)
 	if m := inspectPath.FindStringSubmatch(file); ok && m != nil {
-		d.note(file, r, m[1])
+		d.note(true, r, m[1])
 	}
 }
 
-func (d *Dump) add(file string, kind metav1.TypeMeta, data []byte) error {
-	r, ok := d.resource(kind.APIVersion, kind.Kind)
-	if !ok {
-		return d.misspelt(kind.APIVersion, kind.Kind)
-	}
-	if bytes.Count(data, []byte("{")) > mostParts {
-		return fmt.Errorf("a %s has more than %d parts, and %w", r.Kind, mostParts, errTooLarge)
-	}
-	object, err := r.Decode(data)
-	if err != nil {
-		return err
-	}
-	r, object = asCoreEvent(r, object)
-	object.SetName(cmp.Or(object.GetName(), object.GetGenerateName()))
-	if object.GetName() == "" {
-		return fmt.Errorf("a %s has no name", r.Kind)
-	}
-	object.SetNamespace(cmp.Or(object.GetNamespace(), d.catalog.Home[r.Group]))
-	if configMap, ok := object.(*corev1.ConfigMap); ok && len(configMap.Labels) == 0 && configMap.Name != d.catalog.ConfigMap {
-		configMap.Data, configMap.BinaryData = nil, nil // records have a label; the rest is only bulk
-	}
+func (d *Dump) add(f *objectFile, found decoded) {
+	r, object := found.resource, found.Object
 	if pod, ok := object.(*corev1.Pod); ok {
-		if isManifest(pod) && pod.Spec.NodeName == "" && pod.Status.Phase == "" {
-			return nil // it says nothing of what runs
-		}
 		d.templates.share(pod)
 	}
 	d.manifests[r.Kind] = d.manifests[r.Kind] || isManifest(object)
 	d.noteCluster(object)
-	d.note(file, r, object.GetNamespace())
-	d.store(file, r, object)
-	d.noteTimes(file, object)
-	return nil
+	d.note(f.inspected, r, object.GetNamespace())
+	d.store(f.name, r, object)
+	d.noteTimes(object, f.supplement)
 }
 
 // store keeps the later of two states of one object. Of two objects with one name it keeps the younger, and says so.
@@ -256,17 +195,6 @@ func (d *Dump) noteCluster(object metav1.Object) {
 // MixedError refuses an input that holds two clusters.
 func MixedError(one, other string) error {
 	return fmt.Errorf("the input holds two clusters, %s and %s; give one at a time", one, other)
-}
-
-// misspelt is an error for an object that would be read but for its capitals.
-func (d *Dump) misspelt(apiVersion, kind string) error {
-	group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
-	for _, r := range d.catalog.Resources {
-		if strings.EqualFold(r.Group, group) && strings.EqualFold(r.Kind, kind) {
-			return fmt.Errorf("%s should be spelt %s", schema.GroupKind{Group: group, Kind: kind}, groupKind(r))
-		}
-	}
-	return nil
 }
 
 func version(object metav1.Object) uint64 {

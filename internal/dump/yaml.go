@@ -3,7 +3,6 @@ package dump
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
@@ -110,18 +109,21 @@ func (f *objectFile) parseItems(p *yamlPiece) error {
 // parse reads YAML that begins after this many lines of its file. It returns only the errors that end the file.
 func (f *objectFile) parse(text []byte, skipped, depth int) error {
 	limit := f.dump.limits.ObjectBytes
-	err := eachDocument(bytes.NewReader(text), limit, func(raw json.RawMessage) { f.readValue(raw, depth) })
-	if errors.Is(err, errTooLarge) {
+	err := eachDocument(bytes.NewReader(text), limit, func(raw []byte) error { return f.take(raw, depth) })
+	if errors.Is(err, errTooLarge) || errors.Is(err, errLimit) {
 		return err
 	}
 	if err != nil {
+		_ = f.flush() // what is wrong with an earlier object comes first; the memory is checked below
 		f.noteKinds(text)
 	}
 	if err != nil && f.problem == nil { // again behind blank lines, so that the parser names the file's own line
-		f.note(eachDocument(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)), bytes.NewReader(text)), limit, func(json.RawMessage) {}))
+		f.note(eachDocument(io.MultiReader(strings.NewReader(strings.Repeat("\n", skipped)), bytes.NewReader(text)), limit, ignore))
 	}
 	return f.dump.checkMemory()
 }
+
+func ignore([]byte) error { return nil }
 
 // noteKinds notes what may be in text that cannot be parsed.
 func (f *objectFile) noteKinds(text []byte) {
@@ -130,7 +132,7 @@ func (f *objectFile) noteKinds(text []byte) {
 	}
 }
 
-func eachDocument(text io.Reader, limit int64, read func(json.RawMessage)) error {
+func eachDocument(text io.Reader, limit int64, read func([]byte) error) error {
 	for decoder := yaml.NewDecoder(text); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -142,6 +144,8 @@ func eachDocument(text io.Reader, limit int64, read func(json.RawMessage)) error
 		if err := w.value(document.Content[0], 0); err != nil {
 			return err
 		}
-		read(w.text)
+		if err := read(w.text); err != nil {
+			return err
+		}
 	}
 }

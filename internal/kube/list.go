@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -106,33 +105,6 @@ func (c *Client) page(ctx context.Context, r Resource, request *rest.Request) ([
 	}
 	page, err := meta.ListAccessor(list)
 	return items, page, err
-}
-
-func decodeJSONList(r Resource, data []byte) ([]metav1.Object, metav1.ListInterface, error) {
-	var list struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	if err := json.Unmarshal(data, &list); err != nil {
-		return nil, nil, err
-	}
-	items := make([]metav1.Object, len(list.Items))
-	for i, raw := range list.Items {
-		var err error
-		if items[i], err = r.Decode(raw); err != nil {
-			return nil, nil, err
-		}
-	}
-	return items, &list.Metadata, nil
-}
-
-// Decode reads one object from JSON.
-func (r Resource) Decode(data []byte) (metav1.Object, error) {
-	object := r.New()
-	if err := json.Unmarshal(data, object); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", r.Kind, object.GetName(), err)
-	}
-	return trim(object), nil
 }
 
 // Watch reports changes after resourceVersion. It returns nil only when the watch has run its full life.

@@ -60,7 +60,7 @@ func trimPod(pod *corev1.Pod) {
 		pod.Annotations = nil
 	}
 	spec := &pod.Spec
-	spec.SecurityContext, spec.ImagePullSecrets = nil, nil
+	spec.SecurityContext, spec.ImagePullSecrets, spec.EphemeralContainers = nil, nil, nil
 	spec.Containers, spec.InitContainers = trimContainers(spec.Containers), trimContainers(spec.InitContainers)
 	spec.Volumes = keep(spec.Volumes, func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || v.EmptyDir != nil

@@ -26,6 +26,8 @@ type Plane struct {
 	Client     client.WithWatch
 	Clientset  kubernetes.Interface
 
+	// Etcd is the address of the API server's store.
+	Etcd string
 	// controllers and system are the kubeconfigs of the Machine controllers, a service account, and of Kubernetes' own.
 	controllers, system string
 
@@ -46,7 +48,7 @@ func NewPlane(t T, crds ...*apiextensionsv1.CustomResourceDefinition) *Plane {
 	Must(t, err)
 	etcd, port, token := "http://127.0.0.1:"+FreePort(), FreePort(), rand.Text()
 	p.Config = &rest.Config{Host: "https://127.0.0.1:" + port, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
-	p.Config.CAData = certificate
+	p.Config.CAData, p.Etcd = certificate, etcd
 	p.Kubeconfig = WriteKubeconfig(t, p.Config)
 	tokens := fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)
 	login := func(user string) string {

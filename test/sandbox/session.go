@@ -28,6 +28,8 @@ type T interface {
 // Session owns the servers and temporary files of one process, and removes them on exit or on a signal.
 type Session struct {
 	root     string
+	outer    string // the temporary folder from before
+	signals  chan os.Signal
 	mu       sync.Mutex
 	cleanups []func()
 }
@@ -36,14 +38,14 @@ type Session struct {
 func NewSession() *Session {
 	log.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
-	s := &Session{}
+	s := &Session{outer: os.TempDir(), signals: make(chan os.Signal, 1)}
 	s.root = s.TempDir()
 	Must(s, os.Setenv("TMPDIR", s.root))
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(s.signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
-		<-signals
-		s.Exit(130)
+		if _, signalled := <-s.signals; signalled {
+			s.Exit(130)
+		}
 	}()
 	return s
 }
@@ -51,12 +53,26 @@ func NewSession() *Session {
 // Exit cleans up and ends the process.
 func (s *Session) Exit(code int) {
 	s.mu.Lock()
+	s.cleanUp()
+	os.Exit(code)
+}
+
+// End cleans up, so that another session can begin.
+func (s *Session) End() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cleanUp()
+	signal.Stop(s.signals)
+	close(s.signals)
+	_ = os.Setenv("TMPDIR", s.outer) // the name is valid
+}
+
+func (s *Session) cleanUp() {
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		cleanup()
 	}
 	killAll()
 	_ = os.RemoveAll(s.root)
-	os.Exit(code)
 }
 
 // Helper implements T.

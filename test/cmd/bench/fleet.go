@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
+	"time"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -26,6 +23,9 @@ import (
 const (
 	podsPerNode   = 30
 	appsPerBudget = 5
+	// One in appsPerSpread has to spread over the zones and the nodes.
+	appsPerSpread  = 10
+	machinesPerSet = 50
 )
 
 // fleet is this many workers, and as many applications. Each node runs one pod of each of 30 applications.
@@ -43,10 +43,17 @@ func (f fleet) replicaSet(app int) *appsv1.ReplicaSet {
 	for i := range 8 {
 		container.Env = append(container.Env, corev1.EnvVar{Name: fmt.Sprint("SETTING_", i), Value: "a value of the usual length"})
 	}
+	if app%appsPerSpread == 0 {
+		for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelHostname} {
+			spec.Template.Spec.TopologySpreadConstraints = append(spec.Template.Spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
+				MaxSkew: 2, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: spec.Selector,
+			})
+		}
+	}
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: sandbox.Meta(f.namespace(app), fmt.Sprint("app-", app)),
 		Spec:       appsv1.ReplicaSetSpec{Replicas: spec.Replicas, Selector: spec.Selector, Template: spec.Template},
-		Status:     appsv1.ReplicaSetStatus{ReadyReplicas: podsPerNode},
+		Status:     appsv1.ReplicaSetStatus{Replicas: podsPerNode, ReadyReplicas: podsPerNode},
 	}
 	set.Labels, set.UID = spec.Template.Labels, types.UID(set.Name)
 	return set
@@ -79,54 +86,43 @@ func (f fleet) each(do func(i int)) {
 	group.Wait()
 }
 
-// start loads the objects before the controllers run, which would make pods of their own meanwhile.
-func (f fleet) start(t sandbox.T) *sandbox.OpenShift {
-	c := &sandbox.OpenShift{Cluster: sandbox.Cluster{Plane: sandbox.NewPlane(t, sandbox.OpenShiftCRDs(t)...), T: t}}
-	c.Namespaces(sandbox.Namespace, standin.CloudNamespace)
-	f.each(func(i int) {
-		c.Namespaces(f.namespace(i))
-		set := f.replicaSet(i)
-		c.Create(set)
-		if i%appsPerBudget == 0 {
-			c.Create(f.budget(i))
-		}
-		for replica := range podsPerNode {
-			pod := f.pod(i, replica, set)
-			c.Create(pod)
-			pod.Status = sandbox.RunningStatus(pod)
-			sandbox.Must(t, c.Client.Status().Update(t.Context(), pod))
-		}
-	})
-	c = sandbox.NewOpenShift(t, c.Run())
-	f.each(func(i int) { c.AddWorkers(worker(i)) })
-	return c
+// machineSet is that of worker i.
+func machineSet(i int) *machinev1.MachineSet {
+	set, template := sandbox.Set(fmt.Sprint(sandbox.InfraID, "-set-", i/machinesPerSet)), sandbox.NewMachine("")
+	set.UID, template.Labels[sandbox.SetLabel] = types.UID(set.Name), set.Name
+	set.Spec = machinev1.MachineSetSpec{
+		Replicas: new(int32(machinesPerSet)), Selector: metav1.LabelSelector{MatchLabels: map[string]string{sandbox.SetLabel: set.Name}},
+		Template: machinev1.MachineTemplateSpec{ObjectMeta: machinev1.ObjectMeta{Labels: template.Labels}, Spec: template.Spec},
+	}
+	return set
 }
 
-// write puts the same objects in a folder, one file per application.
-func (f fleet) write(t sandbox.T) string {
-	dir := t.TempDir()
-	f.each(func(i int) {
-		m, set := sandbox.NewMachine(worker(i)), f.replicaSet(i)
-		instance := standin.InstanceOf(m)
-		m.Spec.ProviderID, m.Status = &instance.ProviderID, machinev1.MachineStatus{NodeRef: &corev1.ObjectReference{Name: instance.Node}}
-		objects := []client.Object{m, standin.NewNode(instance, 1), set}
-		if i%appsPerBudget == 0 {
-			objects = append(objects, f.budget(i))
-		}
-		for replica := range podsPerNode {
-			pod := f.pod(i, replica, set)
-			pod.Status, objects = sandbox.RunningStatus(pod), append(objects, pod)
-		}
-		file, err := os.Create(filepath.Join(dir, fmt.Sprint(i, ".json")))
-		sandbox.Must(t, err)
-		defer file.Close()
-		out := bufio.NewWriter(file)
-		for _, object := range objects {
-			kind, _ := apiutil.GVKForObject(object, scheme.Scheme)
-			object.GetObjectKind().SetGroupVersionKind(kind)
-			sandbox.Must(t, json.NewEncoder(out).Encode(object))
-		}
-		sandbox.Must(t, out.Flush())
-	})
-	return dir
+// objects are worker i and application i, as a healthy cluster in three zones holds them.
+func (f fleet) objects(i int) []client.Object {
+	lastWeek := metav1.NewTime(time.Now().Add(-7 * 24 * time.Hour))
+	m, owner, app := sandbox.NewMachine(worker(i)), machineSet(i), f.replicaSet(i)
+	instance := standin.InstanceOf(m)
+	m.Labels, m.Finalizers, m.Spec.ProviderID = owner.Spec.Template.Labels, []string{machinev1.MachineFinalizer}, &instance.ProviderID
+	m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, machinev1.GroupVersion.WithKind("MachineSet"))}
+	m.Status = machinev1.MachineStatus{Phase: new(machinev1.PhaseRunning), NodeRef: &corev1.ObjectReference{Name: instance.Node}}
+	node := standin.NewNode(instance, 1)
+	node.Labels[corev1.LabelTopologyZone], node.Status.Conditions[0].LastTransitionTime = fmt.Sprint("zone-", i%3), lastWeek
+	objects := []client.Object{m, node, app}
+	if i%machinesPerSet == 0 {
+		objects = append(objects, owner)
+	}
+	if i%appsPerBudget == 0 {
+		objects = append(objects, f.budget(i))
+	}
+	for replica := range podsPerNode {
+		pod := f.pod(i, replica, app)
+		pod.Status, objects = sandbox.RunningStatus(pod), append(objects, pod)
+	}
+	for _, object := range objects {
+		kind, _ := apiutil.GVKForObject(object, scheme.Scheme)
+		object.GetObjectKind().SetGroupVersionKind(kind)
+		object.SetUID(types.UID(object.GetName()))
+		object.SetCreationTimestamp(lastWeek)
+	}
+	return objects
 }

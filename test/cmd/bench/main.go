@@ -4,10 +4,15 @@ package main
 import (
 	"flag"
 	"fmt"
+	"log"
+	"net/http"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 	"github.com/kubectl-machine/kubectl-machine/test/standin"
@@ -15,47 +20,77 @@ import (
 
 const (
 	workers = 500
-	rounds  = 7
+	rounds  = 5
 )
 
+var parts = map[string]func(*sandbox.Session){"oc": besideOC, "files": growthFromFiles, "live": growthLive, "list": oneList}
+
 func main() {
-	upgrade := flag.Bool("upgrade", false, "time only doctor --upgrade")
-	stay := flag.Bool("stay", false, "leave the cluster running afterwards, for profiling")
+	only := flag.String("only", "files,list,live,oc", "the parts to run")
+	folder := flag.String("write", "", "only write the two fleets into this folder, for profiling")
 	flag.Parse()
-	session := sandbox.NewSession()
-	fmt.Printf("Loading %d Machines, %d pods and %d budgets. Medians of %d rounds, on %d cores.\n", workers, workers*podsPerNode, workers/appsPerBudget, rounds, runtime.NumCPU())
+	fmt.Printf("Medians, on %d cores.\n", runtime.NumCPU())
+	if *folder != "" {
+		session := sandbox.NewSession()
+		fleet(workers).write(session, filepath.Join(*folder, "small"))
+		fleet(10*workers).write(session, filepath.Join(*folder, "large"))
+		session.Exit(0)
+	}
+	for name := range strings.SplitSeq(*only, ",") {
+		if parts[name] == nil {
+			log.Fatalf("there is no part %q", name)
+		}
+		session := sandbox.NewSession() // so that no part's servers run beside another's commands
+		parts[name](session)
+		session.End()
+	}
+}
+
+func besideOC(session *sandbox.Session) {
+	fmt.Printf("\nLoading %d Machines, %d pods and %d budgets under the real controllers.\n", workers, workers*podsPerNode, workers/appsPerBudget)
 	cluster := fleet(workers).start(session)
 	b := bench{cluster, sandbox.NewShell(session, cluster.Kubeconfig)}
 	time.Sleep(20 * time.Second) // the controllers are still writing statuses
-
 	drain := "oc drain "
 	if sandbox.HaveOC() {
 		drain = "oc adm drain "
 	}
 	oneDrain := always(drain + sandbox.NodeOf(worker(0)) + " --dry-run=server --ignore-daemonsets")
-	b.compare("doctor --upgrade", rounds, always("kubectl-machine doctor --upgrade"), oneDrain)
-	if *upgrade {
-		session.Exit(0)
-	}
 	b.compare("doctor", rounds, always("kubectl-machine doctor"), always("oc get machines,nodes,pods,pdb -A -o json"))
-	b.compare("delete --dry-run", rounds, always("kubectl-machine delete --dry-run "+worker(0)), oneDrain)
-	b.compare("list --drain", rounds, always("kubectl-machine list --drain"), oneDrain)
+	b.compare("delete --dry-run, doctor --upgrade and list --drain", rounds,
+		always("kubectl-machine delete --dry-run "+worker(0)), always("kubectl-machine doctor --upgrade"), always("kubectl-machine list --drain"), oneDrain)
 	b.compare("delete", rounds,
 		func(round int) string { return "kubectl-machine delete --yes " + worker(20+round*40) },
 		func(round int) string { return "oc -n " + sandbox.Namespace + " delete machine " + worker(40+round*40) })
 	b.latency()
-	if *stay {
-		fmt.Println("KUBECONFIG=" + cluster.Kubeconfig)
-		select {}
-	}
+}
 
-	small, large := fleet(workers).write(session), fleet(10*workers).write(session)
-	for _, command := range []string{"doctor", "doctor " + worker(0)} {
-		from := "kubectl-machine " + command + " --fail-on never -f "
-		b.compare(command+" -f, beside ten times the size", 3, always(from+small), always(from+large))
+var surveys = []string{"list --drain", "doctor --fail-on never", "doctor --upgrade --fail-on never"}
+
+func growthFromFiles(session *sandbox.Session) {
+	b := bench{shell: sandbox.NewShell(session, "")}
+	small, large := fleet(workers).write(session, session.TempDir()), fleet(10*workers).write(session, session.TempDir())
+	for _, survey := range surveys {
+		from := "kubectl-machine " + survey + " -f "
+		b.compare(survey+", from files, beside ten times the size", rounds, always(from+small), always(from+large))
 	}
-	b.oneList()
-	session.Exit(0)
+}
+
+func growthLive(session *sandbox.Session) {
+	b := bench{shell: sandbox.NewShell(session, "")}
+	small, large := fleet(workers).serve(session), fleet(10*workers).serve(session)
+	for _, survey := range surveys {
+		on := "kubectl-machine " + survey + " --kubeconfig "
+		requests := []int{b.requests(on, small), b.requests(on, large)} // which also warms the servers' caches
+		b.compare(survey+", live, beside ten times the size", 3, always(on+small.Kubeconfig), always(on+large.Kubeconfig))
+		fmt.Printf("  %d and %d requests\n", requests[0], requests[1])
+	}
+}
+
+func (b bench) requests(command string, plane *sandbox.Plane) int {
+	proxy := sandbox.NewProxy(b.shell.T, plane.Config)
+	b.measure(command + sandbox.WriteKubeconfig(b.shell.T, &rest.Config{Host: proxy.URL}))
+	return len(proxy.Requests(func(*http.Request) bool { return true }))
 }
 
 type bench struct {
@@ -74,9 +109,9 @@ func (b bench) measure(command string) (seconds, mebibytes float64) {
 	return nanoseconds / 1e9, bytes / (1 << 20)
 }
 
-// compare alternates two commands, so that both meet the same conditions.
+// compare takes the commands in turn, so that all meet the same conditions, and says how many times longer the last takes.
 func (b bench) compare(title string, rounds int, commands ...func(round int) string) {
-	var seconds, mebibytes [2][]float64
+	seconds, mebibytes := make([][]float64, len(commands)), make([][]float64, len(commands))
 	for round := range rounds {
 		for i, command := range commands {
 			took, peak := b.measure(command(round))
@@ -85,9 +120,9 @@ func (b bench) compare(title string, rounds int, commands ...func(round int) str
 	}
 	fmt.Printf("\n%s\n", title)
 	for i, command := range commands {
-		fmt.Printf("  %6.2f s %6.0f MiB  %s\n", median(seconds[i]), median(mebibytes[i]), command(0))
+		ratio := median(seconds[len(commands)-1]) / median(seconds[i])
+		fmt.Printf("  %6.2f s %6.1f x %6.0f MiB  %s\n", median(seconds[i]), ratio, median(mebibytes[i]), command(0))
 	}
-	fmt.Printf("  %6.1f x %6.1f x\n", median(seconds[1])/median(seconds[0]), median(mebibytes[1])/median(mebibytes[0]))
 }
 
 // latency runs from sending the patch that lifts a hook to the arrival of the plugin's line about it.

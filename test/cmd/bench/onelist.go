@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
@@ -18,17 +17,35 @@ import (
 
 const listedPods = 40_000
 
-// oneList sets the peak memory of reading one large List beside the size of its file.
-func (b bench) oneList() {
-	fmt.Printf("\ndoctor -f, %d pods in one List\n", listedPods)
-	// The pods are the server's own, with the defaults and the status that a real List has.
-	pods := b.cluster.Pods(client.InNamespace(fleet(workers).namespace(0)))
+// oneList sets the time of reading one large List beside jq's, and its peak memory beside the size of the file.
+func oneList(session *sandbox.Session) {
+	b := bench{shell: sandbox.NewShell(session, "")}
+	pods := servedPods(session)
 	for _, format := range []string{"json", "yaml"} {
-		path := filepath.Join(b.shell.T.TempDir(), "pods."+format)
-		size := writeList(b.shell.T, path, pods)
-		seconds, mebibytes := b.measure("kubectl-machine doctor --fail-on never -f " + path)
-		fmt.Printf("  %6.2f s %6.0f MiB  %.2f x its %.0f MiB of %s\n", seconds, mebibytes, mebibytes/size, size, format)
+		path := filepath.Join(session.TempDir(), "pods."+format)
+		title := fmt.Sprintf("%d pods in one List, %.0f MiB of %s", listedPods, writeList(session, path, pods), format)
+		doctor := always("kubectl-machine doctor --fail-on never -f " + path)
+		if format == "json" {
+			b.compare(title, rounds, doctor, always("jq .items|length "+path))
+		} else {
+			b.compare(title, 1, doctor)
+		}
 	}
+}
+
+// servedPods have the defaults and the status that those of a real List have.
+func servedPods(t sandbox.T) (pods []corev1.Pod) {
+	c, f := sandbox.Cluster{Plane: sandbox.NewPlane(t), T: t}, fleet(workers)
+	for app := range appsPerSpread {
+		c.Namespaces(f.namespace(app))
+		for replica := range podsPerNode {
+			pod := f.pod(app, replica, f.replicaSet(app))
+			c.Create(pod)
+			pod.Status = sandbox.RunningStatus(pod)
+			pods = append(pods, *pod)
+		}
+	}
+	return pods
 }
 
 // writeList lays the file out as kubectl does, and returns its size in mebibytes.
