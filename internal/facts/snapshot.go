@@ -81,6 +81,8 @@ type Snapshot struct {
 	Gaps []Gap
 	// Fetch is a command that collects what files lack; empty for a live cluster.
 	Fetch string
+
+	hints hints
 }
 
 // SavedSuccessor is a file that holds the manifest of a master's successor.
@@ -106,30 +108,6 @@ type JoinRequest struct {
 	// Serving is true of a request to serve under DNSNames and IPs.
 	Serving       bool
 	DNSNames, IPs []string
-}
-
-// Machine returns the Machine with this name and UID, or what stands for this Node, or nil.
-func (s *Snapshot) Machine(ref model.Ref) *Machine {
-	among := s.Machines
-	if ref.IsNode() {
-		among = s.Machineless
-	}
-	for _, m := range among {
-		if m.UID == ref.UID && m.Name == ref.Name {
-			return m
-		}
-	}
-	return nil
-}
-
-// Set returns the set with this kind, name and UID, or nil.
-func (s *Snapshot) Set(ref model.Ref) *Set {
-	for _, set := range s.Sets {
-		if set.Kind == ref.Kind && set.Name == ref.Name && set.UID == ref.UID {
-			return set
-		}
-	}
-	return nil
 }
 
 // ZoneOf is empty if neither a Machine nor its Node says.

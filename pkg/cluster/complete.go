@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -47,8 +49,9 @@ func (v *View) fresh(listings []*listing) []*listing {
 func deleting(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
 	var machines []*facts.Machine
 	diagnosesAll := intent.Diagnose && len(intent.Targets) == 0
+	targets := sets.New(intent.Targets...)
 	for _, m := range s.Machines {
-		asked := diagnosesAll || slices.Contains(intent.Targets, m.Ref)
+		asked := diagnosesAll || targets.Has(m.Ref)
 		if m.Deletion != nil && asked {
 			machines = append(machines, m)
 		}
@@ -58,9 +61,8 @@ func deleting(s *facts.Snapshot, intent model.Intent) []*facts.Machine {
 
 // subjects returns the targets, the Machines that are deleting or pinned, and what stands for Nodes without a Machine.
 func (v *View) subjects(s *facts.Snapshot) []*facts.Machine {
-	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool {
-		return m.Deletion == nil && !slices.Contains(v.intent.Targets, m.Ref)
-	})
+	targets := sets.New(v.intent.Targets...)
+	leaving := slices.DeleteFunc(slices.Clone(s.Machines), func(m *facts.Machine) bool { return m.Deletion == nil && !targets.Has(m.Ref) })
 	return slices.Concat(leaving, s.Machineless, pinned(s, v.intent))
 }
 

@@ -91,5 +91,5 @@ func TestKindThatFilesLackIsUnknownUntilAReceiptShowsThatThereIsNone(t *testing.
 	write(t, filepath.Join(folder, "capture.yaml"), in.String())
 	write(t, filepath.Join(folder, "missing.json"), `{"apiVersion":"v1","items":[],"kind":"List"}
 {"fetched":"resourcequotas","from":""}{"fetched":"clusterresourcequotas.quota.openshift.io","from":""}`)
-	diagnose(t, folder, "", "w0").lacks("^no-room unknown").has("^pdb-blocks-drain unknown w0: Not checked")
+	diagnose(t, folder, "", "w0").lacks("^no-room unknown").has(`^pdb-blocks-drain unknown w0: Not checked.*; } >> missing.json`)
 }

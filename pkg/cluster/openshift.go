@@ -103,8 +103,10 @@ func (a openShift) wants(_ context.Context, v *View, s *facts.Snapshot) []*listi
 		listings = append(listings, v.listing(facts.EvidenceHealthChecks, kube.Query{Resource: healthChecks, Namespace: s.Namespace}))
 	}
 	isMaster := func(m *facts.Machine) bool { return m.ControlPlane() }
-	wasMaster := func(target model.Ref) bool { return succession.Of(s, target).Successor != nil }
-	if v.intent.Diagnose || slices.ContainsFunc(v.subjects(s), isMaster) || slices.ContainsFunc(v.intent.Targets, wasMaster) {
+	succeedsTarget := func(pair succession.Pair) bool {
+		return slices.ContainsFunc(v.intent.Targets, func(target model.Ref) bool { return target.UID == pair.Machine.UID })
+	}
+	if v.intent.Diagnose || slices.ContainsFunc(v.subjects(s), isMaster) || slices.ContainsFunc(succession.All(s), succeedsTarget) {
 		listings = append(listings, plane...)
 	}
 	if slices.ContainsFunc(s.Machines, onHost) {

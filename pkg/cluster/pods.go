@@ -3,6 +3,8 @@ package cluster
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -93,19 +95,26 @@ func fillPods(v *View, s *facts.Snapshot) {
 			ownListing[f.pods.Node] = f.pods.Node != ""
 		}
 	}
-	seen := map[string]bool{}
+	type identity struct {
+		namespace, name string
+		uid             types.UID
+	}
+	seen := map[identity]bool{}
 	for _, f := range v.listings {
 		if f.pods == nil {
 			continue
 		}
 		for _, object := range f.sorted() {
 			pod, ok := object.(*corev1.Pod)
-			key := keyOf(object) + "/" + string(object.GetUID())
+			key := identity{object.GetNamespace(), object.GetName(), object.GetUID()}
 			if !ok || seen[key] {
 				continue
 			}
 			if f.pods.Node != "" || !ownListing[pod.Spec.NodeName] {
-				seen[key], s.Pods = true, append(s.Pods, pod)
+				s.Pods = append(s.Pods, pod)
+				if len(s.PodQueries) > 1 { // one listing has no pod twice
+					seen[key] = true
+				}
 			}
 		}
 	}

@@ -72,7 +72,7 @@ func quota(ref model.Ref, spec corev1.ResourceQuotaSpec, status corev1.ResourceQ
 
 func wantAttachLimits(v *View, s *facts.Snapshot) []kube.Query {
 	leaving := v.leavingNodes(s)
-	if !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return leaving[pod.Spec.NodeName] && len(drain.Claims(pod)) > 0 }) {
+	if !slices.ContainsFunc(s.Pods, func(pod *corev1.Pod) bool { return leaving[pod.Spec.NodeName] && len(drain.AllClaims(pod)) > 0 }) {
 		return nil
 	}
 	return []kube.Query{{Resource: kube.CSINodes, Cached: true}}

@@ -36,7 +36,11 @@ func (v *View) fetchCommand(s *facts.Snapshot) string {
 	if len(loops) == 0 {
 		return ""
 	}
-	return "{ " + strings.Join(loops, "; ") + "; } > " + dump.Supplement
+	into := " > "
+	if v.site.client.dump.Supplemented() { // what was fetched before has raised further questions
+		into = " >> "
+	}
+	return "{ " + strings.Join(loops, "; ") + "; }" + into + dump.Supplement
 }
 
 // fetchOne gets the kind $k, and leaves a receipt, since an empty List does not say what it is a list of.

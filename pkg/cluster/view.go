@@ -65,10 +65,12 @@ func (v *View) Snapshot() *Snapshot {
 		v.dropOtherClustersNodes(s)
 	}
 	v.site.adapter.assemble(v, s)
+	s.Settle()
 	machineset.Complete(s)
 	shareRegion(s)
 	v.site.addNodeManagers(s)
 	v.addMachineless(s)
+	s.Settle()
 	v.addLog(s)
 	doubtLeadership(v, s)
 	if s.Offline {

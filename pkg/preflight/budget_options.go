@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +72,7 @@ func describeOwner(pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) string {
 func relaxBudget(s *facts.Snapshot, p *drain.Prediction, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) []remedy.Option {
 	switch owner := ownerOfBudget(pdb, pod); {
 	case owner == byControlPlane:
-		return append(mendControlPlane(s, machineOn(s, pod.Spec.NodeName)), mendPods(s, pdb))
+		return append(mendControlPlane(s, s.MachineOn(pod.Spec.NodeName)), mendPods(s, pdb))
 	case owner == byOperator:
 		return p.Fixes(operator.OfBudget(pdb, pod), pdb, pod)
 	case owner == byController:
@@ -151,10 +153,11 @@ func changeLimits(s *facts.Snapshot, summary string, pdb *policyv1.PodDisruption
 }
 
 func evictUnready(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
-	if drain.Ready(pod) {
+	limits := limitsOf(pdb)
+	heldOnceReady := drain.NeverAllows(pdb) && !drain.Failing(pod, s.Time)
+	if drain.Ready(pod) || heldOnceReady || ptr.Deref(limits.Unhealthy, "") == policyv1.AlwaysAllow {
 		return remedy.Option{}
 	}
-	limits := limitsOf(pdb)
 	limits.Unhealthy = new(policyv1.AlwaysAllow)
 	return changeLimits(s, "Let pods that are not ready be evicted; the budget goes on protecting the ready ones", pdb, limits)
 }

@@ -139,6 +139,13 @@ var updatePairs = []pair{
 		f.Volumes[0].Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disk"}
 		f.AttachLimits = map[string]map[string]int{"w1": {"disk": 0}, "w2": {"disk": either(bad, 0, 1)}}
 	}},
+	{check: "no-room", name: "attach limit of an ephemeral volume", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
+		pod := f.pod()
+		pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}}}
+		f.volume(corev1.LabelHostname, "w0")
+		f.Volumes[0].Spec.ClaimRef.Name, f.Volumes[0].Spec.CSI = pod.Name+"-scratch", &corev1.CSIPersistentVolumeSource{Driver: "disk"}
+		f.AttachLimits = map[string]map[string]int{"w1": {"disk": 0}, "w2": {"disk": either(bad, 0, 1)}}
+	}},
 	{check: "no-room", name: "a shared volume counts once", targets: "w0", fires: model.Warning, build: func(f *fixture, bad bool) {
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
 		for _, pod := range f.app("web", "w0", "w1") {
@@ -192,6 +199,22 @@ var forecasts = map[string]struct {
 		db[0].Status.Conditions = nil
 		f.protect("db", 1, db...).Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
 	}, `worker unknown \n`},
+	"a pod that has never started may start elsewhere": {func(f *fixture, _ *facts.ConfigPool) {
+		db := f.app("db", "w0")
+		db[0].Status = corev1.PodStatus{Phase: corev1.PodPending}
+		f.protect("db", 1, db...)
+	}, `(?s)worker unknown \n.*a successor that becomes ready`},
+	"no Node comes after the last": {func(f *fixture, _ *facts.ConfigPool) {
+		db := f.app("db", "w2")
+		db[0].Status = corev1.PodStatus{Phase: corev1.PodPending}
+		f.protect("db", 1, db...)
+		f.ConfigPools, f.Nodes = nil, map[string]*corev1.Node{"w0": f.Nodes["w0"], "w2": f.Nodes["w2"]}
+	}, `^nodes warning \n`},
+	"what is marked for deletion goes first": {func(f *fixture, _ *facts.ConfigPool) {
+		f.rolledWith(1)
+		f.protect("db", 2, f.app("db", "w0", "w2")...)
+		f.m("w2").Annotations = map[string]string{f.m("w2").API.DeleteAnnotations[0]: "yes"}
+	}, `^workers refused w2\n`},
 	"one budget in two pools": {func(f *fixture, _ *facts.ConfigPool) {
 		f.protect("web", 2, f.app("web", "m0", "w1")...)
 	}, `^master refused m0\nworker refused w1\n`},

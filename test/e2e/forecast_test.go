@@ -119,7 +119,7 @@ func TestLongForecastMatchesTheRealRollout(t *testing.T) {
 	management.AddTemplate("large")
 	tryEach(t, size(3, *rolls), size(3, 12), func(t *testing.T, seed int) prophecy {
 		c := &sandbox.ClusterAPI{Cluster: sandbox.Cluster{Plane: management.Plane, T: t}, Workload: sandbox.Cluster{Plane: management.Workload.Plane, T: t}}
-		s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 6)), namespace: fmt.Sprint("roll-", seed), haltsOnlyInADrain: true}
+		s := &scenario{Rand: rand.New(rand.NewPCG(uint64(seed), 6)), namespace: fmt.Sprint("roll-", seed)}
 		pools, names := s.addDeployments(c)
 		defer s.removeDeployments(c, pools)
 		for i := range 1 + s.IntN(3) {
@@ -130,6 +130,9 @@ func TestLongForecastMatchesTheRealRollout(t *testing.T) {
 			for _, pool := range pools {
 				c.Patch(pool.Deployment(), `{"spec":{"template":{"spec":{"infrastructureRef":{"name":"large"}}}}}`)
 			}
+		}
+		s.controllersHaveWork = func() bool {
+			return slices.ContainsFunc(pools, func(pool sandbox.Pool) bool { return s.rollsOn(c, pool) })
 		}
 		finished := func() bool {
 			hurry(c, pools)
@@ -170,6 +173,32 @@ func (s *scenario) addDeployments(c *sandbox.ClusterAPI) (pools []sandbox.Pool, 
 		s.nodes = append(s.nodes, &node)
 	}
 	return pools, names
+}
+
+// rollsOn is false of a pool that has ended, or that has all the successors it may have and can only wait for a drain.
+func (s *scenario) rollsOn(c *sandbox.ClusterAPI, pool sandbox.Pool) bool {
+	deployment, isDeployment := pool.Deployment().(*clusterv1.MachineDeployment)
+	if !isDeployment || !c.Exists(deployment) {
+		c.T.Fatalf("a pool has lost its MachineDeployment")
+	}
+	machines, nodes := pool.Machines(), s.liveNodes(c.Workload)
+	old, draining := 0, 0
+	for _, m := range machines {
+		named := func(node corev1.Node) bool { return node.Name == m.Status.NodeRef.Name }
+		i := slices.IndexFunc(nodes, named)
+		if i < 0 || m.DeletionTimestamp != nil && !nodes[i].Spec.Unschedulable {
+			return true
+		}
+		if slices.ContainsFunc(s.nodes, func(node *corev1.Node) bool { return named(*node) }) {
+			old++
+		}
+		if m.DeletionTimestamp != nil {
+			draining++
+		}
+	}
+	replicas, surge := int(*deployment.Spec.Replicas), deployment.Spec.Rollout.Strategy.RollingUpdate.MaxSurge.IntValue()
+	successorIsDue := len(machines) < replicas+surge && len(machines)-old < replicas
+	return successorIsDue || old > 0 && draining == 0
 }
 
 // hurry has the controller look at each drain again, for which it would wait 20 seconds.

@@ -105,8 +105,8 @@ func (s *scenario) awaitUpdate(c sandbox.Cluster, finished func() bool) bool {
 		if now := s.describeNodes(c) + describePods(pods); !s.atRest(c, pods) || now != last {
 			last, since = now, time.Now()
 		}
-		if s.haltsOnlyInADrain && !slices.ContainsFunc(s.liveNodes(c), func(node corev1.Node) bool { return node.Spec.Unschedulable }) {
-			continue // its controllers are merely slow
+		if s.controllersHaveWork != nil && s.controllersHaveWork() {
+			since = time.Now()
 		}
 		// A Node that someone else has cordoned keeps its pods, so those only buy some more time.
 		if waited := time.Since(since); waited > 4*quiet || waited > quiet && !s.couldDrain(c, pods) {

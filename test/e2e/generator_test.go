@@ -32,9 +32,9 @@ type scenario struct {
 	applications []application
 	// realBinder is true where Kubernetes' own controller binds the volumes.
 	realBinder bool
-	// haltsOnlyInADrain is true where nothing else can keep a pool from its next Node.
-	haltsOnlyInADrain bool
-	quota             *corev1.ResourceQuota
+	// controllersHaveWork, if set, is true while an update is bound to go on, however slow a busy computer makes it.
+	controllersHaveWork func() bool
+	quota               *corev1.ResourceQuota
 }
 
 // application is a workload that keeps up its replicas.

@@ -202,9 +202,9 @@ func (r *run) expectPending() {
 	if len(r.nodes) == len(r.present) || r.random == nil || !r.have(facts.PodQuery{Unscheduled: true}) {
 		return
 	}
-	for _, pod := range r.Pods {
+	for _, pod := range r.pending {
 		expected := slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod })
-		if pod.Spec.NodeName == "" && Live(pod) && !expected && len(r.places[pod]) == 0 {
+		if !expected && len(r.places[pod]) == 0 {
 			r.arrivals = append(r.arrivals, &arrival{pod: pod})
 		}
 	}

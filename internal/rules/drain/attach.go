@@ -8,14 +8,14 @@ import (
 
 // attachRefusal is empty if a node may attach a pod's volumes besides those that it has. A volume that pods share counts once.
 func (r *run) attachRefusal(pod *corev1.Pod, n *node) string {
-	if len(n.attachLimits) == 0 || len(Claims(pod)) == 0 {
+	if len(n.attachLimits) == 0 || len(AllClaims(pod)) == 0 {
 		return ""
 	}
 	var attached []*corev1.PersistentVolume
 	counts := map[string]int{}
 	// attach returns the drivers that have got another volume.
 	attach := func(user *corev1.Pod) (drivers []string) {
-		for _, claim := range Claims(user) {
+		for _, claim := range AllClaims(user) {
 			pv := r.volumes[user.Namespace+"/"+claim]
 			if pv != nil && pv.Spec.CSI != nil && !slices.Contains(attached, pv) {
 				attached, drivers = append(attached, pv), append(drivers, pv.Spec.CSI.Driver)

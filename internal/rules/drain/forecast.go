@@ -94,8 +94,8 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 		u.open(w.budget(pdb))
 	}
 	pending := 0
-	for _, pod := range w.Pods {
-		if pod.Spec.NodeName == "" && Live(pod) && len(w.budgetsOf(pod)) == 0 && pending < mostPending {
+	for _, pod := range w.pending {
+		if len(w.budgetsOf(pod)) == 0 && pending < mostPending {
 			u.arrivals, pending = append(u.arrivals, &arrival{pod: pod}), pending+1
 		}
 	}

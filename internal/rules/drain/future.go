@@ -18,18 +18,10 @@ import (
 )
 
 // addFutureNodes adds a node for each Machine that is on its way or that something will create in time to help.
-func (w *world) addFutureNodes() {
-	models, zones := map[*facts.Set]*facts.Machine{}, map[*facts.Set]string{}
-	var anyWorker *facts.Machine
-	for _, m := range w.Machines {
-		set := w.Set(m.Owner)
-		zones[set] = m.Instance.Zone
-		if set != nil && w.byName[m.Node] != nil && w.isBetterModel(m, models[set]) {
-			models[set], anyWorker = m, m
-		}
-	}
+func (w *world) addFutureNodes(concerned []*facts.Machine) {
+	models, zones, anyWorker := w.fleet.models, w.fleet.zones, w.fleet.anyWorker
 	coming := map[*facts.Set][]newcomer{}
-	for _, m := range w.Machines {
+	for _, m := range concerned {
 		if w.isSurgedMaster(m) {
 			w.addFutureNode(m, nil, "").turn = w.turnOf(m)
 		} else if set := w.Set(m.Owner); set != nil {
@@ -107,23 +99,6 @@ func (w *world) isAwaited(m *facts.Machine, set *facts.Set) bool {
 	return w.intent.Operation == model.Replace && machineset.CameOfGrowth(set, m)
 }
 
-// isJoining is false of a young Machine whose node has fallen silent, since nothing says that it will come back.
-func (w *world) isJoining(m *facts.Machine) bool {
-	node := w.Nodes[m.Node]
-	return m.Error == "" && !nodes.Ready(node) && !nodes.Unreachable(node) && w.Time.Sub(m.Created) < JoinAllowance(m)
-}
-
-// isBetterModel prefers, for a set's next node, a Machine that is up to date, and then one whose pods were read.
-func (w *world) isBetterModel(m, best *facts.Machine) bool {
-	if best == nil {
-		return true
-	}
-	if current := len(m.Outdated) == 0; current != (len(best.Outdated) == 0) {
-		return current
-	}
-	return w.byName[m.Node].read
-}
-
 // resized is what a node would have to offer at another capacity, with as much held back for the system.
 func resized(like *corev1.Node, capacity corev1.ResourceList) corev1.ResourceList {
 	allocatable := like.Status.Allocatable.DeepCopy()
@@ -151,16 +126,16 @@ func (w *world) addFutureNode(sibling *facts.Machine, set *facts.Set, zone strin
 	}
 	if set == nil {
 		notOfRole := func(t corev1.Taint) bool { return !strings.HasPrefix(t.Key, "node-role.") }
-		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), notOfRole)
+		n.taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), notOfRole)
 	} else if sibling.API.NodesResembleSiblings {
-		n.Spec.Taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), nodes.Passing)
+		n.taints = slices.DeleteFunc(slices.Clone(like.Spec.Taints), nodes.Passing)
 	} else {
 		maps.DeleteFunc(n.Labels, func(key, _ string) bool {
 			extraRole := strings.HasPrefix(key, "node-role.") && !strings.HasSuffix(key, "/worker")
 			return extraRole || !strings.Contains(key, "/")
 		})
 		maps.Copy(n.Labels, set.NodeLabels)
-		n.Spec.Taints = set.NodeTaints
+		n.taints = set.NodeTaints
 	}
 	for key, value := range n.Labels {
 		if value == like.Name || key == corev1.LabelHostname {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -29,6 +31,14 @@ type Index struct {
 	selections   map[podSelection][]*corev1.Pod
 	budgetsByPod map[*corev1.Pod][]*budget
 	shapes       map[*corev1.Pod]*shape
+	resources    []corev1.ResourceName
+	topologies   []*topology
+	pending      []*corev1.Pod     // live, and on no node
+	short        []*facts.Workload // that lack pods
+	// someUnread is true if some node's pods were not read.
+	someUnread bool
+	// fleet is nil until a drain is predicted.
+	fleet *fleet
 }
 
 type node struct {
@@ -36,10 +46,15 @@ type node struct {
 	pods []*corev1.Pod
 	// read is false if its pods, and so its free room, are unknown.
 	read, future bool
+	// These repeat the Node, whose fields lie too far apart in memory for a search of thousands.
+	ready, cordoned bool
+	taints          []corev1.Taint
+	domains         []*domain // by topology
 	// turn is that of the target which a future node succeeds.
 	turn int
 	// awaited is true of a future node that is usable before that target's drain begins.
 	awaited     bool
+	measured    bool
 	used, total amounts
 	// attachLimits are by CSI driver.
 	attachLimits map[string]int
@@ -52,6 +67,7 @@ func NewIndex(s *facts.Snapshot) *Index {
 		budgets: map[string][]*budget{}, podsIn: map[string][]*corev1.Pod{}, podsAt: map[string][]*corev1.Pod{}, shapes: map[*corev1.Pod]*shape{},
 		owned: map[string][]*corev1.Pod{}, quotas: map[string][]*facts.Quota{}, aversions: map[string][]aversion{},
 		selections: map[podSelection][]*corev1.Pod{}, budgetsByPod: map[*corev1.Pod][]*budget{},
+		resources: []corev1.ResourceName{cpu: corev1.ResourceCPU, memory: corev1.ResourceMemory, podSlots: corev1.ResourcePods},
 	}
 	for i, quota := range s.Quotas {
 		for _, namespace := range quota.Namespaces {
@@ -60,6 +76,9 @@ func NewIndex(s *facts.Snapshot) *Index {
 	}
 	for i, workload := range s.Workloads {
 		x.workloads[workload.UID] = &s.Workloads[i]
+		if workload.Short {
+			x.short = append(x.short, &s.Workloads[i])
+		}
 	}
 	for _, pv := range s.Volumes {
 		if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase != corev1.VolumeReleased {
@@ -71,6 +90,8 @@ func NewIndex(s *facts.Snapshot) *Index {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 		n := &node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
+		n.ready, n.cordoned, n.taints = nodes.Ready(n.Node), n.Spec.Unschedulable, n.Spec.Taints
+		x.someUnread = x.someUnread || !n.read
 		x.present, x.byName[name] = append(x.present, n), n
 	}
 	for _, pod := range s.Pods {
@@ -88,6 +109,9 @@ func (x *Index) addPod(pod *corev1.Pod) {
 		for _, namespace := range namespacesOf(pod, term) {
 			x.aversions[namespace] = append(x.aversions[namespace], aversion{pod, Selector(term.LabelSelector), term.TopologyKey})
 		}
+	}
+	if pod.Spec.NodeName == "" && Live(pod) {
+		x.pending = append(x.pending, pod)
 	}
 	n := x.byName[pod.Spec.NodeName]
 	if n == nil {

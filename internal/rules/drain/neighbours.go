@@ -26,27 +26,27 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 		if term.TopologyKey != corev1.LabelHostname { // a candidate node's own pods are read anyway
 			need(namespacesOf(pod, term), selector)
 		}
-		counts := r.count(namespacesOf(pod, term), selector, term.TopologyKey, nil)
-		rules = append(rules, func(n *node) string {
-			value, labelled := n.Labels[term.TopologyKey]
-			return refuseIf(labelled && counts[value] > 0, "ruled out by pod anti-affinity")
-		})
+		t := r.topology(term.TopologyKey)
+		counts := r.count(namespacesOf(pod, term), selector, t, nil)
+		rules = append(rules, func(n *node) string { return refuseIf(counts[r.domainOf(n, t)] > 0, "ruled out by pod anti-affinity") })
 	}
 	for _, term := range affinity(pod) {
 		selector := Selector(term.LabelSelector)
 		need(namespacesOf(pod, term), selector)
-		counts := r.count(namespacesOf(pod, term), selector, term.TopologyKey, nil)
+		t := r.topology(term.TopologyKey)
+		counts := r.count(namespacesOf(pod, term), selector, t, nil)
 		firstOfItsKind := len(counts) == 0 && termMatches(pod, term, pod)
 		rules = append(rules, func(n *node) string {
-			value, labelled := n.Labels[term.TopologyKey]
-			alone := counts[value] == 0 && !firstOfItsKind
-			return refuseIf(!labelled || alone, "ruled out by pod affinity")
+			d := r.domainOf(n, t)
+			alone := counts[d] == 0 && !firstOfItsKind
+			return refuseIf(d == nil || alone, "ruled out by pod affinity")
 		})
 	}
 	for _, spread := range pod.Spec.TopologySpreadConstraints {
 		if spread.WhenUnsatisfiable == corev1.DoNotSchedule {
-			need([]string{pod.Namespace}, spreadSelector(pod, spread))
-			rules = append(rules, r.spreadRule(pod, spread))
+			selector := spreadSelector(pod, spread)
+			need([]string{pod.Namespace}, selector)
+			rules = append(rules, r.spreadRule(r.shape(pod), spread, selector))
 		}
 	}
 	return func(n *node) string {
@@ -66,26 +66,10 @@ func refuseIf(refused bool, reason string) string {
 	return ""
 }
 
-// count tallies matching pods by topology domain. The namespace "" is all of them.
-func (r *run) count(namespaces []string, selector labels.Selector, key string, eligible func(*node) bool) map[string]int {
-	counts := map[string]int{}
-	tally := func(n *node) {
-		if value, labelled := n.Labels[key]; labelled && (eligible == nil || eligible(n)) {
-			counts[value]++
-		}
-	}
-	for _, namespace := range namespaces {
-		for _, pod := range r.matching(namespace, selector) {
-			r.eachPlace(pod, tally)
-		}
-	}
-	return counts
-}
-
 // existingAntiAffinity applies the anti-affinity of the pods already there.
 func (r *run) existingAntiAffinity(pod *corev1.Pod) rule {
-	type domain struct{ key, value string }
-	closed := map[domain]bool{}
+	type label struct{ key, value string }
+	closed := map[label]bool{}
 	for _, namespace := range []string{pod.Namespace, ""} {
 		for _, a := range r.aversions[namespace] {
 			if !a.selector.Matches(labels.Set(pod.Labels)) {
@@ -93,17 +77,17 @@ func (r *run) existingAntiAffinity(pod *corev1.Pod) rule {
 			}
 			r.eachPlace(a.of, func(n *node) {
 				if value, labelled := n.Labels[a.topologyKey]; labelled {
-					closed[domain{a.topologyKey, value}] = true
+					closed[label{a.topologyKey, value}] = true
 				}
 			})
 		}
 	}
 	return func(n *node) string {
+		if len(closed) == 0 {
+			return ""
+		}
 		for key, value := range n.Labels {
-			if len(closed) == 0 {
-				break
-			}
-			if closed[domain{key, value}] {
+			if closed[label{key, value}] {
 				return "ruled out by pod anti-affinity"
 			}
 		}

@@ -8,43 +8,14 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/resource"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
-	"github.com/kubectl-machine/kubectl-machine/internal/rules/nodes"
 )
 
 // enoughCandidates ends the search early on a large cluster, as the scheduler does.
 const enoughCandidates = 16
-
-// amounts are resources in thousandths.
-type amounts map[corev1.ResourceName]int64
-
-func (a amounts) add(other amounts) {
-	for name, amount := range other {
-		a[name] += amount
-	}
-}
-
-// shape is what placement needs of a pod, worked out once.
-type shape struct {
-	requests amounts
-	affinity nodeaffinity.RequiredNodeAffinity
-}
-
-func (w *world) shape(pod *corev1.Pod) *shape {
-	if w.shapes[pod] == nil {
-		requests := amounts{corev1.ResourcePods: 1000}
-		for name, quantity := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
-			requests[name] = quantity.MilliValue()
-		}
-		w.shapes[pod] = &shape{requests, nodeaffinity.GetRequiredNodeAffinity(pod)}
-	}
-	return w.shapes[pod]
-}
 
 // place finds a node for a pod like this one, and takes the room.
 func (r *run) place(pod *corev1.Pod) verdict {
@@ -52,7 +23,7 @@ func (r *run) place(pod *corev1.Pod) verdict {
 		return verdict{Unplaceable, reason}
 	}
 	neighbours, known := r.neighbourRules(pod)
-	found := r.filter(pod, neighbours)
+	found := r.filter(r.shape(pod), neighbours)
 	if len(found.fitting) == 0 {
 		found.preemptible = slices.DeleteFunc(found.preemptible, func(n *node) bool { return r.victims(pod, n) == nil })
 	}
@@ -81,8 +52,8 @@ type candidates struct {
 }
 
 // filter is the scheduler's step of that name, over the nodes whose pods were read.
-func (r *run) filter(pod *corev1.Pod, neighbours rule) candidates {
-	found := candidates{refusals: map[string]int{}}
+func (r *run) filter(pod *shape, neighbours rule) candidates {
+	found := candidates{fitting: make([]*node, 0, enoughCandidates), refusals: map[string]int{}}
 	from := r.searchFrom
 	for i := range r.known {
 		if len(found.fitting) == enoughCandidates {
@@ -121,7 +92,7 @@ func (r *run) wantNodes(pod *corev1.Pod, refusals map[string]int) bool {
 	const most = 32
 	wanted := 0
 	for _, n := range r.unread {
-		if refusal := r.refusal(pod, n); refusal != "" {
+		if refusal := r.refusal(r.shape(pod), n); refusal != "" {
 			refusals[refusal]++
 			continue
 		}
@@ -144,13 +115,13 @@ func (r *run) choose(pod *corev1.Pod, nodes []*node) *node {
 	if r.coinToss() {
 		return nodes[r.random.IntN(len(nodes))]
 	}
-	load := func(n *node) (share int64) {
-		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-			share += (r.used(n)[name] + r.taken[n][name]) / max(n.offers()[name]/1000, 1)
+	emptiest, least := nodes[0], r.load(nodes[0])
+	for _, n := range nodes[1:] {
+		if load := r.load(n); load < least {
+			emptiest, least = n, load
 		}
-		return share
 	}
-	return slices.MinFunc(nodes, func(a, b *node) int { return int(load(a) - load(b)) })
+	return emptiest
 }
 
 func (r *run) take(pod *corev1.Pod, n *node) verdict {
@@ -171,40 +142,30 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 		return "it has dynamic resource claims"
 	case slices.ContainsFunc(slices.Concat(affinity(pod), antiAffinity(pod)), selectsNamespacesByLabel):
 		return "its pod affinity selects namespaces by label"
-	case len(Claims(pod)) > 0:
+	case len(AllClaims(pod)) > 0:
 		return w.Unread(facts.EvidenceVolumes, "")
 	}
 	return ""
 }
 
 // refusal says why a node cannot take a pod, whatever else runs there.
-func (r *run) refusal(pod *corev1.Pod, n *node) string {
-	if (r.closed(n) || r.away[n]) && !ToleratesCordon(pod) {
+func (r *run) refusal(pod *shape, n *node) string {
+	switch {
+	case (r.closed(n) || r.away[n]) && !ToleratesCordon(pod.Pod):
 		return "cordoned"
-	}
-	refusal, done := r.refusals[placement{pod, n}]
-	if !done {
-		refusal = r.judge(pod, r.shape(pod), n)
-		r.refusals[placement{pod, n}] = refusal
-	}
-	return refusal
-}
-
-func (w *world) judge(pod *corev1.Pod, s *shape, n *node) string {
-	if !n.future && !nodes.Ready(n.Node) {
+	case !n.future && !n.ready:
 		return "not ready"
-	}
-	if n.Spec.Unschedulable && !ToleratesCordon(pod) {
+	case n.cordoned && !ToleratesCordon(pod.Pod):
 		return "cordoned"
 	}
-	if key := untolerated(pod, n.Spec.Taints); key != "" {
+	if key := untolerated(pod.Pod, n.taints); key != "" {
 		return "tainted " + key
 	}
-	if matches, _ := s.affinity.Match(n.Node); !matches {
+	if matches, _ := pod.affinity.Match(n.Node); !matches {
 		return "outside its node selector or affinity"
 	}
-	for _, claim := range Claims(pod) {
-		if pv := w.volumes[pod.Namespace+"/"+claim]; pv != nil && !Reaches(n.Node, pv) {
+	for _, claim := range Claims(pod.Pod) {
+		if pv := r.volumes[pod.Namespace+"/"+claim]; pv != nil && !Reaches(n.Node, pv) {
 			return "out of reach of volume " + pv.Name
 		}
 	}
@@ -227,49 +188,13 @@ func Reaches(n *corev1.Node, pv *corev1.PersistentVolume) bool {
 }
 
 func untolerated(pod *corev1.Pod, taints []corev1.Taint) string {
+	if len(taints) == 0 {
+		return ""
+	}
 	taint, _ := scheduling.FindMatchingUntoleratedTaint(klog.Background(), taints, pod.Spec.Tolerations, func(t *corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule
 	}, true)
 	return taint.Key
-}
-
-func (n *node) offers() amounts {
-	if n.total == nil {
-		n.total = amounts{}
-		for name, quantity := range n.Status.Allocatable {
-			n.total[name] = quantity.MilliValue()
-		}
-	}
-	return n.total
-}
-
-func (w *world) used(n *node) amounts {
-	if n.used == nil {
-		n.used = amounts{}
-		for _, pod := range n.pods {
-			n.used.add(w.shape(pod).requests)
-		}
-	}
-	return n.used
-}
-
-// lack names what a node is short of.
-func (r *run) lack(pod *corev1.Pod, n *node) string {
-	if r.closed(n) {
-		return "" // its own room is free again
-	}
-	short := corev1.ResourceName("")
-	for name, amount := range r.shape(pod).requests {
-		free := n.offers()[name] - r.used(n)[name] - r.taken[n][name]
-		sortsFirst := short == "" || name < short
-		if amount > 0 && amount > free && sortsFirst {
-			short = name
-		}
-	}
-	if short != "" {
-		return "short of " + string(short)
-	}
-	return r.attachRefusal(pod, n)
 }
 
 func summarize(refusals map[string]int) string {

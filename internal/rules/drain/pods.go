@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/component-helpers/storage/ephemeral"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -69,6 +71,17 @@ func Claims(pod *corev1.Pod) []string {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.PersistentVolumeClaim != nil {
 			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
+		}
+	}
+	return claims
+}
+
+// AllClaims also names those that are made for a pod and end with it.
+func AllClaims(pod *corev1.Pod) []string {
+	claims := Claims(pod)
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral != nil {
+			claims = append(claims, ephemeral.VolumeClaimName(pod, &volume))
 		}
 	}
 	return claims

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,13 +43,13 @@ func (r *run) harm(pod *corev1.Pod) (harm int) {
 
 func (r *run) fitsWithout(pod *corev1.Pod, n *node, others []*corev1.Pod) bool {
 	trial := *r
-	trial.absent, trial.taken = map[placement]bool{}, map[*node]amounts{n: maps.Clone(r.taken[n])}
+	trial.absent, trial.taken = map[placement]bool{}, map[*node]amounts{n: r.taken[n]}
 	for _, other := range others {
 		trial.absent[placement{other, n}] = true
 		trial.occupy(other, n, -1)
 	}
 	neighbours, _ := trial.neighbourRules(pod)
-	return neighbours(n) == "" && trial.lack(pod, n) == ""
+	return neighbours(n) == "" && trial.lack(r.shape(pod), n) == ""
 }
 
 // preempt makes room on one of these nodes. The scheduler asks no budget, so the victims' may be left short.

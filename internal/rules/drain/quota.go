@@ -12,6 +12,9 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
 
+// charges are in thousandths.
+type charges map[corev1.ResourceName]int64
+
 // admit is the API server's answer to the creation of one more pod like this one. It charges the quotas if that succeeds.
 func (r *run) admit(pod *corev1.Pod) (v verdict, admitted bool) {
 	for _, quota := range r.quotasOf(pod) {
@@ -36,8 +39,8 @@ func (r *run) admit(pod *corev1.Pod) (v verdict, admitted bool) {
 // hasRival is true if another workload lacks pods, and may take what is left of a quota first.
 func (r *run) hasRival(pod *corev1.Pod, quota *facts.Quota, name corev1.ResourceName, left int64) bool {
 	need, _ := usage(pod, name)
-	return slices.ContainsFunc(r.Workloads, func(w facts.Workload) bool {
-		if !w.Short || w.UID == ownerUID(pod) || !slices.Contains(quota.Namespaces, w.Namespace) {
+	return slices.ContainsFunc(r.short, func(w *facts.Workload) bool {
+		if w.UID == ownerUID(pod) || !slices.Contains(quota.Namespaces, w.Namespace) {
 			return false
 		}
 		theirs := need
@@ -52,7 +55,7 @@ func (r *run) hasRival(pod *corev1.Pod, quota *facts.Quota, name corev1.Resource
 func (r *run) charge(pod *corev1.Pod, sign int64) {
 	for _, quota := range r.quotasOf(pod) {
 		if r.charged[quota] == nil {
-			r.charged[quota] = amounts{}
+			r.charged[quota] = charges{}
 		}
 		for name := range quota.Hard {
 			need, _ := usage(pod, name)

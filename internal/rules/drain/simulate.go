@@ -26,10 +26,13 @@ type run struct {
 	places  map[*corev1.Pod][]*node
 	guests  map[*node][]*corev1.Pod
 	absent  map[placement]bool
-	charged map[*facts.Quota]amounts
+	charged map[*facts.Quota]charges
 	taken   map[*node]amounts
 	fates   map[*Displaced]verdict
 	holds   []Hold
+	// talliedIn holds the tallies that count a pod.
+	tallies   map[group]tally
+	talliedIn map[*corev1.Pod][]tally
 	// gone holds the nodes that are drained, and so deleted.
 	gone map[string]bool
 	// refused is true once an eviction has had to wait.
@@ -63,7 +66,8 @@ func (w *world) newRun() *run {
 	return &run{
 		world: w, ledgers: map[*budget]*ledger{}, evicted: map[*corev1.Pod]bool{}, recovered: map[*corev1.Pod]bool{}, gone: map[string]bool{},
 		taken: map[*node]amounts{}, fates: map[*Displaced]verdict{}, mended: map[*corev1.Pod]bool{},
-		places: map[*corev1.Pod][]*node{}, guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]amounts{},
+		places: map[*corev1.Pod][]*node{}, guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]charges{},
+		tallies: map[group]tally{}, talliedIn: map[*corev1.Pod][]tally{},
 	}
 }
 
@@ -72,7 +76,8 @@ func (w *world) simulate(seed int) *run {
 	r.turn = w.turns()
 	for _, pod := range w.moved {
 		r.place(pod)
-		r.evicted[pod], r.recovered[pod] = true, true
+		r.remove(pod, w.byName[pod.Spec.NodeName])
+		r.recovered[pod] = true
 	}
 	for _, d := range w.displaced {
 		if Live(d.Pod) && !d.Awaited {
@@ -172,7 +177,8 @@ func (r *run) deleteDrained() bool {
 
 func (r *run) hasItsTurn(d *Displaced) bool {
 	goesBefore := func(other *Displaced) bool { return other.Machine == d.Machine && other.order < d.order }
-	return r.turnOf(d.Machine) <= r.turn && !slices.ContainsFunc(r.queue, goesBefore)
+	waits := len(d.Machine.Drain.Rules) > 0 && slices.ContainsFunc(r.queue, goesBefore) // only a rule sets an order
+	return r.turnOf(d.Machine) <= r.turn && !waits
 }
 
 func (r *run) permit(d *Displaced) bool {

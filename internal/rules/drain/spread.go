@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -20,43 +22,49 @@ func spreadSelector(pod *corev1.Pod, spread corev1.TopologySpreadConstraint) lab
 }
 
 // spreadRule counts a cordoned node as an empty domain, as the scheduler does unless told to honour taints.
-func (r *run) spreadRule(pod *corev1.Pod, spread corev1.TopologySpreadConstraint) rule {
-	eligible := func(n *node) bool { return r.isDomain(pod, spread, n) }
-	selector := spreadSelector(pod, spread)
-	counts := r.count([]string{pod.Namespace}, selector, spread.TopologyKey, eligible)
-	for _, n := range r.nodes {
-		if value, labelled := n.Labels[spread.TopologyKey]; labelled && r.isThere(n) && !r.gone[n.Name] && eligible(n) {
-			counts[value] += 0
-		}
-	}
+func (r *run) spreadRule(pod *shape, spread corev1.TopologySpreadConstraint, selector labels.Selector) rule {
+	t, eligible := r.topology(spread.TopologyKey), r.countsInSkew(pod, spread)
+	counts := r.count([]string{pod.Namespace}, selector, t, eligible)
 	least, self := 0, 0
 	enoughDomains := spread.MinDomains == nil || len(counts) >= int(*spread.MinDomains)
-	if len(counts) > 0 && enoughDomains {
+	if len(counts) > 0 && enoughDomains && !r.hasEmptyDomain(t, counts, eligible) {
 		least = slices.Min(slices.Collect(maps.Values(counts)))
 	}
 	if selector.Matches(labels.Set(pod.Labels)) {
 		self = 1
 	}
 	return func(n *node) string {
-		value, labelled := n.Labels[spread.TopologyKey]
-		return refuseIf(!labelled || counts[value]+self-least > int(spread.MaxSkew), "ruled out by topology spread")
+		d := r.domainOf(n, t)
+		return refuseIf(d == nil || counts[d]+self-least > int(spread.MaxSkew), "ruled out by topology spread")
 	}
 }
 
-// isDomain is true of a node that counts in a constraint's skew.
-func (r *run) isDomain(pod *corev1.Pod, spread corev1.TopologySpreadConstraint, n *node) bool {
+func (r *run) hasEmptyDomain(t *topology, counts map[*domain]int, eligible func(*node) bool) bool {
+	counted := func(n *node) bool { return r.isThere(n) && !r.gone[n.Name] && eligible(n) }
+	isEmpty := func(d *domain) bool { return counts[d] == 0 && slices.ContainsFunc(d.present, counted) }
+	return slices.ContainsFunc(t.present, isEmpty) || slices.ContainsFunc(r.nodes[len(r.present):], func(future *node) bool {
+		d := r.domainOf(future, t)
+		return d != nil && counts[d] == 0 && counted(future)
+	})
+}
+
+// countsInSkew tells the nodes that count in a constraint's skew.
+func (r *run) countsInSkew(pod *shape, spread corev1.TopologySpreadConstraint) func(*node) bool {
+	var demanded []*topology
 	for _, each := range pod.Spec.TopologySpreadConstraints {
-		if _, labelled := n.Labels[each.TopologyKey]; !labelled && each.WhenUnsatisfiable == corev1.DoNotSchedule {
-			return false
+		if each.WhenUnsatisfiable == corev1.DoNotSchedule {
+			demanded = append(demanded, r.topology(each.TopologyKey))
 		}
 	}
-	if policy := spread.NodeAffinityPolicy; policy == nil || *policy == corev1.NodeInclusionPolicyHonor {
-		if matches, _ := r.shape(pod).affinity.Match(n.Node); !matches {
+	honoursAffinity := ptr.Deref(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor
+	honoursTaints := ptr.Deref(spread.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor
+	return func(n *node) bool {
+		if slices.ContainsFunc(demanded, func(t *topology) bool { return r.domainOf(n, t) == nil }) {
 			return false
 		}
+		if matches, _ := pod.affinity.Match(n.Node); honoursAffinity && !matches {
+			return false
+		}
+		return !honoursTaints || !r.closed(n) && !r.away[n] && untolerated(pod.Pod, n.taints) == ""
 	}
-	if policy := spread.NodeTaintsPolicy; policy != nil && *policy == corev1.NodeInclusionPolicyHonor {
-		return !r.closed(n) && !r.away[n] && untolerated(pod, n.Spec.Taints) == ""
-	}
-	return true
 }

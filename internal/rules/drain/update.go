@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -167,13 +166,13 @@ func (u *update) evictAndWatch() bool {
 	if !u.evict() {
 		return false
 	}
+	kept := u.queue // in the same order
 	for _, d := range before {
-		if slices.Contains(u.queue, d) {
+		if len(kept) > 0 && kept[0] == d {
+			kept = kept[1:]
 			continue
 		}
-		if len(d.Budgets) == 1 && NeverAllows(d.Budgets[0]) && !Ready(d.Pod) && !u.mended[d.Pod] {
-			u.hold(d, Uncertain, "it may go while it is not ready, but a successor that becomes ready on a later Node is held there")
-		}
+		u.holdSuccessor(d)
 		workload := u.workloads[ownerUID(d.Pod)]
 		switch {
 		case ownerKind(d.Pod) == "":
@@ -185,20 +184,36 @@ func (u *update) evictAndWatch() bool {
 	return true
 }
 
+// holdSuccessor is for an unready pod that has gone freely, although its budget lets no ready one go.
+func (u *update) holdSuccessor(d *Displaced) {
+	budgets := u.budgetsOf(d.Pod)
+	if Ready(d.Pod) || u.mended[d.Pod] || ownerKind(d.Pod) == "" || len(budgets) != 1 || d.Machine.Drain.Skipped != "" {
+		return
+	}
+	pdb := budgets[0].PodDisruptionBudget
+	nodesWait := slices.ContainsFunc(u.pools, func(p *progress) bool { return len(p.waiting) > 0 })
+	if NeverAllows(pdb) && !u.isLifted(d, pdb) && nodesWait {
+		held := *d
+		held.Budgets = []*policyv1.PodDisruptionBudget{pdb}
+		u.hold(&held, Uncertain, "it may go while it is not ready, but a successor that becomes ready on a later Node is held there")
+	}
+}
+
 // moveOn has one drained node come back or go, or one new node join.
 func (u *update) moveOn() bool {
 	var events []func()
+	held := map[*facts.Machine]bool{}
+	for _, d := range u.queue {
+		held[d.Machine] = true
+	}
 	for _, p := range u.pools {
 		for _, m := range p.draining {
-			if !slices.ContainsFunc(u.queue, func(d *Displaced) bool { return d.Machine == m }) {
+			if !held[m] {
 				events = append(events, func() { u.finish(p, m) })
 			}
 		}
 		if len(p.booting) > 0 {
-			events = append(events, func() {
-				delete(u.hidden, p.booting[0])
-				p.booting, p.joined = p.booting[1:], p.joined+1
-			})
+			events = append(events, func() { u.join(p) })
 		}
 	}
 	if len(events) == 0 {
@@ -209,6 +224,14 @@ func (u *update) moveOn() bool {
 	}
 	events[0]()
 	return true
+}
+
+func (u *update) join(p *progress) {
+	delete(u.hidden, p.booting[0])
+	p.booting, p.joined = p.booting[1:], p.joined+1
+	if !u.rarely() { // pending pods mostly start there before the next drain begins
+		u.arrive()
+	}
 }
 
 func (u *update) finish(p *progress, m *facts.Machine) {
@@ -260,20 +283,23 @@ func (r *run) rarely() bool { return r.random != nil && r.random.IntN(4) == 0 }
 
 // preferred narrows a choice of nodes as the scheduler's heavier scores do: by the taint of those that wait, and by spreading.
 func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
-	penalty := map[*node]int{}
-	for _, sibling := range r.podsOf(ownerUID(pod)) {
-		r.eachPlace(sibling, func(n *node) { penalty[n]++ })
-	}
 	const taint = 4
-	for _, n := range among {
-		if r.shunned[n] {
-			penalty[n] += taint
+	siblings, penalties := r.siblingsOf(pod), make([]int, len(among))
+	for i, n := range among {
+		if penalties[i] = siblings[n]; r.shunned[n] {
+			penalties[i] += taint
 		}
 	}
-	least := penalty[slices.MinFunc(among, func(a, b *node) int { return cmp.Compare(penalty[a], penalty[b]) })]
+	least := slices.Min(penalties)
 	slack := 0
 	if r.rarely() { // the lighter scores can outweigh one sibling
 		slack = 1
 	}
-	return slices.DeleteFunc(among, func(n *node) bool { return penalty[n] > least+slack })
+	best := among[:0]
+	for i, n := range among {
+		if penalties[i] <= least+slack {
+			best = append(best, n)
+		}
+	}
+	return best
 }

@@ -28,6 +28,7 @@ func (r *run) podsOn(n *node) []*corev1.Pod {
 // put takes the room for a pod's successor on a node.
 func (r *run) put(pod *corev1.Pod, n *node) {
 	r.occupy(pod, n, 1)
+	r.retally(pod, n, 1)
 	r.places[pod], r.guests[n] = append(r.places[pod], n), append(r.guests[n], pod)
 }
 
@@ -40,16 +41,13 @@ func (r *run) remove(pod *corev1.Pod, n *node) {
 		r.evicted[pod] = true
 	}
 	r.occupy(pod, n, -1)
+	r.retally(pod, n, -1)
 }
 
 // occupy adds a pod's requests to a node, or with -1 takes them off.
 func (r *run) occupy(pod *corev1.Pod, n *node, sign int64) {
-	if r.taken[n] == nil {
-		r.taken[n] = amounts{}
-	}
-	for name, amount := range r.shape(pod).requests {
-		r.taken[n][name] += sign * amount
-	}
+	taken := r.taken[n]
+	r.taken[n] = taken.plus(r.shape(pod).requests, sign)
 }
 
 type podSelection struct{ namespace, selector string }

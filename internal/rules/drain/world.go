@@ -20,8 +20,7 @@ type world struct {
 	leaving   map[string]*facts.Machine
 	displaced []*Displaced
 	// nodes are the cluster's, and then those that are yet to come.
-	nodes    []*node
-	refusals map[placement]string
+	nodes []*node
 
 	// moved holds the pods that are replaced elsewhere before any drain.
 	moved []*corev1.Pod
@@ -36,10 +35,11 @@ type world struct {
 func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 	w := &world{
 		Index: x, moved: moved, intent: intent, nodes: slices.Clip(x.present),
-		leaving: map[string]*facts.Machine{}, refusals: map[placement]string{},
+		leaving: map[string]*facts.Machine{},
 	}
 	w.steps = rollout.Of(x.Snapshot, intent)
-	for _, m := range slices.Concat(x.Machines, x.Machineless) {
+	concerned := x.concerned(intent.Targets)
+	for _, m := range concerned {
 		goes := m.Deletion != nil || w.isTarget(m)
 		if goes && x.Nodes[m.Node] != nil {
 			w.leaving[m.Node] = m
@@ -49,7 +49,11 @@ func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 		w.displaced = append(w.displaced, x.Displaced(w.leaving[node], intent)...)
 	}
 	w.displaced = slices.DeleteFunc(w.displaced, func(d *Displaced) bool { return slices.Contains(moved, d.Pod) })
-	w.addFutureNodes()
+	w.addFutureNodes(concerned)
+	if !x.someUnread {
+		w.known = slices.Clip(w.nodes)
+		return w
+	}
 	for _, n := range w.nodes {
 		if n.read || w.leaves(n) {
 			w.known = append(w.known, n)
@@ -60,7 +64,7 @@ func (x *Index) newWorld(intent model.Intent, moved ...*corev1.Pod) *world {
 	return w
 }
 
-func (w *world) leaves(n *node) bool { return w.leaving[n.Name] != nil }
+func (w *world) leaves(n *node) bool { return len(w.leaving) > 0 && w.leaving[n.Name] != nil }
 
 func (w *world) isTarget(m *facts.Machine) bool { return slices.Contains(w.intent.Targets, m.Ref) }
 

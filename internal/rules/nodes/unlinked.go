@@ -46,5 +46,5 @@ func resembles(m *facts.Machine, node *corev1.Node) bool {
 }
 
 func isLinked(s *facts.Snapshot, node *corev1.Node) bool {
-	return slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node.Name })
+	return s.MachineOn(node.Name) != nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
+
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -59,6 +61,9 @@ func rollOf(s *facts.Snapshot, roller facts.Roller, members []*facts.Machine) *P
 		}
 		pool.Size++
 	}
+	if roller.Kind != "MachineDeployment" {
+		pool.Ties = controlPlaneTies(s, pool.Members)
+	}
 	return pool
 }
 
@@ -85,10 +90,27 @@ func whyIdle(s *facts.Snapshot, roller facts.Roller, members []*facts.Machine) s
 	return ""
 }
 
-// inDeletionOrder puts the unhealthy first, whatever the policy.
+// urgency puts first what is marked for deletion and then the unhealthy, whatever the policy.
+func urgency(s *facts.Snapshot, m *facts.Machine) int {
+	if len(machineset.Annotated(m)) > 0 {
+		return 0
+	}
+	return 1 + rank(nodes.Ready(s.Nodes[m.Node]) && len(m.Ailments) == 0)
+}
+
+// controlPlaneTies leaves the order open between zones: it takes from the fullest, which hangs on where each successor goes.
+func controlPlaneTies(s *facts.Snapshot, members []*facts.Machine) map[*facts.Machine]bool {
+	ties := map[*facts.Machine]bool{}
+	severalZones := slices.ContainsFunc(members, func(m *facts.Machine) bool { return s.ZoneOf(m) != s.ZoneOf(members[0]) })
+	for i := 1; i < len(members); i++ {
+		ties[members[i]] = severalZones && urgency(s, members[i-1]) == urgency(s, members[i])
+	}
+	return ties
+}
+
 func inDeletionOrder(s *facts.Snapshot, roller facts.Roller) func(a, b *facts.Machine) int {
 	return func(a, b *facts.Machine) int {
 		byAge := map[string]int{"Oldest": 1, "Newest": -1}[roller.Order] * a.Created.Compare(b.Created)
-		return cmp.Or(rank(nodes.Ready(s.Nodes[a.Node]))-rank(nodes.Ready(s.Nodes[b.Node])), byAge, cmp.Compare(a.Name, b.Name))
+		return cmp.Or(urgency(s, a)-urgency(s, b), byAge, cmp.Compare(a.Name, b.Name))
 	}
 }

@@ -127,10 +127,8 @@ func inTurn(s *facts.Snapshot, config *facts.ConfigPool) func(a, b *corev1.Node)
 }
 
 func deletingMachineOn(s *facts.Snapshot, node *corev1.Node) *facts.Machine {
-	for _, m := range s.Machines {
-		if m.Deletion != nil && m.Node == node.Name {
-			return m
-		}
+	if m := s.MachineOn(node.Name); m != nil && m.Deletion != nil {
+		return m
 	}
 	return nil
 }
@@ -181,10 +179,8 @@ func unavailability(s *facts.Snapshot, node *corev1.Node) string {
 
 // RebootAllowance is how long an update may keep a Node away.
 func RebootAllowance(s *facts.Snapshot, node *corev1.Node) time.Duration {
-	for _, m := range s.Machines {
-		if m.Node == node.Name {
-			return drain.JoinAllowance(m)
-		}
+	if m := s.MachineOn(node.Name); m != nil {
+		return drain.JoinAllowance(m)
 	}
 	// Without a Machine, nothing says that it is no physical server.
 	return drain.JoinAllowance(&facts.Machine{Instance: facts.Instance{Provider: provider.BareMetal}})

@@ -41,7 +41,7 @@ func MemberOf(s *facts.Snapshot, m *facts.Machine) string {
 	}
 	for name, node := range s.Nodes {
 		matches := nodes.HoldsEtcd(node) && runsOn(node, m.Instance)
-		if matches && !slices.ContainsFunc(s.Machines, func(other *facts.Machine) bool { return other.Node == name }) {
+		if matches && s.MachineOn(name) == nil {
 			return name
 		}
 	}

@@ -59,7 +59,7 @@ func StuckWithoutMachine(s *facts.Snapshot) (Pair, bool) {
 	seen := s.Unread(facts.EvidenceNodes, "") == "" && s.Unread(facts.EvidenceMachines, "") == ""
 	for _, member := range s.ControlPlane.Unhealthy {
 		lost := Pair{Succession: record.Succession{Node: member, Member: quorum.LostVoter(s, member)}, snapshot: s}
-		hasMachine := slices.ContainsFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == member })
+		hasMachine := s.MachineOn(member) != nil
 		if seen && s.Nodes[member] == nil && !hasMachine && lost.Deadlock() != "" {
 			return lost, true
 		}
