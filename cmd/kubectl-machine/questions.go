@@ -54,7 +54,7 @@ func consequences(action action, plan model.Plan) []string {
 		return append(lines, "A deletion cannot be cancelled. The instance ends, or runs on as an orphan.")
 	}
 	if plan.Intent.Operation == model.Replace && !slices.ContainsFunc(plan.Targets, isControlPlane) {
-		return append(lines, "Once the successor is up, the old instance is terminated, with no way back.")
+		return append(lines, "Once the successor is up, the old instance and its local data are destroyed.")
 	}
 	return append(lines, "A deletion cannot be cancelled, and ends the instance and its local data.")
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,24 +11,17 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
-	"github.com/kubectl-machine/kubectl-machine/pkg/ops"
 )
 
 // notRepeated are the local flags that a command to resume replaces.
 var notRepeated = []string{"filename", "ignore-not-found"}
 
-// isCutShort is true after a timeout or an interrupt, and of a batch that was stopped half-way by what arose.
+// isCutShort is true after a timeout or an interrupt, and of a batch that was stopped half-way.
 func isCutShort(report model.Report, err error) bool {
 	some := func(is func(model.Result) bool) bool { return slices.ContainsFunc(report.Results, is) }
 	unfinished := some(func(r model.Result) bool { return r.Outcome == model.Pending || r.TimedOut })
 	halfWay := some(isGone) && some(func(r model.Result) bool { return !isGone(r) })
-	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, ops.ErrRefused), errors.Is(err, ops.ErrNotConfirmed):
-		return unfinished || halfWay
-	case err != nil:
-		return unfinished
-	}
-	return false
+	return err != nil && (unfinished || halfWay)
 }
 
 func isGone(r model.Result) bool {

@@ -66,7 +66,7 @@ var pointWords = [pointCount]string{
 	Detached:           "this Machine runs on outside MachineSet {set}, which makes its successor",
 	Shrunk:             "MachineSet {set} was shrunk, and its controller has yet to act",
 	ShrunkByOther:      "its set has shrunk, and this Machine has yet to be deleted",
-	ShrunkByFellow:     "MachineSet {set} gave up {machine} first, and has yet to be shrunk for this one",
+	ShrunkByFellow:     "MachineSet {set} removed {machine} first, and has yet to be shrunk for this one",
 	SuccessorRequested: "its successor {machine} may have been created",
 	SuccessorBesideOld: "this Machine is untouched, and its successor stays; to remove that, add --abort",
 	SuccessorJoining:   "its successor has yet to join etcd",

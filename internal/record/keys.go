@@ -36,7 +36,7 @@ const (
 	ControlPlaneClaimName = "kubectl-machine-control-plane"
 )
 
-// UnguardedKey, on a Machine, an InfraMachine or their namespace, lets anything past the admission policy.
+// UnguardedKey lets anything past the admission policy: as "true" on a Machine or an InfraMachine, or as its name on its namespace.
 const UnguardedKey = "kubectl-machine.io/unguarded"
 
 // FieldManager is the name under which the plugin writes, and by which policies that are in force know it.

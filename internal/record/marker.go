@@ -38,6 +38,8 @@ type Marker struct {
 	Selection string `json:"selection,omitempty"`
 	// Options are the flags that shape the batch, such as --move-first.
 	Options []string `json:"options,omitempty"`
+	// NoHeartbeat is true of a run that could not mark the Nodes which wait, so that their silence says nothing.
+	NoHeartbeat bool `json:"noHeartbeat,omitempty"`
 	// Members are the set's Machines just before the write.
 	Members   []string  `json:"members,omitempty"`
 	Successor model.Ref `json:"successor,omitzero"`
@@ -59,7 +61,7 @@ type Marker struct {
 func (m Marker) Then(step Step, at time.Time) Marker {
 	next := Marker{
 		Operation: m.Operation, Step: step, Machine: m.Machine, Set: m.Set, At: at.UTC(),
-		Selection: m.Selection, Options: m.Options, Started: m.Started, Requester: m.Requester, origin: m.origin,
+		Selection: m.Selection, Options: m.Options, NoHeartbeat: m.NoHeartbeat, Started: m.Started, Requester: m.Requester, origin: m.origin,
 	}
 	if step != Queued && step != Grown {
 		next.Successor = m.Successor

@@ -27,7 +27,9 @@ func (m Marker) SelectionFlags() []string {
 }
 
 // ResumeFlags are the options and the reason of the run that left the marker.
-func (m Marker) ResumeFlags() []string {
-	options := slices.DeleteFunc(slices.Clone(m.Options), func(flag string) bool { return !shapingFlag.MatchString(flag) })
-	return append(options, m.Flags()...)
+func (m Marker) ResumeFlags() []string { return append(m.ShapingFlags(), m.Flags()...) }
+
+// ShapingFlags are its Options, less any that this plugin would not have stored.
+func (m Marker) ShapingFlags() []string {
+	return slices.DeleteFunc(slices.Clone(m.Options), func(flag string) bool { return !shapingFlag.MatchString(flag) })
 }

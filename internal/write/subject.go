@@ -39,6 +39,13 @@ func ControlPlane(m *facts.Machine) Subject {
 	return Subject{title: "the control plane", anchor: anchor, machine: kube.MachineObject(m), fenced: true}
 }
 
+// Rights are those that it takes to claim a control plane.
+func (s Subject) Rights() []kube.Right {
+	unnamed := s.anchor
+	unnamed.Name = ""
+	return []kube.Right{kube.RightTo("create", unnamed), kube.RightTo("patch", s.anchor)}
+}
+
 // read lists, since the documented roles may not get ConfigMaps. An anchor that has yet to be created has no UID.
 func (s Subject) read(ctx context.Context, client *kube.Client) (kube.Object, *record.Claim, error) {
 	anchor := s.anchor

@@ -135,12 +135,21 @@ func (b *batch) prepare(ctx context.Context) *ending.Error {
 	if b.plan.Intent.Operation == model.Abort {
 		return nil
 	}
-	if entries := b.entries(); len(entries) > 0 {
-		if err := b.markers.Queue(ctx, entries); err != nil {
-			return endingOf(ctx, err, timeout, progress.Position{})
-		}
+	err := b.queue(ctx)
+	if err == nil && b.steering.Avoid(ctx, b.plan.reading.Snapshot, b.machines()) {
+		b.markers.NoHeartbeat = true
+		err = b.queue(ctx)
 	}
-	b.steering.Avoid(ctx, b.plan.reading.Snapshot, b.machines())
+	if err != nil {
+		return endingOf(ctx, err, timeout, progress.Position{})
+	}
+	return nil
+}
+
+func (b *batch) queue(ctx context.Context) error {
+	if entries := b.entries(); len(entries) > 0 {
+		return b.markers.Queue(ctx, entries)
+	}
 	return nil
 }
 

@@ -135,4 +135,4 @@ func (p *plan) passesOver(t *target) bool {
 	return moreToDo || onlySelected
 }
 
-const tooLateToAbort = "its set has given it up already, which cannot be taken back; to watch it go, leave out --abort"
+const tooLateToAbort = "its set has already shrunk to remove it, which cannot be taken back; to watch it go, leave out --abort"

@@ -59,7 +59,7 @@ func TestUnsupported(t *testing.T) {
 		"shrinking such a set":           {shrinking, []edit{troubled, countsDeleting}, ""},
 
 		"aborting in time":             {aborting, []edit{grown}, ""},
-		"aborting too late":            {aborting, []edit{shrunk}, "its set has given it up already"},
+		"aborting too late":            {aborting, []edit{shrunk}, "its set has already shrunk to remove it"},
 		"aborting a batch goes on":     {aborting, []edit{shrunk, inBatch}, ""},
 		"aborting what has ended":      {aborting, []edit{shrunk, isGone}, ""},
 		"aborting a master's in time":  {aborting, []edit{hasCopy}, ""},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -71,10 +72,27 @@ func (o *Operator) choose(ctx context.Context, options Options) (choice, error) 
 	}
 	if resumes && options.operation() != model.Abort {
 		o.report().Note("Resuming an operation that was left half-way.")
+		if dropped := earlier.flagsMissingFrom(options); len(dropped) > 0 {
+			o.report().Warn("It was started with %s, which this run lacks.", strings.Join(dropped, " "))
+		}
 	} else if c.empty() {
 		o.report().Note("%s Nothing to do.", inv.nothingFound(selection))
 	}
 	return c, nil
+}
+
+func (i interruption) flagsMissingFrom(options Options) []string {
+	var missing []string
+	for _, marker := range i.markers {
+		for _, flag := range marker.ShapingFlags() {
+			name, _, _ := strings.Cut(flag, "=")
+			sameFlag := func(given string) bool { return given == flag || strings.HasPrefix(given, name+"=") }
+			if !slices.ContainsFunc(options.shapingFlags(), sameFlag) && !slices.Contains(missing, flag) {
+				missing = append(missing, flag)
+			}
+		}
+	}
+	return missing
 }
 
 // resume takes a marker's Machine up again. One that can still be saved has to match afresh.

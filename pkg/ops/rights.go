@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/write"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/drain"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
@@ -49,6 +51,9 @@ func (p *plan) rightsFor(t *target) []kube.Right {
 	}
 	if t.set != nil && m.Stands() || p.Intent.SkipDrain || p.Intent.Force {
 		rights = append(rights, kube.RightTo("patch", machine))
+	}
+	if m.Stands() && m.ControlPlane() && t.set == nil {
+		rights = append(rights, write.ControlPlane(m).Rights()...)
 	}
 	if t.pair != nil && !t.hasCopy() {
 		machine.Name = ""

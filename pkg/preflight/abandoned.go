@@ -20,7 +20,7 @@ var operationAbandoned = &check{
 	summary: "A `replace` or `--scale-down` was left half-way",
 	explanation: "One finding for each command: how many are done, by whom, why, and the command that resumes it from any computer. " +
 		"A warning once it has stopped, and info while it runs or may. " +
-		"Also a warning for a Node that keeps the taint or the cordon of a run that has died.",
+		"Also a warning for a Node that still has a taint or cordon from an interrupted run.",
 	fleet: func(s *scope) {
 		s.require(nil, facts.EvidenceSets)
 		marked := map[string]bool{}
@@ -119,6 +119,10 @@ var stepWords = map[record.Step]string{
 // reportMarker is for a command on one Machine.
 func reportMarker(s *scope, entry machineset.Entry) {
 	marker, set := entry.Marker, entry.Set
+	if marker.Removed() && s.Machine(marker.Machine) == nil {
+		reportLastStep(s, entry)
+		return
+	}
 	state, active := stepWords[marker.Step], s.inProgress(marker)
 	if m := s.Machine(marker.Machine); m != nil {
 		mark := record.SteeringOf(s.Nodes[m.Node])
@@ -135,7 +139,7 @@ func reportMarker(s *scope, entry machineset.Entry) {
 	if active {
 		verdict = "and may still be running"
 	}
-	resume := remedy.Destructive("If nobody is running it, resume it; the Machine's instance and local data go, as was asked",
+	resume := remedy.Destructive("If nobody is running it, resume it; this deletes the instance and its local data",
 		operationCommand(s.Snapshot, marker.Operation, marker.ResumeFlags(), marker.Machine))
 	var abort remedy.Option
 	if marker.Operation == model.Replace && !marker.Removed() {
@@ -147,10 +151,17 @@ func reportMarker(s *scope, entry machineset.Entry) {
 		about(set.Ref).offer(callOff, resume, abort)
 }
 
+// reportLastStep is for a Machine that is gone, before its run has seen that the set lost no other.
+func reportLastStep(s *scope, entry machineset.Entry) {
+	message := fmt.Sprintf("A %s has removed %s. Only its last look at this set is left.", entry.Operation, entry.Machine.Name)
+	s.report(model.Info, entry.Set.Ref, "%s", entry.After(message, "Requested")).
+		fix("Finish it, which deletes nothing", operationCommand(s.Snapshot, entry.Operation, entry.ResumeFlags(), entry.Machine))
+}
+
 func reportSteering(s *scope) {
 	inRoll := machineset.InRoll(s.Snapshot)
 	for _, node := range nodes.Abandoned(s.Snapshot) {
-		m := machineOn(s.Snapshot, node.Name)
+		m := s.MachineOn(node.Name)
 		if m == nil || !s.concerns(m) || inRoll[m.Ref] {
 			continue
 		}
@@ -163,7 +174,7 @@ func reportSteering(s *scope) {
 			mark, steps = "cordon", append(steps, setCordon(s.Snapshot, node.Name, false))
 		}
 		steps = append(steps, s.WorkloadCLI.On("annotate", model.NodeRef(node.Name), record.SteeringKey+"-"))
-		s.report(model.Warning, m.Ref, "Its node keeps the %s of a run that has died, so pods avoid it.", mark).
+		s.report(model.Warning, m.Ref, "Its node still has a %s from an interrupted run, so pods avoid it.", mark).
 			about(model.NodeRef(node.Name)).fix("Take it back, as the next delete or replace would", steps...)
 	}
 }
@@ -183,7 +194,7 @@ func describeAbort(s *scope, m *facts.Machine) {
 	case successor == nil:
 		s.report(model.Info, m.Ref, "MachineSet %s goes back to its size. A successor that is not Ready is deleted.", set.Name).about(set.Ref)
 	case nodes.Ready(nodes.Of(s.Snapshot, successor)):
-		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. There stays one Machine more than there was.", successor.Name).
+		s.report(model.Warning, m.Ref, "Its successor %s is Ready, and so is kept. You keep one extra Machine.", successor.Name).
 			about(successor.Ref)
 	default:
 		s.report(model.Info, m.Ref, "Its successor %s is not Ready, and is deleted. MachineSet %s goes back to its size.",

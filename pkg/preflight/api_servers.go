@@ -18,7 +18,7 @@ import (
 
 var apiLoadBalancer = &check{
 	id:      checkid.APILoadBalancer,
-	summary: "Nothing would enter this master's successor in the API's load balancer",
+	summary: "Nothing would add this master's successor to the API's load balancer",
 	explanation: "An error on IBM Cloud, under a `UserManaged` balancer, and on AWS and Power VS where the successor's spec lists none. " +
 		"A warning on GCP without target pools, which a private cluster needs none of, and where no successor would come anyway.",
 	refuses: true,
@@ -35,7 +35,7 @@ var apiLoadBalancer = &check{
 		}
 		successorComes := copied || quorum.Replaced(s.Snapshot, m)
 		s.report(either(successorComes && !m.Unbalanced.Doubtful, model.Error, model.Warning), m.Ref,
-			"Nothing would enter a successor in the API's load balancer: %s. "+
+			"Nothing would add a successor to the API's load balancer: %s. "+
 				"Each master that goes leaves the API a backend fewer, and after the last nothing reaches it.", m.Unbalanced.Reason).
 			fix("Be ready to enter the new master's address yourself, for ports 6443 and 22623, and to take this one's out")
 	},
@@ -49,7 +49,7 @@ func reportLastAPIServer(s *scope, m *facts.Machine) {
 	s.relyOn(m, facts.EvidenceAPIServers)
 	var working, failing []string
 	for node, ready := range s.ControlPlane.APIServers {
-		other := machineOn(s.Snapshot, node)
+		other := s.MachineOn(node)
 		goesFirst := other != nil && slices.Contains(s.earlier(m), other)
 		switch {
 		case goesFirst && isStepwise(s.proposal):

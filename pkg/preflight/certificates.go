@@ -31,7 +31,7 @@ func accountForRequests(s *scope) {
 		byNode[request.Node] = append(byNode[request.Node], request)
 	}
 	for _, name := range names {
-		requests, m := byNode[name], machineOn(s.Snapshot, name)
+		requests, m := byNode[name], s.MachineOn(name)
 		lasting := s.Time.Sub(requests[len(requests)-1].Created) >= life.Brief
 		outlivedItsNode := requests[0].Serving && s.Nodes[name] == nil && s.Unread(facts.EvidenceNodes, "") == ""
 		if name == "" || !lasting || outlivedItsNode || s.judging() && !slices.Contains(s.targets, m) || m == nil && isMentioned(s, requests[0]) {

@@ -28,7 +28,7 @@ var controlPlaneReplacement = &check{
 		}
 		if unknown := s.ControlPlane.Unknown; unknown != "" {
 			s.report(model.Unknown, m.Ref, "Nothing is known of %s. "+
-				"This Machine is taken to hold an etcd member that nothing removes, and to get no successor.", unknown).
+				"Assume that this Machine's etcd member stays behind, and that no successor comes.", unknown).
 				fix("Look up how that provider wants a control-plane Machine replaced")
 			return
 		}

@@ -54,7 +54,7 @@ func reportPreconditions(s *scope, m *facts.Machine) bool {
 		return true
 	}
 	if silent := unreportedPeers(s.Snapshot, m); len(silent) > 0 && quorum.Replaced(s.Snapshot, m) {
-		s.report(model.Unknown, m.Ref, "%s %s makes a successor only while the other Machines are healthy, and has not said so of %s.",
+		s.report(model.Unknown, m.Ref, "%s %s makes a successor only while the other Machines are healthy, and does not report %s as healthy.",
 			owner.Kind, owner.Name, text.List(silent))
 		return true
 	}

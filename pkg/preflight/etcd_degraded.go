@@ -74,7 +74,7 @@ func reportEtcdHealth(s *scope) {
 	}
 	finding := s.report(severity, etcdObject(s.Snapshot, down), "%s%s", message, describeMembership(s.Snapshot, count))
 	for _, node := range down {
-		if m := machineOn(s.Snapshot, node); m != nil {
+		if m := s.MachineOn(node); m != nil {
 			finding.about(m.Ref)
 		}
 	}
@@ -103,7 +103,7 @@ func whyUnconfirmed(s *facts.Snapshot, down []string) string {
 	switch {
 	case all(isUnconfirmed):
 		return "its owner cannot inspect the member on " + text.List(down) + ". " +
-			"Nothing says that its pod or its Node is down, so the way from the controller to etcd may be what is broken."
+			"Nothing says that its pod or its Node is down, so the controller may be unable to reach etcd."
 	case all(awaitsCertificate) && len(s.ControlPlane.Unhealthy) == 0 && !s.ControlPlane.NoQuorum:
 		return "the kubelets of " + text.List(down) + " run, and cannot report until their certificate requests are approved."
 	}
@@ -118,7 +118,7 @@ func awaitsCertificate(s *facts.Snapshot, node string) bool {
 
 // isUnconfirmed is true of a member that its owner cannot inspect, on a Node that is ready.
 func isUnconfirmed(s *facts.Snapshot, node string) bool {
-	m := machineOn(s, node)
+	m := s.MachineOn(node)
 	if node == "" || m == nil || !nodes.Ready(s.Nodes[node]) {
 		return false
 	}
@@ -139,7 +139,7 @@ func addSurplus(s *facts.Snapshot, finding draft) {
 	oldest := slices.MinFunc(masters, func(a, b *facts.Machine) int { return a.Created.Compare(b.Created) })
 	finding.add(fmt.Sprintf("It has %s and wants %d, so a scale-down has not ended. The oldest is %s.",
 		text.Count(len(masters), "Machine"), plane.Replicas, oldest.Name))
-	finding.offerLast(remedy.Safe("List etcd's members. If one Machine's has left and the rest are healthy, that Machine is the one to delete"))
+	finding.offerLast(remedy.Safe("List etcd's members. If one Machine is no longer a member and the rest are healthy, delete that one"))
 }
 
 func mendEtcd(s *facts.Snapshot, etcd model.Ref, down []string, missing int) []remedy.Option {
@@ -162,7 +162,7 @@ func etcdRecovering(s *facts.Snapshot, count quorum.Count, down []string, missin
 		return m.HoldsEtcd() && m.Deletion == nil && m.Error == "" && !quorum.Votes(s, m) && s.Time.Sub(m.Created) < 2*drain.JoinAllowance(m)
 	})
 	lasting := slices.ContainsFunc(down, func(name string) bool {
-		m, node := machineOn(s, name), s.Nodes[name]
+		m, node := s.MachineOn(name), s.Nodes[name]
 		switch {
 		case node == nil && m == nil: // a member that has yet to start has no name
 			return !coming
@@ -188,7 +188,7 @@ func etcdObject(s *facts.Snapshot, down []string) model.Ref {
 	if manager := cmp.Or(s.ControlPlane.Operator, s.ControlPlane.Manager); manager.Name != "" || len(down) == 0 {
 		return cmp.Or(manager, namespaceRef(s))
 	}
-	if m := machineOn(s, down[0]); m != nil {
+	if m := s.MachineOn(down[0]); m != nil {
 		return m.Ref
 	}
 	return model.NodeRef(down[0])

@@ -118,7 +118,7 @@ func removalWait(s *facts.Snapshot, pair succession.Pair) *cause {
 	opening := "etcd's operator has yet to remove member " + pair.Node + "."
 	overdue := s.Time.Sub(removableSince(s, pair)) > removalPatience
 	switch {
-	case pair.Old == nil && s.Nodes[pair.Node] != nil && machineOn(s, pair.Node) == nil:
+	case pair.Old == nil && s.Nodes[pair.Node] != nil && s.MachineOn(pair.Node) == nil:
 		return &cause{
 			message: opening + " It does not while that Node, which has lost its Machine, exists.",
 			options: one(remedy.Destructive("Once its instance is known to be off, delete the Node; its labels are lost",

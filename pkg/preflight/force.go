@@ -31,7 +31,7 @@ var forceUnsafe = &check{
 		}
 		if fault := m.Fault(facts.FaultPaused, facts.FaultMirror); fault != nil {
 			message, resume := describePause(s.proposal, m, fault)
-			s.report(model.Error, m.Ref, "Forcing would take the Machine from under whoever paused it. %s", message).offer(resume)
+			s.report(model.Error, m.Ref, "Someone has paused this Machine, and forcing would override that. %s", message).offer(resume)
 		}
 		switch {
 		case !drainAtStake(s.proposal, m):

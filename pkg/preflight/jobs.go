@@ -118,7 +118,7 @@ func waitForJobs(s *proposal, m *facts.Machine, pod *corev1.Pod) remedy.Option {
 	case m.IsNode():
 		return remedy.Safe("Cordon the Node, and drain it only once the Job has ended", s.WorkloadCLI.On("get", jobs.Of(pod)))
 	}
-	return remedy.Safe("Add --wait-for-jobs, which cordons the node and lets its Jobs end first; this shows that plan", planWith(s, m, "--wait-for-jobs"))
+	return remedy.Safe("Add --wait-for-jobs, which cordons the node and lets its Jobs end first. To preview it", planWith(s, m, "--wait-for-jobs"))
 }
 
 // reportJobs is for those that an update would end for good.

@@ -43,7 +43,7 @@ func moveInstead(s *proposal, m *facts.Machine, pods ...*drain.Displaced) remedy
 	if !slices.ContainsFunc(pods, func(d *drain.Displaced) bool { return slices.Contains(moved, d.Pod) }) {
 		return remedy.Option{}
 	}
-	const summary = "Add --move-first, which has the Deployment ready on another node before the drain; this shows that plan"
+	const summary = "Add --move-first, which has the Deployment ready on another node before the drain. To preview it"
 	return remedy.Safe(summary, planWith(s, m, "--move-first"))
 }
 

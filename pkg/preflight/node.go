@@ -51,7 +51,7 @@ var nodeUnhealthy = &check{
 			return
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-			if node := s.Nodes[name]; !nodes.Ready(node) && machineOn(s.Snapshot, name) == nil && !diagnosedElsewhere(s.Snapshot, node) {
+			if node := s.Nodes[name]; !nodes.Ready(node) && s.MachineOn(name) == nil && !diagnosedElsewhere(s.Snapshot, node) {
 				severity, ref := severityNow(s.proposal, isTransient(s.Snapshot, nil, node)), model.NodeRef(name)
 				finding := s.report(severity, ref, "This Node %s.", describeUnready(s.Snapshot, node))
 				finding.fix("Look at the Node", s.WorkloadCLI.On("describe", ref))
@@ -195,13 +195,6 @@ func holdsBack(s *facts.Snapshot, hc facts.HealthCheck, m *facts.Machine, matche
 		return "the controller is down"
 	}
 	return ""
-}
-
-func machineOn(s *facts.Snapshot, node string) *facts.Machine {
-	if i := slices.IndexFunc(s.Machines, func(m *facts.Machine) bool { return m.Node == node }); i >= 0 {
-		return s.Machines[i]
-	}
-	return nil
 }
 
 func isCordoned(node *corev1.Node) bool { return node != nil && node.Spec.Unschedulable }

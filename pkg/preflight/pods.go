@@ -142,7 +142,7 @@ func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 	// The Job controller lifts its own finalizer as soon as the pod ends.
 	i := slices.IndexFunc(pod.Finalizers, func(f string) bool { return overdue || f != "batch.kubernetes.io/job-tracking" })
 	grace := time.Duration(ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)) * time.Second
-	kill := s.WorkloadCLI.On("delete", ref, "--force", "--grace-period=0")
+	kill := func() string { return s.WorkloadCLI.On("delete", ref, "--force", "--grace-period=0") }
 	switch {
 	case i >= 0:
 		return "has finalizer " + strings.Join(pod.Finalizers, ", ") + ", and the drain waits until its owner removes that", []remedy.Option{
@@ -154,7 +154,7 @@ func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 		return fmt.Sprintf("should have ended at %s, and the drain waits for it", text.Moment(pod.DeletionTimestamp.Time)), []remedy.Option{
 			remedy.Safe("Check the node's kubelet", s.WorkloadCLI.On("describe", ref)),
 			remedy.Destructive("If the pod is surely dead, remove it; "+
-				"should it still run, it and its successor can corrupt a volume that they share", kill),
+				"should it still run, it and its successor can corrupt a volume that they share", kill()),
 		}
 	case grace >= longGrace && !drain.Finished(pod) && !drain.Platform(pod):
 		wait := one(remedy.Safe("Allow for that in --timeout"))
@@ -163,7 +163,7 @@ func lingers(s *facts.Snapshot, d *drain.Displaced) (string, []remedy.Option) {
 		}
 		const cutShort = "Cut it short; whatever it has not saved is lost, and it and its successor can corrupt a volume that they share"
 		return fmt.Sprintf("may take until %s to shut down, and the drain waits for it", text.Moment(pod.DeletionTimestamp.Time)),
-			append(wait, remedy.Destructive(cutShort, kill))
+			append(wait, remedy.Destructive(cutShort, kill()))
 	}
 	return "", nil
 }

@@ -38,7 +38,7 @@ func reportUnfinishedRoll(s *scope, roll, left machineset.Roll) {
 	for _, e := range left {
 		names = append(names, e.Machine)
 		if e.Begun() {
-			finding.add(fmt.Sprintf("It is at %s, and %s.", e.Machine.Name, stepWords[e.Step]))
+			finding.add(fmt.Sprintf("Its current Machine is %s: it %s.", e.Machine.Name, stepWords[e.Step]))
 		}
 		if m := s.Machine(e.Machine); m.Stands() && severity == model.Warning && isOurCordon(s.Snapshot, m) {
 			finding.add(fmt.Sprintf("It has left Node %s cordoned.", m.Node))
@@ -54,11 +54,11 @@ func reportUnfinishedRoll(s *scope, roll, left machineset.Roll) {
 		summary = "Should it stop, resume it"
 	}
 	resume := operationCommand(s.Snapshot, latest.Operation, append(selection, latest.ResumeFlags()...), names...)
-	summary += ", which asks first; the instances and local data of the Machines that are left go"
-	if latest.Operation == model.Replace {
-		summary += ". To call it off, give only the selection and --abort"
+	finding.offer(remedy.Destructive(summary+" (it asks first); the remaining Machines are deleted, with their local data", resume))
+	if latest.Operation == model.Replace && severity == model.Warning {
+		abort := operationCommand(s.Snapshot, latest.Operation, append(latest.SelectionFlags(), "--abort"), names...)
+		finding.offerLast(remedy.Destructive("Or call it off; a successor that is not Ready is deleted, with its local data", abort))
 	}
-	finding.offer(remedy.Destructive(summary, resume))
 }
 
 func isOurCordon(s *facts.Snapshot, m *facts.Machine) bool {
@@ -80,7 +80,8 @@ func describeRun(s *proposal, roll, left machineset.Roll) (string, model.Severit
 		}
 	}
 	claimed := slices.ContainsFunc(left, func(e machineset.Entry) bool { return record.Claimed(e.Set.Annotations, s.Time) })
-	mayWait := !waiting && slices.ContainsFunc(roll, func(e machineset.Entry) bool { return s.inProgress(e.Marker) })
+	unheard := !waiting || roll.Latest().NoHeartbeat
+	mayWait := unheard && slices.ContainsFunc(roll, func(e machineset.Entry) bool { return s.inProgress(e.Marker) })
 	if claimed || mayWait {
 		return "may still be running", model.Info
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -91,11 +93,28 @@ var rollPairs = []pair{
 		}
 		f.protect("web", 1, web...)
 	})},
-	pair{check: "operation-abandoned", name: "taint", fires: model.Warning, says: "keeps the cordon", build: func(f *fixture, bad bool) {
+	{check: "operation-abandoned", name: "of a Machine that is gone", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
+		f.mark(record.Marker{Step: record.Queued, Machine: f.ref("Machine", either(bad, "w0", "gone")), At: yesterday})
+	}},
+	{check: "operation-abandoned", name: "before its last step", fires: model.Info, says: "Only its last look", build: only(func(f *fixture) {
+		f.mark(record.Marker{Step: record.Shrunk, Machine: f.ref("Machine", "gone"), At: yesterday})
+	})},
+	{check: "operation-abandoned", name: "silent roll", fires: model.Warning, otherwise: model.Info, says: "not running", build: func(f *fixture, bad bool) {
+		for _, name := range []string{"w0", "w1"} {
+			f.mark(record.Marker{Step: record.Queued, Machine: f.m(name).Ref, At: now, Started: now, NoHeartbeat: !bad})
+		}
+	}},
+	pair{check: "operation-abandoned", name: "taint", fires: model.Warning, says: "still has a cordon", build: func(f *fixture, bad bool) {
 		until := now.Add(either(bad, -time.Second, time.Minute)).Format(time.RFC3339)
 		f.Nodes["w0"].Annotations = map[string]string{"kubectl-machine.io/steering": `{"run":"a","cordoned":true}`}
 		f.Nodes["w1"].Annotations = map[string]string{"kubectl-machine.io/steering": `{"run":"a","until":"` + until + `"}`}
 	}}.advising("oc annotate nodes/w0 kubectl-machine.io/steering-", ""),
+}
+
+// mark puts the marker of a replace on the workers' set.
+func (f *fixture) mark(marker record.Marker) {
+	marker.Operation = model.Replace
+	f.Sets[0].Annotations[marker.Key()] = marker.Encode()
 }
 
 // deploy makes the latest application a Deployment's.

@@ -45,7 +45,7 @@ func resumeOrAbort(s *facts.Snapshot, pair succession.Pair) []remedy.Option {
 		return one(remedy.Safe("If nobody is running it, follow it to its end", resume))
 	}
 	return []remedy.Option{
-		remedy.Destructive("If nobody is running it, resume it; the old instance and its local data go, as was asked", resume),
+		remedy.Destructive("If nobody is running it, resume it; this deletes the old instance and its local data", resume),
 		remedy.Destructive("Back out; the successor goes, with its instance and local data", s.CLI.OnMachine("replace", pair.Machine, "--abort")),
 	}
 }

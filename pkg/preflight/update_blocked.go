@@ -139,7 +139,7 @@ func (s *proposal) nodesInQuestion() []*corev1.Node {
 }
 
 func isAccountedFor(s *facts.Snapshot, node *corev1.Node) bool {
-	m, update := machineOn(s, node.Name), nodes.UpdateOf(node)
+	m, update := s.MachineOn(node.Name), nodes.UpdateOf(node)
 	_, managed := s.NodeManagers[node.Name]
 	leaving := m != nil && m.Deletion != nil || m == nil && (managed || nodes.Former(s, node) != "")
 	return leaving || update.UnderWay() || update.Cordons() || nodes.Cordoner(node) != "" || record.SteeringOf(node) != nil

@@ -39,7 +39,7 @@ var updateStuck = &check{
 }
 
 func reportUpdate(s *scope, node *corev1.Node) {
-	if m := machineOn(s.Snapshot, node.Name); m != nil && m.Deletion != nil {
+	if m := s.MachineOn(node.Name); m != nil && m.Deletion != nil {
 		return
 	}
 	stage, c := updateWait(s.proposal, node)
@@ -175,7 +175,7 @@ func mendDaemon(s *facts.Snapshot, node *corev1.Node, reason string) []remedy.Op
 }
 
 func watchReboot(s *facts.Snapshot, node *corev1.Node) remedy.Option {
-	if m := machineOn(s, node.Name); m != nil {
+	if m := s.MachineOn(node.Name); m != nil {
 		return readConsole(s, m)
 	}
 	return remedy.Safe("Read its console, and check that it boots and reaches the API server")

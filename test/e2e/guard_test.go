@@ -66,9 +66,10 @@ func TestGuardStopsIncidents1And4WithPlainOC(t *testing.T) {
 	oc("patch", "machine", "unlabelled", "--type=merge", "-p", stripFinalizers).Exits(0)
 
 	w.Patch(sandbox.Machine(w.Masters[0]), `{"spec":{"providerSpec":{"value":null}}}`)
-	w.Paste(commandAfter(oc("delete", "machine", w.Masters[0]).Exits(1).Says("annotate namespace"), "without the plugin:"))
+	w.Paste(commandAfter(oc("delete", "machine", w.Masters[0]).Exits(1).Says("annotate --overwrite namespace"), "without the plugin:"))
 	t.Cleanup(func() { w.Paste("oc annotate namespace " + sandbox.Namespace + " kubectl-machine.io/unguarded-") })
 	sandbox.Eventually(t, "the annotation counts", func() bool { return oc("delete", "machine", w.Masters[0], "--dry-run=server").Code == 0 })
+	oc("delete", "machine", w.Masters[1], "--dry-run=server").Exits(1).Says("control-plane Machine")
 }
 
 func TestGuardLetsOrdinaryWorkPass(t *testing.T) {
@@ -109,6 +110,8 @@ func TestGuardOnClusterAPI(t *testing.T) {
 	infraKind := strings.ToLower(standin.InfraKind.Kind)
 
 	w.Run("kubectl", "delete", "machine", sandbox.CAPIControlPlane).Exits(1).Says("kubectl machine replace " + sandbox.CAPIControlPlane)
+	w.Patch(standin.InfraMachine(sandbox.CAPINamespace, sandbox.CAPIControlPlane), `{"metadata":{"labels":{"cluster.x-k8s.io/control-plane":""}}}`)
+	w.Run("kubectl", "delete", infraKind, sandbox.CAPIControlPlane).Exits(1).Says("kubectl machine replace " + sandbox.CAPIControlPlane)
 	w.Run("kubectl", "delete", "machine", "plain").Exits(0)
 	w.terminated("plain")
 	w.Run("kubectl", "delete", "machine", "stuck", "--wait=false").Exits(0)

@@ -79,6 +79,8 @@ func TestWaitForJobs(t *testing.T) {
 	run := as(w.Cluster, "on-call", documentedRoles(t, "rbac-openshift.yaml"), "").
 		StartPlugin("replace", "a", "--yes", "--wait-for-jobs").Await("Waiting for Job shop/ledger")
 	expect(t, w.cordoned("a"), "the node must take no further Job")
+	w.Paste("oc patch node " + sandbox.NodeOf("a") + ` -p '{"spec":{"unschedulable":false}}'`)
+	sandbox.Eventually(t, "the cordon is back", func() bool { return w.cordoned("a") })
 	w.Plugin("doctor").Exits(0).Says("may still be running")
 	w.untouched("a")
 	w.FinishJob("ledger")

@@ -133,7 +133,7 @@ func TestLongChosenMachineGoesInEveryForcedRace(t *testing.T) {
 		}
 		result := shell.Plugin(asJSON(scaleDown(victim)...)...)
 		outcome, left := decode[report](t, result).Results[0].Outcome, w.Members(name)
-		tally[fmt.Sprintf("%s: %s, absorbed %v", hazard, outcome, result.Contains("first gave up"))]++
+		tally[fmt.Sprintf("%s: %s, absorbed %v", hazard, outcome, result.Contains("first removed"))]++
 		for _, m := range members {
 			excused := m == victim || m == sibling && strings.HasSuffix(hazard, "last moment")
 			expect(t, excused || slices.Contains(left, m), "%s: %s went:%s", hazard, m, result)
@@ -147,7 +147,7 @@ func TestLongChosenMachineGoesInEveryForcedRace(t *testing.T) {
 			result.Exits(0)
 			sandbox.Eventually(t, "the set has the size asked for", func() bool { return len(w.Members(name)) == 3 })
 			// The set may have made up for a deleted sibling before it shrank, and then that had no part in this run.
-			bystander := hazard == "deleted at the last moment" && !result.Contains("first gave up")
+			bystander := hazard == "deleted at the last moment" && !result.Contains("first removed")
 			expect(t, slices.Contains(left, sibling) || result.Contains(sibling) || bystander, "%s went in silence:%s", sibling, result)
 			expect(t, openShiftSet{w, name}.Size() == 3, "%s: the set has another size:%s", hazard, result)
 		}

@@ -83,7 +83,7 @@ func (r *round) checkSize() {
 			case !a.confirmed() || !slices.Contains(r.members, name):
 			case a.has("--scale-down"):
 				asked[name] = !r.standing(name)
-				onlyWatched := a.selection != "" && !strings.Contains(message, "gave up")
+				onlyWatched := a.selection != "" && !strings.Contains(message, "lost no other Machine") && !strings.Contains(message, "first removed")
 				shrunk[name] = shrunk[name] || outcome == "deleted" && !onlyWatched
 			case a.has("replace"):
 				replaced[name] = replaced[name] || outcome == "replaced"

@@ -42,10 +42,12 @@ func TestRollIsOneThingThatAColleagueResumes(t *testing.T) {
 	roll.Wait().Exits(130).Says("To resume:", "Total: 2 of 8 replaced, 1 pending, 5 not started")
 
 	problems := decode[report](t, w.Plugin(asJSON("doctor")...).Exits(2)).problems()
-	expect(t, len(problems) == 1 && len(problems[0].Remedy.Commands) == 1, "want one finding with one command: %+v", problems)
+	expect(t, len(problems) == 1 && len(problems[0].Remedy.Commands) > 0, "want one finding with a command: %+v", problems)
 	expect(t, strings.Contains(problems[0].Message, `2 of 8 done. Requested by alice: "OPS-7 bigger".`), "got %s", problems[0].Message)
 	resume := problems[0].Remedy.Commands[0]
 	equal(t, []string{resume}, "oc machine replace -n "+sandbox.Namespace+" --machineset "+longSet+" --outdated --move-first --wait-for-jobs '--reason=OPS-7 bigger'")
+
+	w.Plugin("replace", "--machineset", longSet, "--outdated", "--wait-for-jobs", "--dry-run").Says("It was started with --move-first, which this run lacks")
 
 	w.FinishJob("ledger")
 	terminal := w.StartTerminal(80, "bash", "-c", resume)

@@ -10,8 +10,14 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/provider"
 )
 
-const instance = `{dyn(oldObject).?spec.?providerID.orValue("") != "" ? "instance " + string(dyn(oldObject).spec.providerID) : ` +
-	`"its instance, which has no ID yet,"}`
+const instanceID = `dyn(oldObject).?spec.?providerID.or(dyn(oldObject).?spec.?instanceID).` +
+	`or(dyn(oldObject).?status.?providerStatus.?instanceId).orValue("")`
+
+const instance = `{variables.instance != "" ? "instance " + string(variables.instance) : "its instance, if it has one,"}`
+
+// machineName is that of an InfraMachine's owner, or else the object's own.
+const machineName = `!variables.isMachine && variables.owners.exists(o, o.kind == "Machine") ? ` +
+	`string(variables.owners.filter(o, o.kind == "Machine")[0].name) : variables.name`
 
 const hasProviderSpec = `dyn(oldObject).?spec.?providerSpec.?value.hasValue()`
 
@@ -28,16 +34,15 @@ func denials(traits api.Traits, hasInfra bool) []denial {
 		{fmt.Sprintf("variables.isMachine && %q in variables.removed", traits.Finalizer), leak + force("variables.name")},
 		{
 			"variables.deletes && (" + isControlPlane(traits) + ")",
-			"This is a control-plane Machine, and its deletion can stop etcd. To check that first: " + plugin("replace", "variables.name") +
-				", or for no successor: " + plugin("delete", "variables.name"),
+			"This is a control-plane Machine, and its deletion can stop etcd. To check that first: " + plugin("replace", "variables.machine") +
+				", or for no successor: " + plugin("delete", "variables.machine"),
 		},
 	}
 	if traits.LabelPrefix != "" {
 		all = append(all, hangs(traits, plugin("delete", "variables.name"))...)
 	}
 	if hasInfra {
-		const owner = `variables.owners.exists(o, o.kind == "Machine") ? string(variables.owners.filter(o, o.kind == "Machine")[0].name) : variables.name`
-		all = append(all, denial{"!variables.isMachine && " + removesProvidersFinalizer(), leak + force(owner)})
+		all = append(all, denial{"!variables.isMachine && " + removesProvidersFinalizer(), leak + force("variables.machine")})
 	}
 	return all
 }

@@ -54,7 +54,7 @@ func resourceRules(traits api.Traits, infraGroups []string) []admissionv1.NamedR
 	}
 	rules := []admissionv1.NamedRuleWithOperations{rule([]string{traits.Group}, "machines", admissionv1.Update, admissionv1.Delete)}
 	if len(infraGroups) > 0 { // any resource, so that a provider which is installed later is guarded too
-		rules = append(rules, rule(infraGroups, "*", admissionv1.Update))
+		rules = append(rules, rule(infraGroups, "*", admissionv1.Update, admissionv1.Delete))
 	}
 	return rules
 }
@@ -67,10 +67,13 @@ var matchConditions = []admissionv1.MatchCondition{
 }
 
 func variables(traits api.Traits) []admissionv1.Variable {
-	// The namespace counts too, since OpenShift's webhook lets nobody annotate a Machine that it finds invalid.
-	lifted := fmt.Sprintf(`%q in oldObject.metadata.?annotations.orValue({}) || %q in oldObject.metadata.?annotations.orValue({}) || `+
-		`object != null && %[1]q in object.metadata.?annotations.orValue({}) || `+
-		`namespaceObject != null && %[1]q in namespaceObject.metadata.?annotations.orValue({})`, record.UnguardedKey, movingKey)
+	// The namespace may name one object, since OpenShift's webhook lets nobody annotate a Machine that it finds invalid.
+	annotation := func(object string) string {
+		return fmt.Sprintf(`%s.metadata.?annotations[?%q].orValue("")`, object, record.UnguardedKey)
+	}
+	lifted := fmt.Sprintf(`%q in oldObject.metadata.?annotations.orValue({}) || %s == "true" || object != null && %s == "true" || `+
+		`namespaceObject != null && %s == oldObject.metadata.name`,
+		movingKey, annotation("oldObject"), annotation("object"), annotation("namespaceObject"))
 	// The plugin cannot annotate either. It patches under its own name, and deletes only the very version that it has checked.
 	byPlugin := fmt.Sprintf(`request.options.?fieldManager.orValue("") == %q || `+
 		`request.options.?preconditions.?uid.hasValue() && request.options.?preconditions.?resourceVersion.hasValue()`, record.FieldManager)
@@ -84,6 +87,8 @@ func variables(traits api.Traits) []admissionv1.Variable {
 		{Name: "removed", Expression: `object == null ? [] : variables.finalizers.filter(f, !(f in object.metadata.?finalizers.orValue([])))`},
 		{Name: "owners", Expression: `oldObject.metadata.?ownerReferences.orValue([])`},
 		{Name: "name", Expression: `string(oldObject.metadata.name)`},
+		{Name: "machine", Expression: machineName},
+		{Name: "instance", Expression: instanceID},
 		{Name: "home", Expression: `string(oldObject.metadata.namespace)`},
 	}
 }
@@ -92,11 +97,12 @@ func variables(traits api.Traits) []admissionv1.Variable {
 type denial struct{ when, says string }
 
 func (d denial) validation(traits api.Traits) admissionv1.Validation {
-	bearer := `"-n " + variables.home + " " + request.resource.resource + "." + request.resource.group + "/" + variables.name`
+	target := fmt.Sprintf(`"-n " + variables.home + " " + request.resource.resource + "." + request.resource.group + "/" + variables.name + `+
+		`" %s=true"`, record.UnguardedKey)
 	if traits.LabelPrefix != "" {
-		bearer = hasProviderSpec + " ? " + bearer + ` : "namespace " + variables.home`
+		target = fmt.Sprintf(`%s ? %s : "namespace " + variables.home + " %s=" + variables.name`, hasProviderSpec, target, record.UnguardedKey)
 	}
-	wayOut := fmt.Sprintf(". If you must go on without the plugin: %s annotate {%s} %s=true", traits.CLI, bearer, record.UnguardedKey)
+	wayOut := fmt.Sprintf(". If you must go on without the plugin: %s annotate --overwrite {%s}", traits.CLI, target)
 	return admissionv1.Validation{
 		Expression:        fmt.Sprintf("variables.byPlugin || variables.lifted || !(%s)", d.when),
 		MessageExpression: interpolate(d.says + wayOut),

@@ -40,9 +40,10 @@ func sameCommand(a, b record.Marker) bool {
 	return a.Operation == b.Operation && a.Selection == b.Selection && (a.Selection != "" || queuedTogether)
 }
 
-// Done is true of a marker whose set has given up its Machine, once that is gone.
+// Done is true of a marker whose Machine is gone, and that has left no change to its set half made.
 func Done(s *facts.Snapshot, marker record.Marker) bool {
-	return marker.Step == record.Verified && s.Machine(marker.Machine) == nil && s.Unread(facts.EvidenceMachines, "") == ""
+	settled := marker.Step == record.Verified || marker.Step == record.Queued
+	return settled && s.Machine(marker.Machine) == nil && s.Unread(facts.EvidenceMachines, "") == ""
 }
 
 // Left returns the entries that are not Done.

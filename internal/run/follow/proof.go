@@ -92,7 +92,7 @@ func (f *Follower) unloggedVerdict(s *facts.Snapshot) verdict {
 	case isOwnNode(m, s.Nodes[m.Node]):
 		return verdict{doubt: "Node " + m.Node + " is still there"}
 	case unread == "" && m.Deletion == nil: // it may have gone long ago
-		return verdict{lack: "it went unseen, and the controller's log does not have its end"}
+		return verdict{lack: "its deletion was not watched, and the controller's log shows no termination"}
 	case unread == "":
 		return verdict{doubt: "the controller's log does not say so"}
 	}

@@ -18,7 +18,7 @@ func (f *Follower) Rescue() (verdict string, how *model.Finding) {
 	}
 	keep := f.keepInstance(m)
 	if !keep.Applies() {
-		return "the instance has not been touched yet, but nothing holds it back safely", nil
+		return "the instance has not been touched yet, but there is no safe way to stop its termination", nil
 	}
 	return "the instance can still be saved", &model.Finding{
 		Check: f.Cause().Check, Severity: model.Info, Object: m.Ref, Related: []model.Ref{}, Remedy: remedy.Of(keep),

@@ -64,7 +64,7 @@ func (c *Consent) ask(ctx context.Context, news *NewsError) error {
 	c.plan.Findings = append(c.plan.Findings, news.Findings...)
 	switch {
 	case errors.Is(err, ending.ErrNotConfirmed):
-		return &ending.Error{Kind: ending.ErrNotConfirmed, Outcome: model.Skipped, Message: "what arose after the plan was made was not confirmed"}
+		return &ending.Error{Kind: ending.ErrNotConfirmed, Outcome: model.Skipped, Message: "new findings appeared, and you did not confirm them"}
 	case err != nil:
 		return err
 	}

@@ -58,12 +58,12 @@ func (j *Judge) LastCheck(s *facts.Snapshot, intent model.Intent) error {
 }
 
 // news returns what is new or graver, worst first. An error counts on any target, so that a batch stops before it is half done.
-// Anything milder waits for its Machine's turn, by when it may have passed.
+// A Job, and anything milder, waits for its Machine's turn, by when it may have passed.
 func (j *Judge) news(s *facts.Snapshot, intent model.Intent) []model.Finding {
 	var news []model.Finding
 	for _, f := range preflight.Run(s, intent) {
 		machine := bearer(f, intent.Targets[0])
-		due := f.Severity == model.Error || machine == intent.Targets[0]
+		due := f.Severity == model.Error && f.Check != "job-interrupted" || machine == intent.Targets[0]
 		passes := f.Passing && !intent.Grave(f)
 		costless := f.Severity == model.Info || passes
 		if !due || costless || !Stops(intent, f, s.Machine(machine)) || j.covers(s, f) {

@@ -40,9 +40,9 @@ func (inv *inventory) withholdReason(stored model.Record) string {
 	case stored.State == model.StatePending && !inv.showsGone(stored):
 		return "its Machine is not known to be gone"
 	case byName && cannotAsk:
-		return "it goes by a name, and the cluster cannot be asked whether a new Machine has taken that"
+		return "it is known only by name, and the cluster is unreachable, so a new Machine may have that name"
 	case byName && stored.State == model.StateUnconfirmed:
-		return "it goes by a name, which may have passed to another instance"
+		return "it is known only by name, and another instance may have that name by now"
 	case home == nil && mayBeMaster:
 		return "it may be a member of etcd, and the cluster cannot be asked"
 	case home == nil:

@@ -138,7 +138,7 @@ func (r *Recorder) Record(ctx context.Context, m *facts.Machine, reason string) 
 	case m.HoldsEtcd():
 		stamped.Withheld = `it may still be a member of etcd, which "orphans terminate" checks first`
 	case m.ControlPlane() && provider.ReusesIDs(stamped.Provider):
-		stamped.Withheld = "it goes by a name, which a new master may take"
+		stamped.Withheld = "it is known only by name, and a new master may take that name"
 	}
 	r.Orphan = &stamped
 	if r.announced != instanceOf(stamped) {

@@ -36,6 +36,7 @@ func (r *Removal) jobsDue(reading observe.Reading, m *facts.Machine) error {
 }
 
 // AwaitJobs lets the Jobs that run now end before the operation begins, so that no successor idles for hours.
+// The cordon keeps new ones off meanwhile. A master gets none without need, since that takes its guard pods away.
 func (r *Removal) AwaitJobs(ctx context.Context) error {
 	if r.Machine == nil || !drain.AwaitsJobs(r.Machine, r.Intent) {
 		return nil
@@ -45,7 +46,10 @@ func (r *Removal) AwaitJobs(ctx context.Context) error {
 		return err
 	}
 	m := reading.Machine(r.Machine.Ref)
-	if !m.Stands() || r.Unmatched(reading) || machineset.AwaitsVerdict(reading.Snapshot, m) || len(drain.NewIndex(reading.Snapshot).JobPods(m)) == 0 {
+	if !m.Stands() || r.Unmatched(reading) || machineset.AwaitsVerdict(reading.Snapshot, m) || reading.Nodes[m.Node] == nil {
+		return nil
+	}
+	if m.ControlPlane() && len(drain.NewIndex(reading.Snapshot).JobPods(m)) == 0 {
 		return nil
 	}
 	return r.cordonAndAwaitJobs(ctx)
@@ -70,6 +74,11 @@ func (r *Removal) cordonAndAwaitJobs(ctx context.Context) error {
 		pods := drain.NewIndex(s).JobPods(m)
 		if len(pods) == 0 {
 			break
+		}
+		if node := s.Nodes[m.Node]; node != nil && !node.Spec.Unschedulable { // or new Jobs would come for ever
+			if err := r.moving.cordon(ctx, m.Node); err != nil {
+				return err
+			}
 		}
 		if names := nameJobs(pods); names != shown {
 			shown, report.Position.Jobs = names, names

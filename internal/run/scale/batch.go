@@ -25,8 +25,10 @@ type Batch struct {
 	Selection string
 	// Options are the flags that a run which resumes it should have too.
 	Options []string
-	Reader  observe.Reader
-	Writer  *write.Writer
+	// NoHeartbeat is set once the Nodes have turned out not to be markable.
+	NoHeartbeat bool
+	Reader      observe.Reader
+	Writer      *write.Writer
 }
 
 // Entry is one Machine of a batch.
@@ -36,7 +38,7 @@ type Entry struct {
 	Done bool
 }
 
-// Queue marks the Machines that have no marker yet. Those that wait in the same batch get this run's options, and its reason if it has one.
+// Queue marks the Machines that have no marker yet. Those of the same batch get this run's options, and its reason if it has one.
 func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 	return write.Retry(ctx, func() error {
 		reading, err := b.Reader.Overview(ctx)
@@ -49,13 +51,12 @@ func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 			old := machineset.MarkerOf(reading.Set(e.Set), e.Machine)
 			marker := record.Marker{
 				Operation: b.Operation, Step: record.Queued, Machine: e.Machine, Set: sharedBy(reading.Set(e.Set)),
-				Selection: b.Selection, Options: b.Options, At: now, Started: now, Requester: b.Writer.Requester(ctx),
+				Selection: b.Selection, Options: b.Options, NoHeartbeat: b.NoHeartbeat, At: now, Started: now, Requester: b.Writer.Requester(ctx),
 			}
 			if old != nil {
 				marker = b.takenOver(*old, marker)
 			}
-			changed := old == nil || marker.Encode() != old.Encode()
-			if changed && reading.Machine(e.Machine).Stands() {
+			if old == nil && reading.Machine(e.Machine).Stands() || old != nil && marker.Encode() != old.Encode() {
 				addChange(changes, e.Set, marker.Key(), new(marker.Encode()))
 			}
 		}
@@ -64,13 +65,11 @@ func (b Batch) Queue(ctx context.Context, entries []Entry) error {
 }
 
 func (b Batch) takenOver(old, ours record.Marker) record.Marker {
-	waitsInOurBatch := old.Step == record.Queued && old.Operation == b.Operation && old.Selection == b.Selection
-	anotherReason := ours.Why != "" && ours.Why != old.Why
-	if !waitsInOurBatch || slices.Equal(old.Options, ours.Options) && !anotherReason {
+	if old.Step == "" || old.Operation != b.Operation || old.Selection != b.Selection {
 		return old
 	}
-	old.Options, old.At = ours.Options, ours.At
-	if anotherReason {
+	old.Options, old.NoHeartbeat = ours.Options, ours.NoHeartbeat
+	if ours.Why != "" && ours.Why != old.Why {
 		old.Requester = ours.Requester
 	}
 	return old

@@ -87,7 +87,7 @@ func (r *replacement) conclude(ctx context.Context) (model.Outcome, error) {
 	}
 	outcome, err := r.removal.Watch(ctx, r.outcome)
 	if err == nil && r.stillOutdated {
-		const why = "the roll stops here, since the successor differs from the template just as much (%s); " +
+		const why = "the roll stops here, since the successor is outdated in the same way (%s); " +
 			"the cluster may drop a field that it does not know"
 		message := fmt.Sprintf(why, drift.Describe(r.removal.Machine.Outdated))
 		return outcome, &ending.Error{Kind: ending.ErrUnfinished, Outcome: outcome, Message: message}

@@ -196,7 +196,7 @@ func (r resizing) abandon(ctx context.Context, state setState) (size string, err
 		}
 		size = machineset.DescribeCountOwner(state.Set) + " is back at its size"
 	} else if surplus := state.Surplus(); surplus > 0 {
-		size += fmt.Sprintf(", %d more than before; choose what to give up, with delete --scale-down", surplus)
+		size += fmt.Sprintf(", %d more than before; remove the extra Machines with delete --scale-down", surplus)
 	}
 	return size, r.scaler.Drop(ctx, state)
 }

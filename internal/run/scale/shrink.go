@@ -98,7 +98,7 @@ func (s *scaler) refuseHazards(state setState, victim model.Ref, way machineset.
 		ignored := s.Judge.Accepts(model.Finding{Check: checkid.ScaleDownAmbiguous, Object: victim, Related: []model.Ref{related}})
 		willDo := victim != s.Machine && s.isFellowFailure(state.Set, hazard.Sibling)
 		if !ignored && !willDo {
-			return ending.Refused("MachineSet %s was left as it is, since it might not give up %s: %s", s.Set.Name, victim.Name, hazard.Reason)
+			return ending.Refused("MachineSet %s was left as it is, since it might not remove %s: %s", s.Set.Name, victim.Name, hazard.Reason)
 		}
 	}
 	return nil

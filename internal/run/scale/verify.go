@@ -60,7 +60,7 @@ func (s *scaler) trade(ctx context.Context, state setState, fellow record.Marker
 	}
 	s.Begun = false
 	s.Report.Position = progress.Position{Point: progress.ShrunkByFellow, Set: s.Set.Name, Machine: fellow.Machine.Name}
-	s.Report.Done("MachineSet %s gave up %s first, which was to go too", s.Set.Name, fellow.Machine.Name)
+	s.Report.Done("MachineSet %s removed %s first, which was also selected", s.Set.Name, fellow.Machine.Name)
 	return nil
 }
 
@@ -136,7 +136,7 @@ func (s *scaler) missed(ctx context.Context, state setState, victim *facts.Machi
 	if others == "" {
 		return false, fmt.Errorf("no Machine was removed: %s again, so something else drives its size", state.Size())
 	}
-	const message = "WRONG MACHINE: MachineSet %s removed %s instead of %s, which is still there and from which something took the annotation"
+	const message = "WRONG MACHINE: MachineSet %s removed %s instead of %s, which still exists; something removed its delete annotation"
 	return false, &ending.Error{Kind: ending.ErrFailed, Outcome: model.WrongMachine, Message: fmt.Sprintf(message, s.Set.Name, others, victim.Name)}
 }
 
@@ -145,9 +145,9 @@ func (s *scaler) tellAbsorbed(others string, victim *facts.Machine) {
 		return
 	}
 	s.Absorbed = true
-	const message = "MachineSet %s gave up %s, which had just failed or been marked for deletion. Checking again, to delete %s itself"
+	const message = "MachineSet %s removed %s, which had just failed or been marked for deletion. Checking again, to delete %s itself"
 	s.Report.Warn(message, s.Set.Name, others, victim.Name)
-	s.Report.Remark("the set first gave up %s, which had just failed or been marked for deletion, and makes another in its place", others)
+	s.Report.Remark("the set first removed %s, which had just failed or been marked for deletion, and makes another in its place", others)
 }
 
 // formerMember is nil for a Machine that is gone, and that this run has never seen.

@@ -41,12 +41,12 @@ func (b *Batch) Cordon(ctx context.Context, node string) error { return b.steere
 
 // Avoid taints the targets' nodes, and takes back what runs that have died left on others.
 // A lone target is tainted only if it is the rest of a roll, since the marks show that the roll is running.
-func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*facts.Machine) {
+func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*facts.Machine) (failed bool) {
 	if !b.confirmed {
-		return
+		return false
 	}
 	if abandoned := nodes.Abandoned(planned); len(abandoned) > 0 {
-		b.report.Note("Taking back the taint or cordon that a run which has died left on %s.", text.Count(len(abandoned), "node"))
+		b.report.Note("Removing an interrupted run's taint or cordon from %s.", text.Count(len(abandoned), "node"))
 		b.Release(ctx, abandoned)
 	}
 	workers := slices.DeleteFunc(targets, func(m *facts.Machine) bool { return m.ControlPlane() || planned.Nodes[m.Node] == nil })
@@ -59,13 +59,14 @@ func (b *Batch) Avoid(ctx context.Context, planned *facts.Snapshot, targets []*f
 		}
 	}
 	if len(names) == 0 {
-		return
+		return false
 	}
 	if err := b.steerer.Avoid(ctx, names); err != nil {
 		b.report.Note("A pod may move more than once, since it cannot be steered away from the nodes that go later: %v.", err)
-		return
+		return true
 	}
 	b.report.Note("Steering pods away from %s, with the soft taint %s.", text.Count(len(names), "node"), record.LeavingTaint.Key)
+	return false
 }
 
 // KeepAlive returns what ends the steering, and gives back the nodes that are spared.
