@@ -44,7 +44,7 @@ demo: sandbox-programs
 	@bin/sandbox/demo
 
 sandbox: sandbox-programs
-	@bin/sandbox/demo -stay
+	@bin/sandbox/demo -stay -page $(or $(PAGE),paged)
 
 picture: sandbox-programs
 	bin/sandbox/demo -picture docs/demo.svg

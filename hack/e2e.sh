@@ -12,5 +12,5 @@ if go test -C test ./e2e -count=1 -parallel=512 "$@" 2>&1 | tee "$logs/tests.log
 fi
 echo
 echo "Failed, with the logs in $logs:"
-grep -E -e '^ *--- FAIL' -e '^(panic|sandbox):' "$logs/tests.log"
+grep -a -E -e '^ *--- FAIL' -e '^(panic|sandbox):' "$logs/tests.log"
 exit 1

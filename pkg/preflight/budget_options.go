@@ -154,7 +154,7 @@ func changeLimits(s *facts.Snapshot, summary string, pdb *policyv1.PodDisruption
 
 func evictUnready(s *facts.Snapshot, pdb *policyv1.PodDisruptionBudget, pod *corev1.Pod) remedy.Option {
 	limits := limitsOf(pdb)
-	heldOnceReady := drain.NeverAllows(pdb) && !drain.Failing(pod, s.Time)
+	heldOnceReady := drain.NeverAllows(pdb) && pod.Status.Phase == corev1.PodPending && !drain.Failing(pod, s.Time)
 	if drain.Ready(pod) || heldOnceReady || ptr.Deref(limits.Unhealthy, "") == policyv1.AlwaysAllow {
 		return remedy.Option{}
 	}

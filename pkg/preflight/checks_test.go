@@ -105,13 +105,13 @@ var update = flag.Bool("update", false, "rewrite docs/checks.md")
 
 func TestChecksPageIsCurrent(t *testing.T) {
 	const path = "../../docs/checks.md"
-	page, group := "# Checks\n\nGenerated from the code by `make docs`. [Commands](commands.md#findings) explains the severities.\n", ""
+	page, group := "# Checks\n\n`oc machine checks ID` explains when a check warns and when it refuses. `make docs` generates this page.\n", ""
 	for _, check := range preflight.Checks() {
 		if check.Group != group {
 			group = check.Group
-			page += "\n## " + group + "\n\n| Check | Finds | Severity and method |\n|---|---|---|\n"
+			page += "\n## " + group + "\n\n"
 		}
-		page += fmt.Sprintf("| `%s` | %s | %s |\n", check.ID, check.Summary, check.Explanation)
+		page += fmt.Sprintf("- `%s`: %s\n", check.ID, check.Summary)
 	}
 	if *update {
 		if err := os.WriteFile(path, []byte(page), 0o644); err != nil {

@@ -75,7 +75,7 @@ func TestIncident1DisasterRecoveryDrill(t *testing.T) {
 	w := newKrewWorld(t)
 	oc, host, other := viaKrew(w.Shell), w.Masters[2], w.Masters[1]
 	oc("delete", host, other, "--yes", "--skip-drain", "--wait=false", "--ignore", "etcd-quorum,skip-drain-hooks").Exits(0).
-		Says(other+": Deletion accepted", host+": Deletion accepted")
+		Says("1 of 2: Machine "+other, "1 of 2: Deletion accepted", "2 of 2: Machine "+host, "2 of 2: Deletion accepted")
 	w.terminated(host, other)
 	gone := w.With("KUBECONFIG=" + kubeconfigFor(t, "http://127.0.0.1:"+sandbox.FreePort()))
 	expect(t, len(records(t, gone, "--all-clusters")) == 2, "both instances must be on record without the API")

@@ -137,7 +137,10 @@ func relay(w http.ResponseWriter, reply *httptest.ResponseRecorder) {
 	_, _ = reply.Body.WriteTo(w) // the plugin may be dead by now
 }
 
-func isWrite(r *http.Request) bool { return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") }
+// isWrite is false of a question about rights, which is a POST that stores nothing.
+func isWrite(r *http.Request) bool {
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews")
+}
 
 func isWatch(r *http.Request) bool { return r.URL.Query().Get("watch") == "true" }
 

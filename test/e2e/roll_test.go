@@ -172,7 +172,7 @@ func TestSparedNodesAreGivenBack(t *testing.T) {
 	proxy, shell := w.proxied()
 	expect(t, killAfter(shell, proxy, []string{"delete", "b", "c", "--yes"}, request(http.MethodPatch, sandbox.NodeOf("c")), 1, 0), "c was never tainted")
 	w.expireSteering("b", "c")
-	paste(w.Shell, diagnosis(t, w.Shell, "operation-abandoned", "keeps the taint").Remedy.Options[0].Commands)
+	paste(w.Shell, diagnosis(t, w.Shell, "operation-abandoned", "still has a taint").Remedy.Options[0].Commands)
 	w.unmarked("b")
 	w.Plugin("delete", "d", "--yes").Exits(0)
 	w.unmarked("c")

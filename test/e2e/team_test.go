@@ -117,5 +117,6 @@ func TestAdminWhoOnlyJoinsADeletionDoesNotSignIt(t *testing.T) {
 	late.Type("y\n")
 	late.Wait().Exits(0)
 	diagnosis(t, w.Shell, "deletion-stuck", `Requested by admin: "first".`)
-	expect(t, len(w.told("held")) == 1, "%v", w.told("held"))
+	equal(t, w.told("held"), `DeleteRequested Deletion of held requested by admin: "first".`,
+		"OperationEnded Deletion of held ended: pending (the deletion was accepted).")
 }

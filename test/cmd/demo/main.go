@@ -6,23 +6,26 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/kubectl-machine/kubectl-machine/test/shop"
 
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 )
 
 func main() {
 	stay := flag.Bool("stay", false, "leave the cluster running instead of playing the demo")
+	page := flag.String("page", "paged", "stage the situation on this page of the manual: "+strings.Join(shop.Pages(), ", "))
 	picture := flag.String("picture", "", "write an SVG picture of a run to this file")
 	flag.Parse()
 
 	session := sandbox.NewSession()
 	fmt.Println("Starting etcd, the Kubernetes control plane and the Machine controllers on loopback. The cloud and the kubelet are stand-ins.")
-	cluster := newShop(session)
-	shell := sandbox.NewShell(session, cluster.Kubeconfig)
+	shell := shop.Page(session, sandbox.NewPlane(session, sandbox.OpenShiftCRDs(session)...).Run(), *page).Shell
 	switch {
 	case *stay:
-		invite(cluster, shell)
+		invite(shell, *page)
 		select {}
 	case *picture != "":
 		sandbox.Must(session, os.WriteFile(*picture, photograph(shell), 0o644))
@@ -42,9 +45,9 @@ type scene struct {
 var scenes = []scene{
 	{"What is wrong with this cluster?", "doctor", 2},
 	{"Which Machines could go now?", "list --drain", 0},
-	{"A healthy deletion, checked and then watched to the end.", "delete " + healthy + " --scale-down --yes", 0},
-	{"This drain would hang, so the deletion is refused before it starts.", "delete " + database + " --yes", 2},
-	{"The cloud will not delete this one. Its instance is recorded, and only then its finalizer removed.", "delete " + stuck + " --force-finalizers --force-after 3s --yes", 0},
+	{"A healthy deletion, checked and then watched to the end.", "delete " + shop.Healthy + " --scale-down --yes", 0},
+	{"This drain would hang, so the deletion is refused before it starts.", "delete " + shop.Database + " --yes", 2},
+	{"The cloud will not delete this one. Its instance is recorded, and only then its finalizer removed.", "delete " + shop.Stuck + " --force-finalizers --force-after 3s --yes", 0},
 	{"The instance is not forgotten.", "orphans list", 0},
 	{"A set is rolled onto its new instance type, with no dip and no outage.", roll, 0},
 }
@@ -58,14 +61,15 @@ func play(shell *sandbox.Shell) {
 	}
 }
 
-func invite(cluster *sandbox.OpenShift, shell *sandbox.Shell) {
-	own := []string{"KUBECONFIG=" + cluster.Kubeconfig, "XDG_STATE_HOME=" + filepath.Join(shell.Home, "state"), "PATH=" + strings.Join(shell.Path, ":")}
+func invite(shell *sandbox.Shell, page string) {
 	var script strings.Builder
-	for _, variable := range append(own, sandbox.NoClouds()...) {
-		fmt.Fprintf(&script, "export %q\n", variable)
+	for _, variable := range append(slices.Clone(shell.Env), "PATH="+strings.Join(shell.Path, ":")) {
+		if name, _, _ := strings.Cut(variable, "="); !slices.Contains([]string{"HOME", "TERM", "TMPDIR"}, name) {
+			fmt.Fprintf(&script, "export %q\n", variable)
+		}
 	}
 	path := filepath.Join(shell.Home, "env")
 	sandbox.Must(shell.T, os.WriteFile(path, []byte(script.String()), 0o600))
-	fmt.Printf("\nThe cluster is ready. In another terminal:\n\n  . %s\n  oc machine doctor\n  oc machine delete %s\n", path, healthy)
+	fmt.Printf("\nThe cluster is ready. In another terminal:\n\n  . %s\n  oc machine doctor    # or any command of docs/%s.md\n", path, page)
 	fmt.Println("  oc -n cloud get configmaps    # the instances that are running\n\nCtrl-C removes it all.")
 }

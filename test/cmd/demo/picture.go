@@ -6,6 +6,8 @@ import (
 	"html"
 	"strings"
 
+	"github.com/kubectl-machine/kubectl-machine/test/shop"
+
 	"github.com/kubectl-machine/kubectl-machine/test/sandbox"
 )
 
@@ -20,7 +22,10 @@ var palette = map[string]string{"2": "#8b949e", "31": "#ff7b72", "32": "#56d364"
 
 // photograph runs three commands on a terminal, and draws what stays on the screen.
 func photograph(shell *sandbox.Shell) []byte {
-	shots := []scene{{command: "doctor --machineset " + resized, exit: 2}, {command: "list --drain"}, {command: roll}}
+	shots := []scene{
+		{command: "delete " + shop.Database, exit: 2}, {command: "doctor --machineset " + shop.Set + " --phase Deleting", exit: 2},
+		{command: "doctor --upgrade", exit: 2},
+	}
 	var screens []string
 	for _, shot := range shots {
 		shown := shell.StartTerminal(columns, "oc", strings.Fields("machine "+shot.command)...).Wait().Exits(shot.exit)
