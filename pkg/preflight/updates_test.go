@@ -123,7 +123,7 @@ var updatePairs = []pair{
 		f.pooled()
 		f.draining("w0", time.Minute)
 	})},
-	{check: "pdb-blocks-drain", name: "quota", targets: "w0", fires: model.Error, says: "quota shop/pods has too little pods", build: func(f *fixture, bad bool) {
+	{check: "pdb-blocks-drain", name: "quota", targets: "w0", fires: model.Error, says: "quota shop/pods has reached its limit on pods", build: func(f *fixture, bad bool) {
 		f.protect("web", 1, f.app("web", "w0", "w0")...)
 		f.quota(either(bad, "1", "2"), 2)
 	}},

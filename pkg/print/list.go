@@ -235,5 +235,5 @@ func (s ListStyle) expendable(drain bool) []string {
 	case drain:
 		return []string{"SET", "TYPE", "ZONE", "AGE", "PHASE", "OUTDATED", "STATUS"}
 	}
-	return []string{"SET", "ZONE", "TYPE"}
+	return []string{"SET", "ZONE", "TYPE", "AGE"}
 }

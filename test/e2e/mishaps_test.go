@@ -125,5 +125,5 @@ func TestScaleDownThatGitOpsUndoesFails(t *testing.T) {
 func TestListFitsANarrowTerminalWithNothingOutdated(t *testing.T) {
 	name := sandbox.InfraID + "-worker-with-a-name-that-leaves-no-room-for-the-other-columns"
 	w := newWorld(t, name)
-	w.StartTerminal(80, "kubectl-machine", "list", "--drain").Wait().Exits(0).Says("drain: ok", name)
+	w.StartTerminal(80, "kubectl-machine", "list", "--drain").Wait().Exits(0).Says(name, "drain: ok")
 }

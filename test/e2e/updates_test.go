@@ -88,6 +88,6 @@ func TestFullQuotaKeepsADeploymentFromMovingFirst(t *testing.T) {
 	t.Cleanup(func() { sandbox.Must(t, client.IgnoreNotFound(w.Client.Delete(context.Background(), quota))) })
 	w.PatchStatus(quota, `{"status":{"hard":{"pods":"1"},"used":{"pods":"1"}}}`)
 	sandbox.Eventually(t, "the plan names the quota", func() bool {
-		return w.Plugin("delete", "a", "--move-first", "--dry-run").Exits(0).Contains("quota shop/full has too little pods left")
+		return w.Plugin("delete", "a", "--move-first", "--dry-run").Exits(0).Contains("quota shop/full has reached its limit on pods")
 	})
 }

@@ -26,7 +26,7 @@ func (r *run) admit(pod *corev1.Pod) (v verdict, admitted bool) {
 			case !stated:
 				return verdict{Unplaceable, fmt.Sprintf("quota %s demands %s, which it does not state", quota.Path(), name)}, false
 			case need > 0 && need > left:
-				return verdict{OverQuota, fmt.Sprintf("quota %s has too little %s left", quota.Path(), name)}, false
+				return verdict{OverQuota, fmt.Sprintf("quota %s has reached its limit on %s", quota.Path(), name)}, false
 			case need > 0 && r.hasRival(pod, quota, name, left):
 				return verdict{Unplaceable, fmt.Sprintf("another workload waits for the same room in quota %s", quota.Path())}, false
 			}

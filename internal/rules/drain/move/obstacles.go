@@ -35,7 +35,7 @@ func (m *Move) judge(index *drain.Index, p *drain.Prediction, room drain.Room) {
 			return
 		}
 		if reason := room.Admit(pod); reason != "" {
-			m.Obstacle = reason + " for one more pod; raise it, and it can"
+			m.Obstacle = reason + ". Raise that limit, and it can be moved"
 			return
 		}
 		room.Release(pod)
