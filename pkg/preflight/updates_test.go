@@ -132,6 +132,13 @@ var updatePairs = []pair{
 		f.quota("9", 2)
 		f.Quotas[0].Hard["limits.memory"] = resource.MustParse("1Gi")
 	})},
+	{check: "no-room", name: "a rival for the quota", targets: "w0", fires: model.Unknown, says: "same room", build: func(f *fixture, bad bool) {
+		f.pod()
+		f.app("db", "")
+		db := &f.Workloads[len(f.Workloads)-1]
+		db.Namespace, db.Replicas, db.Short, db.Ordered = "shop", 2, true, !bad
+		f.quota("3", 3)
+	}},
 	{check: "no-room", name: "attach limit", targets: "w0", fires: model.Warning, says: "room for volumes of disk", build: func(f *fixture, bad bool) {
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
 		f.pod().Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
@@ -218,6 +225,12 @@ var forecasts = map[string]struct {
 	"one budget in two pools": {func(f *fixture, _ *facts.ConfigPool) {
 		f.protect("web", 2, f.app("web", "m0", "w1")...)
 	}, `^master refused m0\nworker refused w1\n`},
+	"one of two pools loses a race": {func(f *fixture, _ *facts.ConfigPool) {
+		pods := f.app("web", "m0", "w0")
+		pods[0].OwnerReferences, pods[1].OwnerReferences = nil, nil
+		f.protect("web", 1, pods...)
+		f.ConfigPools[0].MaxUnavailable, f.ConfigPools[1].MaxUnavailable = intstr.FromInt32(3), intstr.FromInt32(3)
+	}, `(?s)worker refused w0\n.*another stops instead`},
 	"an outage": {func(f *fixture, _ *facts.ConfigPool) { f.app("cache", "w1") }, `worker warning \nwarning .*shop/cache.* no ready replica`},
 	"paused":    {func(_ *fixture, workers *facts.ConfigPool) { workers.Paused = true }, `worker refused \nerror .*it is paused`},
 	"a quoted number": {

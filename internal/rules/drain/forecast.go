@@ -102,19 +102,44 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 	return u
 }
 
-// outcomeOf calls a pool blocked only if it is in every order.
+// alwaysHold is true if every order has a pod that is held for ever, and that concerns the caller.
+func alwaysHold(updates []*update, concerns func(*update, Hold) bool) bool {
+	return !slices.ContainsFunc(updates, func(u *update) bool {
+		return !slices.ContainsFunc(u.holds, func(h Hold) bool { return h.Wait == Forever && concerns(u, h) })
+	})
+}
+
+func alwaysStops(roll *Roll, updates []*update) bool {
+	return alwaysHold(updates, func(u *update, h Hold) bool { return u.rollOf[h.Machine] == roll })
+}
+
+// losesARace is true of a pool that stops in the first order, where the order decides only which of several pools does.
+func losesARace(roll *Roll, updates []*update) bool {
+	first := updates[0]
+	return slices.ContainsFunc(first.holds, func(own Hold) bool {
+		return own.Wait == Forever && first.rollOf[own.Machine] == roll && alwaysHold(updates, func(u *update, h Hold) bool {
+			rival := u.rollOf[h.Machine]
+			return rival != nil && h.Pod.Namespace == own.Pod.Namespace && !alwaysStops(rival, updates)
+		})
+	})
+}
+
+// outcomeOf calls a pool blocked only if it is in every order, or else another pool in its place.
 func outcomeOf(roll *Roll, updates []*update) Outcome {
 	members := map[*facts.Machine]bool{}
 	for _, m := range roll.Members {
 		members[m] = true
 	}
-	blocks := func(h Hold) bool { return h.Wait == Forever && members[h.Machine] }
-	blocked := !slices.ContainsFunc(updates, func(u *update) bool { return !slices.ContainsFunc(u.holds, blocks) })
+	loses := losesARace(roll, updates)
+	blocked := loses || alwaysStops(roll, updates)
 	var o Outcome
 	for i, u := range updates {
 		for _, h := range u.holds {
 			if h.Wait == Forever && (!blocked || i > 0) {
 				h.Wait, h.Why = Uncertain, dependsOnOrder+h.Why
+			}
+			if h.Wait == Forever && loses {
+				h.Why += ". If this pool gets there first, another stops instead"
 			}
 			if members[h.Machine] && (i == 0 || !blocked) {
 				o.Holds = keepLongestOfBudget(o.Holds, h)

@@ -43,12 +43,23 @@ func (r *run) hasRival(pod *corev1.Pod, quota *facts.Quota, name corev1.Resource
 		if w.UID == ownerUID(pod) || !slices.Contains(quota.Namespaces, w.Namespace) {
 			return false
 		}
+		if r.isStalled(w) {
+			return false
+		}
 		theirs := need
 		if siblings := r.podsOf(w.UID); len(siblings) > 0 {
 			theirs, _ = usage(siblings[0], name)
 		}
 		return theirs <= left && left-theirs*int64(max(w.Replicas-len(r.podsOf(w.UID)), 1)) < need
 	})
+}
+
+// isStalled is true of a StatefulSet that makes no further pod, since one before it has no node.
+func (r *run) isStalled(w *facts.Workload) bool {
+	pods := r.podsOf(w.UID)
+	hasGap := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return ordinal(pod) >= len(pods) })
+	unplaced := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && len(r.places[pod]) == 0 }
+	return w.Ordered && !hasGap && slices.ContainsFunc(pods, unplaced)
 }
 
 // charge adds a pod to its quotas, or with -1 takes it off.
