@@ -77,6 +77,7 @@ linters:
             - k8s.io/apimachinery/
             - k8s.io/component-helpers/resource$
             - k8s.io/component-helpers/scheduling/
+            - k8s.io/component-helpers/storage/ephemeral
             - k8s.io/klog/
             - k8s.io/utils/ptr$
             - sigs.k8s.io/cluster-api/api/

@@ -27,9 +27,20 @@ func skip[T any]() *json.Unmarshalers {
 func (r Resource) Decode(data []byte) (metav1.Object, error) {
 	object := r.New()
 	if err := json.Unmarshal(data, object, skipping); err != nil {
-		return nil, fmt.Errorf("%s %s: %w", r.Kind, object.GetName(), err)
+		return nil, fmt.Errorf("%s %s: %w", r.Kind, nameIn(data), err)
 	}
 	return trim(object), nil
+}
+
+// nameIn is for an object whose decoding may have stopped short of its name.
+func nameIn(data []byte) string {
+	var named struct {
+		Metadata struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	}
+	_ = json.Unmarshal(data, &named, Lenient) // then it has none
+	return named.Metadata.Name
 }
 
 func decodeJSONList(r Resource, data []byte) ([]metav1.Object, metav1.ListInterface, error) {

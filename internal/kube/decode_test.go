@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,5 +43,12 @@ func TestDecodeAgreesWithTheStandardLibrary(t *testing.T) {
 				t.Fatalf("%s: %v\n%s", r.Kind, err, diff.Diff(want, fast))
 			}
 		}
+	}
+}
+
+func TestDecodeNamesAnObjectThatItCannotRead(t *testing.T) {
+	_, err := Nodes.Decode([]byte(`{"metadata":{"labels":{"a":true},"name":"w0"}}`))
+	if err == nil || !strings.HasPrefix(err.Error(), "Node w0: ") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -123,6 +123,12 @@ func reportMarker(s *scope, entry machineset.Entry) {
 		reportLastStep(s, entry)
 		return
 	}
+	if !marker.Begun() && s.Machine(marker.Machine) == nil {
+		const message = "Something else removed %s before its %s, so this set may not have shrunk."
+		s.report(model.Warning, set.Ref, message, marker.Machine.Name, marker.Operation).
+			fix("Check its size, and remove the note", operationCommand(s.Snapshot, marker.Operation, nil, marker.Machine))
+		return
+	}
 	state, active := stepWords[marker.Step], s.inProgress(marker)
 	if m := s.Machine(marker.Machine); m != nil {
 		mark := record.SteeringOf(s.Nodes[m.Node])

@@ -179,7 +179,7 @@ func (f *forecast) reportOutages() {
 	}
 	if dark := ofUsers(f.outcome.Dark); len(dark) > 0 {
 		f.check = lastReplica
-		f.report(model.Warning, f.pool.Ref, "During the update, the application of %s is down for a while: no ready replica is left.", describePods(dark)).
+		f.report(model.Warning, f.pool.Ref, "The update causes an outage: it stops %s, and leaves no ready replica.", describePods(dark)).
 			about(podRefs(dark)...).fix("If that matters, give each a second replica and a budget first")
 	}
 	if lost := ofUsers(f.outcome.Lost); len(lost) > 0 {
@@ -221,7 +221,7 @@ func (f *forecast) reportHealthChecks() {
 	f.check = mhcImpact
 	for _, hc := range f.HealthChecks {
 		for _, member := range f.pool.Members {
-			m := f.Snapshot.MachineOn(member.Node)
+			m := f.MachineOn(member.Node)
 			if f.pool.Replaces || hc.Paused || m == nil || !hc.Selector.Matches(labels.Set(m.Labels)) {
 				continue
 			}

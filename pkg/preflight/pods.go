@@ -198,7 +198,8 @@ var lastReplica = &check{
 		}
 		if pods := podsOn(s.proposal, m, func(d *drain.Displaced) bool { return s.prediction().GoesDark(d) && !s.isRoutine(d) }); len(pods) > 0 {
 			addReplica := remedy.Safe("If that matters, add a replica on another node first")
-			s.report(model.Warning, m.Ref, "This stops %s, and no other replica is ready, so there is an outage until a new pod has started.", describePods(pods)).
+			s.report(model.Warning, m.Ref, "This stops %s, and no other replica is ready, so there is an outage until a new pod has started.",
+				describePods(pods)).
 				about(podRefs(pods)...).offer(moveInstead(s.proposal, m, pods...), addReplica)
 		}
 		if pods := podsOn(s.proposal, m, s.isRoutine); len(pods) > 0 {

@@ -96,6 +96,10 @@ var rollPairs = []pair{
 	{check: "operation-abandoned", name: "of a Machine that is gone", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
 		f.mark(record.Marker{Step: record.Queued, Machine: f.ref("Machine", either(bad, "w0", "gone")), At: yesterday})
 	}},
+	{check: "operation-abandoned", name: "a shrink that never was", fires: model.Warning, says: "may not have shrunk", build: only(func(f *fixture) {
+		marker := record.Marker{Operation: model.ScaleDown, Step: record.Queued, Machine: f.ref("Machine", "gone"), At: yesterday}
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
+	})},
 	{check: "operation-abandoned", name: "before its last step", fires: model.Info, says: "Only its last look", build: only(func(f *fixture) {
 		f.mark(record.Marker{Step: record.Shrunk, Machine: f.ref("Machine", "gone"), At: yesterday})
 	})},

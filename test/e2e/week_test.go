@@ -62,6 +62,27 @@ func TestRollIsOneThingThatAColleagueResumes(t *testing.T) {
 	expect(t, len(told) == 2 && strings.HasPrefix(told[0], "OperationEnded Replace of "+old[7]+" ended: replaced"), "got %q", told)
 }
 
+func TestRollResumesAfterAWaitingMachineHasGone(t *testing.T) {
+	w := newWorld(t)
+	old := w.addLongSet(3)
+	w.setInstanceType(longSet, "m7i.2xlarge")
+	w.RunJob("ledger", sandbox.NodeOf(old[1]), time.Hour, noRetry)
+	command := []string{"replace", "--machineset", longSet, "--outdated", "--wait-for-jobs", "--yes"}
+	roll := w.StartPlugin(command...).Await("2 of 3: Waiting for Job")
+	expect(t, w.cordoned(old[1]) && !w.cordoned(old[2]), "each node is cordoned only in its turn")
+	roll.Signal(os.Interrupt)
+	roll.Wait().Exits(130)
+	w.Delete(sandbox.Machine(old[2]))
+	w.terminated(old[2])
+	w.FinishJob("ledger")
+	w.Plugin("doctor").Says("2 of 3 done")
+
+	w.Plugin(command...).Exits(0)
+	w.terminated(old...)
+	equal(t, w.markers(longSet))
+	expect(t, len(w.Members(longSet)) == 3, "the set has %v", w.Members(longSet))
+}
+
 // fits leaves out commands, which must stay in one piece.
 func fits(t *testing.T, screen []string) {
 	t.Helper()

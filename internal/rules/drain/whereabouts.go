@@ -37,11 +37,12 @@ func (r *run) remove(pod *corev1.Pod, n *node) {
 	if i := slices.Index(r.guests[n], pod); i >= 0 {
 		j := slices.Index(r.places[pod], n)
 		r.guests[n], r.places[pod] = slices.Delete(r.guests[n], i, i+1), slices.Delete(r.places[pod], j, j+1)
-	} else {
+		r.retally(pod, n, -1)
+	} else if !r.evicted[pod] {
 		r.evicted[pod] = true
+		r.retally(pod, r.byName[pod.Spec.NodeName], -1) // not n, where that is a future node which has borrowed the pod
 	}
 	r.occupy(pod, n, -1)
-	r.retally(pod, n, -1)
 }
 
 // occupy adds a pod's requests to a node, or with -1 takes them off.

@@ -50,7 +50,8 @@ func denials(traits api.Traits, hasInfra bool) []denial {
 func isControlPlane(traits api.Traits) string {
 	if traits.LabelPrefix != "" {
 		return fmt.Sprintf(`variables.labels[?%q].orValue("") in ["master", "control-plane", "arbiter"] || `+
-			`oldObject.?spec.?lifecycleHooks.?preDrain.orValue([]).exists(h, h.name == %q)`, traits.LabelPrefix+"machine-role", distribution.OpenShift.Hook)
+			`oldObject.?spec.?lifecycleHooks.?preDrain.orValue([]).exists(h, h.name == %q)`,
+			traits.LabelPrefix+"machine-role", distribution.OpenShift.Hook)
 	}
 	return fmt.Sprintf(`%q in variables.labels || %s.exists(l, variables.labels[?l].orValue("false") != "false") || `+
 		`variables.owners.exists(o, o.kind.endsWith("ControlPlane"))`, clusterv1.MachineControlPlaneLabel, list(distribution.RoleLabels()))

@@ -42,7 +42,8 @@ func sameCommand(a, b record.Marker) bool {
 
 // Done is true of a marker whose Machine is gone, and that has left no change to its set half made.
 func Done(s *facts.Snapshot, marker record.Marker) bool {
-	settled := marker.Step == record.Verified || marker.Step == record.Queued
+	replacedByItsSet := marker.Step == record.Queued && marker.Operation == model.Replace
+	settled := marker.Step == record.Verified || replacedByItsSet
 	return settled && s.Machine(marker.Machine) == nil && s.Unread(facts.EvidenceMachines, "") == ""
 }
 

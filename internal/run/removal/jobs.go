@@ -65,7 +65,7 @@ func (r *Removal) cordonAndAwaitJobs(ctx context.Context) error {
 	}
 	watch := r.env.Reader.Watch(ctx, reading.View)
 	defer watch.Stop()
-	report, shown := r.env.Report, ""
+	report, shown, seenCordoned := r.env.Report, "", false
 	for s := reading.Snapshot; ; s = reading.View.Snapshot() {
 		m := s.Machine(r.Machine.Ref)
 		if !m.Stands() {
@@ -75,10 +75,13 @@ func (r *Removal) cordonAndAwaitJobs(ctx context.Context) error {
 		if len(pods) == 0 {
 			break
 		}
-		if node := s.Nodes[m.Node]; node != nil && !node.Spec.Unschedulable { // or new Jobs would come for ever
+		wasCordoned := seenCordoned
+		seenCordoned = s.Nodes[m.Node] != nil && s.Nodes[m.Node].Spec.Unschedulable
+		if wasCordoned && !seenCordoned { // new Jobs would come for ever
 			if err := r.moving.cordon(ctx, m.Node); err != nil {
 				return err
 			}
+			report.Note("Node %s was uncordoned, and is cordoned again for this wait.", m.Node)
 		}
 		if names := nameJobs(pods); names != shown {
 			shown, report.Position.Jobs = names, names

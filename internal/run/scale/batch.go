@@ -69,6 +69,9 @@ func (b Batch) takenOver(old, ours record.Marker) record.Marker {
 		return old
 	}
 	old.Options, old.NoHeartbeat = ours.Options, ours.NoHeartbeat
+	if !old.Begun() { // a later step's time says how long that has taken
+		old.At = ours.At
+	}
 	if ours.Why != "" && ours.Why != old.Why {
 		old.Requester = ours.Requester
 	}

@@ -312,7 +312,8 @@ func (r *replacement) lostToOthers(ctx context.Context, state setState) error {
 	if successor := state.Successor(); successor != nil {
 		r.env.Report.Remark("its successor %s stays, and %s", successor.Name, state.SuccessorStatus())
 	}
-	if r.scaler.Begun || machineset.SizeAtRest(state.Set) < r.plannedSize || r.removal.Machine == nil {
+	goneUnaccounted := r.removal.Machine == nil && state.Marker.Step != record.Queued
+	if r.scaler.Begun || machineset.SizeAtRest(state.Set) < r.plannedSize || goneUnaccounted {
 		return r.preempted(ctx, state)
 	}
 	r.outcome = model.Deleted
