@@ -160,7 +160,7 @@ func (r *run) schedule(a *arrival) bool {
 		return false
 	}
 	v := r.createAndPlace(a)
-	if a.displaced != nil {
+	if a.displaced != nil && !r.intent.Upgrade { // nobody reads an update's fates
 		if v.fate == AwaitsNode {
 			v.reason = r.fates[a.displaced].reason
 		}

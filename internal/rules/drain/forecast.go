@@ -72,6 +72,7 @@ func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
 func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
 	u := &update{run: w.newRun(), rollOf: map[*facts.Machine]*Roll{}, lifted: map[lifting]bool{}, dark: map[*facts.Workload]*Displaced{}}
 	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
+	u.makeRoomFor(len(w.Pods))
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
 		u.quickNodes = seed%3 == 0
@@ -100,6 +101,12 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 		}
 	}
 	return u
+}
+
+// makeRoomFor spares the maps that will hold every pod their growth.
+func (u *update) makeRoomFor(pods int) {
+	u.evicted, u.recovered = make(map[*corev1.Pod]bool, pods), make(map[*corev1.Pod]bool, pods)
+	u.places, u.talliedIn = make(map[*corev1.Pod][]*node, pods), make(map[*corev1.Pod][]tally, pods)
 }
 
 // alwaysHold is true if every order has a pod that is held for ever, and that concerns the caller.

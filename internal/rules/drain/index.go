@@ -88,8 +88,10 @@ func NewIndex(s *facts.Snapshot) *Index {
 	for _, pdb := range s.Budgets {
 		x.budgets[pdb.Namespace] = append(x.budgets[pdb.Namespace], &budget{PodDisruptionBudget: pdb, selector: Selector(pdb.Spec.Selector)})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
-		n := &node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
+	all := make([]node, len(s.Nodes)) // side by side, as a search reads them
+	for i, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+		n := &all[i]
+		*n = node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
 		n.ready, n.cordoned, n.taints = nodes.Ready(n.Node), n.Spec.Unschedulable, n.Spec.Taints
 		x.someUnread = x.someUnread || !n.read
 		x.present, x.byName[name] = append(x.present, n), n

@@ -20,7 +20,7 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 			known = r.have(facts.PodQuery{Namespace: namespace, Selector: selector.String()}) && known
 		}
 	}
-	rules := []rule{r.existingAntiAffinity(pod), r.portsFree(pod)}
+	rules := []rule{r.existingAntiAffinity(pod), r.portsFree(r.shape(pod))}
 	for _, term := range antiAffinity(pod) {
 		selector := Selector(term.LabelSelector)
 		if term.TopologyKey != corev1.LabelHostname { // a candidate node's own pods are read anyway

@@ -30,6 +30,9 @@ func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
 	if mirror || daemon {
 		return facts.DrainRule{Action: facts.DrainSkip}
 	}
+	if m.Drain.Label == "" && len(m.Drain.Rules) == 0 {
+		return facts.DrainRule{Action: facts.DrainEvict}
+	}
 	switch strings.ToLower(pod.Labels[m.Drain.Label]) {
 	case "skip":
 		return facts.DrainRule{Action: facts.DrainSkip}

@@ -7,10 +7,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-func (r *run) portsFree(pod *corev1.Pod) rule {
-	wanted := hostPorts(pod)
+func (r *run) portsFree(pod *shape) rule {
+	wanted := pod.hostPorts
 	clashes := func(other *corev1.Pod) bool {
-		return slices.ContainsFunc(hostPorts(other), func(a corev1.ContainerPort) bool {
+		return slices.ContainsFunc(r.shape(other).hostPorts, func(a corev1.ContainerPort) bool {
 			return slices.ContainsFunc(wanted, func(b corev1.ContainerPort) bool {
 				sameAddress := a.HostIP == b.HostIP || anyAddress(a.HostIP) || anyAddress(b.HostIP)
 				return a.HostPort == b.HostPort && a.Protocol == b.Protocol && sameAddress

@@ -67,8 +67,9 @@ func (x *Index) amountsOf(list corev1.ResourceList) (all amounts) {
 // shape is what placement needs of a pod, worked out once.
 type shape struct {
 	*corev1.Pod
-	requests amounts
-	affinity nodeaffinity.RequiredNodeAffinity
+	requests  amounts
+	hostPorts []corev1.ContainerPort
+	affinity  nodeaffinity.RequiredNodeAffinity
 }
 
 func (x *Index) shape(pod *corev1.Pod) *shape {
@@ -76,7 +77,7 @@ func (x *Index) shape(pod *corev1.Pod) *shape {
 	if s == nil {
 		requests := x.amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))
 		requests.set(podSlots, 1000)
-		s = &shape{pod, requests, nodeaffinity.GetRequiredNodeAffinity(pod)}
+		s = &shape{pod, requests, hostPorts(pod), nodeaffinity.GetRequiredNodeAffinity(pod)}
 		x.shapes[pod] = s
 	}
 	return s

@@ -146,8 +146,10 @@ func (r *run) evict() bool {
 
 // isUp is true if a pod, or the successor that stands for it, is ready at this point of the run.
 func (r *run) isUp(pod *corev1.Pod) bool {
-	untouched := Ready(pod) && !r.evicted[pod]
-	return untouched || r.recovered[pod]
+	if r.recovered[pod] {
+		return true
+	}
+	return !r.evicted[pod] && Ready(pod)
 }
 
 // stop ends a pod, or the successor that stands for it, by eviction or preemption.
@@ -159,8 +161,10 @@ func (r *run) stop(pod *corev1.Pod, n *node) {
 	}
 	r.remove(pod, n)
 	r.charge(pod, -1)
-	r.mended[pod] = r.mended[pod] || r.recovered[pod]
-	delete(r.recovered, pod)
+	if r.recovered[pod] {
+		r.mended[pod] = true
+		delete(r.recovered, pod)
+	}
 }
 
 // deleteDrained takes away one node whose pods are all gone, which no longer counts as a domain to spread over.
