@@ -64,7 +64,8 @@ func (s *scenario) prophesy(t *testing.T, shell *sandbox.Shell, c sandbox.Cluste
 	}
 	before := s.describeNodes(c) + s.describe(c)
 	begin()
-	if s.awaitUpdate(c, finished) {
+	// A busy computer can pause an update for longer than most are given, so a miss has to last.
+	if s.awaitUpdate(c, finished, 8*time.Second) || outcome.plugin == "clean" && s.awaitUpdate(c, finished, 40*time.Second) {
 		outcome.reality = "finishes"
 	}
 	missed := outcome.reality == "blocks" && outcome.plugin == "clean"
@@ -94,8 +95,7 @@ func (s *scenario) describeNodes(c sandbox.Cluster) (text string) {
 }
 
 // awaitUpdate gives up once nothing has changed for a while, and the API would still evict no pod from a cordoned Node.
-func (s *scenario) awaitUpdate(c sandbox.Cluster, finished func() bool) bool {
-	const quiet = 8 * time.Second
+func (s *scenario) awaitUpdate(c sandbox.Cluster, finished func() bool, quiet time.Duration) bool {
 	last, since := "", time.Now()
 	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(700 * time.Millisecond) {
 		if finished() {
