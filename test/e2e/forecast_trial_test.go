@@ -109,8 +109,11 @@ func (s *scenario) awaitUpdate(c sandbox.Cluster, finished func() bool, quiet ti
 			since = time.Now()
 		}
 		// A Node that someone else has cordoned keeps its pods, so those only buy some more time.
-		if waited := time.Since(since); waited > 4*quiet || waited > quiet && !s.couldDrain(c, pods) {
-			return false
+		waited := time.Since(since)
+		stands := waited > 4*quiet || waited > quiet && !s.couldDrain(c, pods)
+		// The time may have gone on these very requests, so the state has to be the same after them.
+		if stands && last == s.describeNodes(c)+describePods(c.Pods(client.InNamespace(s.namespace))) {
+			return finished()
 		}
 	}
 	c.T.Fatalf("the update neither ends nor rests:\n%s", last)
