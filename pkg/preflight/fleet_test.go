@@ -168,6 +168,12 @@ var setPairs = []pair{
 	{check: "autoscaler-conflict", name: "GitOps", targets: "w0", fires: model.Warning, says: "Flux manages the replicas", build: func(f *fixture, bad bool) {
 		f.Sets[0].GitOps, f.intent.Operation = "Flux", either(bad, model.ScaleDown, model.Replace)
 	}},
+	{check: "autoscaler-conflict", name: "GitOps would let the set choose", targets: "w0", fires: model.Error, otherwise: model.Warning, says: "of its own choice", build: func(f *fixture, bad bool) {
+		f.onClusterAPI()
+		f.Sets[0].GitOps, f.intent.Operation = "Flux", model.Replace
+		marker := record.Marker{Operation: model.Replace, Step: either(bad, record.Queued, record.Grown), Machine: f.m("w0").Ref}
+		f.Sets[0].Annotations[marker.Key()] = marker.Encode()
+	}},
 	{check: "autoscaler-conflict", name: "of a resumed roll", targets: "w0 w1", fires: model.Warning, otherwise: model.Info, build: func(f *fixture, bad bool) {
 		f.onClusterAPI()
 		marker := record.Marker{Operation: model.Replace, Step: record.Grown, Machine: f.m("w0").Ref}

@@ -131,7 +131,8 @@ var autoscalerConflict = &check{
 	summary: "An autoscaler or a GitOps tool would undo the change of size",
 	explanation: "A warning if the set would leave its autoscaler's range, if a GitOps tool manages its replicas, " +
 		"or if its size follows the bare-metal hosts or a Hive MachinePool. " +
-		"An error outside the range of a HyperShift NodePool, which puts the size back at once. " +
+		"An error outside the range of a HyperShift NodePool, which puts the size back at once, " +
+		"and for a `replace` that would raise replicas which a GitOps tool manages. " +
 		"Info within the range, where the autoscaler acts only on demand. On OpenShift, `replace` changes no size.",
 	target: func(s *scope, m *facts.Machine) {
 		set := setToResize(s, m)
@@ -139,9 +140,7 @@ var autoscalerConflict = &check{
 			return
 		}
 		if set.GitOps != "" {
-			s.report(model.Warning, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.",
-				set.GitOps, machineset.DescribeCountOwner(set)).
-				about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
+			reportGitOps(s, set, m)
 		}
 		if set.Autoscaler == nil {
 			return
@@ -167,6 +166,21 @@ var autoscalerConflict = &check{
 			s.report(model.Info, m.Ref, "MachineSet %s is also sized by %s, which may change it again on demand.", set.Name, a.Name).about(set.Ref)
 		}
 	},
+}
+
+// reportGitOps lets a replace that has begun go on, since that is the quickest way out of the danger.
+func reportGitOps(s *scope, set *facts.Set, m *facts.Machine) {
+	const manages = "%s manages the replicas of %s, and will put them back at its next sync."
+	owner := machineset.DescribeCountOwner(set)
+	marker := machineset.MarkerOf(set, m.Ref)
+	begun := marker != nil && marker.Begun()
+	if s.intent.Operation == model.Replace && !begun {
+		s.report(model.Error, m.Ref, manages+" If that comes while the successor is up, the set deletes a Machine of its own choice.", set.GitOps, owner).
+			about(set.Ref).fix("Suspend its sync and add --ignore autoscaler-conflict, or take the replicas out of Git")
+		return
+	}
+	s.report(model.Warning, m.Ref, manages, set.GitOps, owner).
+		about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
 }
 
 // surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.
