@@ -16,11 +16,13 @@ type jsonStream struct {
 	*jsontext.Decoder
 	piece *pieceReader
 	file  *objectFile
+	// object is where each object's text is put together.
+	object *bytes.Buffer
 }
 
 // readJSON reads values until the input ends or goes on as YAML, as it does after a line of "---".
 func (f *objectFile) readJSON(stream io.Reader) error {
-	s := jsonStream{piece: &pieceReader{Reader: stream, limit: f.dump.limits.ObjectBytes}, file: f}
+	s := jsonStream{piece: &pieceReader{Reader: stream, limit: f.dump.limits.ObjectBytes}, file: f, object: &bytes.Buffer{}}
 	s.Decoder = jsontext.NewDecoder(s.piece, kube.Lenient)
 	for next := s.PeekKind(); next == '{' || next == '['; next = s.PeekKind() {
 		if err := s.value(); err != nil {
@@ -48,23 +50,29 @@ func (s jsonStream) value() error {
 	if _, err := s.ReadToken(); err != nil {
 		return err
 	}
-	rest := []byte("{")
+	s.object.Reset()
+	s.object.WriteByte('{')
 	for s.PeekKind() != '}' {
 		key, err := s.ReadValue()
 		if err != nil {
 			return err
 		}
-		rest = append(append(rest, key...), ':')
+		if s.object.Len() > 1 {
+			s.object.WriteByte(',')
+		}
+		s.object.Write(key)
+		s.object.WriteByte(':')
 		value, err := s.member(string(key) == `"items"`)
 		if err != nil {
 			return err
 		}
-		rest = append(append(rest, value...), ',')
+		s.object.Write(value)
 	}
 	if _, err := s.ReadToken(); err != nil {
 		return err
 	}
-	return s.file.take(append(bytes.TrimSuffix(rest, []byte(",")), '}'), 0)
+	s.object.WriteByte('}')
+	return s.file.take(bytes.Clone(s.object.Bytes()), 0)
 }
 
 // member returns the text of an object's next value. Items are read on the spot, and leave an empty array.

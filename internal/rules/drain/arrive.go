@@ -41,7 +41,7 @@ func (a *arrival) name() string {
 // succeed has an evicted pod's controller make its successor.
 func (r *run) succeed(d *Displaced) {
 	pod := d.Pod
-	switch workload := r.workloads[ownerUID(pod)]; {
+	switch workload := r.shape(pod).workload; {
 	case ownerKind(pod) == "":
 		r.fates[d] = verdict{fate: Lost}
 		if home := r.byName[d.Machine.Node]; isGuard(pod) && r.away[home] { // its operator makes it anew once the node is back
@@ -68,17 +68,17 @@ func (r *run) succeed(d *Displaced) {
 // broken is true if a pod's fault is its own, not its node's, so that its successor will have it too.
 // Beside a healthy replica either may be so, and the runs try both.
 func (r *run) broken(pod *corev1.Pod) bool {
-	if !r.failsOnAReadyNode(pod) || r.mended[pod] {
+	if !r.failsOnAReadyNode(pod) || r.courseOf(pod).mended {
 		return false
 	}
-	workload := r.workloads[ownerUID(pod)]
+	workload := r.shape(pod).workload
 	return workload == nil || workload.Ready == 0 || r.coinToss()
 }
 
 // failsLikeAPeer is for a pod of a workload that has none ready and one seen to fail.
 // It may fail too, or be what the others wait for: the first run hopes so, and the rest do not.
 func (r *run) failsLikeAPeer(pod *corev1.Pod) bool {
-	workload := r.workloads[ownerUID(pod)]
+	workload := r.shape(pod).workload
 	someReady := workload != nil && workload.Ready > 0
 	if r.random == nil || ownerUID(pod) == "" || someReady {
 		return false
@@ -97,7 +97,7 @@ func (r *run) failsLikeAPeer(pod *corev1.Pod) bool {
 }
 
 func (r *run) failsOnAReadyNode(pod *corev1.Pod) bool {
-	return !Ready(pod) && nodes.Ready(r.Nodes[pod.Spec.NodeName]) && Failing(pod, r.Time)
+	return !r.shape(pod).ready && nodes.Ready(r.Nodes[pod.Spec.NodeName]) && Failing(pod, r.Time)
 }
 
 // arrive schedules and starts what can be, at the current wait.
@@ -133,7 +133,7 @@ func (r *run) start(a *arrival) {
 	case r.failsLikeAPeer(a.pod):
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = "new pods fail like their workload's others, of which none is ready" })
 	default:
-		r.recovered[a.pod] = true
+		r.courseOf(a.pod).recovered = true
 		r.eachLedger(a.pod, func(l *ledger) {
 			l.refilled = l.refilled || l.healthy <= l.desired
 			l.healthy++
@@ -204,7 +204,7 @@ func (r *run) expectPending() {
 	}
 	for _, pod := range r.pending {
 		expected := slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod })
-		if !expected && len(r.places[pod]) == 0 {
+		if !expected && len(r.courseOf(pod).places) == 0 {
 			r.arrivals = append(r.arrivals, &arrival{pod: pod})
 		}
 	}
@@ -212,7 +212,7 @@ func (r *run) expectPending() {
 
 // unreadyPredecessor returns the pod of the same StatefulSet that has to be ready before this one's successor is made; nil if none has.
 func (r *run) unreadyPredecessor(pod *corev1.Pod) *corev1.Pod {
-	workload := r.workloads[ownerUID(pod)]
+	workload := r.shape(pod).workload
 	if workload == nil || !workload.Ordered || pod.Spec.NodeName == "" {
 		return nil
 	}

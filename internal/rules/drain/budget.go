@@ -34,19 +34,7 @@ func (w *world) budget(pdb *policyv1.PodDisruptionBudget) *budget {
 	return all[slices.IndexFunc(all, func(b *budget) bool { return b.PodDisruptionBudget == pdb })]
 }
 
-func (x *Index) budgetsOf(pod *corev1.Pod) []*budget {
-	matching, known := x.budgetsByPod[pod]
-	if known {
-		return matching
-	}
-	for _, b := range x.budgets[pod.Namespace] {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
-			matching = append(matching, b)
-		}
-	}
-	x.budgetsByPod[pod] = matching
-	return matching
-}
+func (x *Index) budgetsOf(pod *corev1.Pod) []*budget { return x.shape(pod).budgets }
 
 func (w *world) members(b *budget) []*corev1.Pod {
 	if b.pods == nil {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,6 +17,8 @@ import (
 const (
 	fewestUpdates, mostUpdates = 2, 48
 	updatePods                 = 20000
+	// players is how many orders are played at once. Each has an Index of its own, which costs memory.
+	players = 2
 	// mostPending bounds the unscheduled pods without a budget, each of which is tried again at every step.
 	mostPending = 20
 	// spareNodes is how many an autoscaler is trusted to add to each set.
@@ -36,22 +39,38 @@ func Forecast(s *facts.Snapshot, rolls []*Roll, restored map[string]*corev1.Node
 	after := *s
 	after.Nodes = maps.Clone(s.Nodes)
 	maps.Copy(after.Nodes, restored)
-	w := NewIndex(&after).newWorld(model.Intent{Upgrade: true})
+	updates := make([]*update, min(max(updatePods/max(len(s.Pods), 1), fewestUpdates), mostUpdates))
+	var group sync.WaitGroup
+	for first := range players {
+		group.Go(func() {
+			play := newPlayer(&after, rolls, restored)
+			for seed := first; seed < len(updates); seed += players {
+				updates[seed] = play(seed)
+			}
+		})
+	}
+	group.Wait()
+	var outcomes []Outcome
+	for _, roll := range rolls {
+		outcomes = append(outcomes, outcomeOf(roll, updates))
+	}
+	return outcomes, &Prediction{world: updates[0].world}
+}
+
+// newPlayer returns what plays one order after another, on one goroutine.
+func newPlayer(s *facts.Snapshot, rolls []*Roll, restored map[string]*corev1.Node) func(seed int) *update {
+	x := NewIndex(s)
+	x.shapeAll()
+	w := x.newWorld(model.Intent{Upgrade: true})
 	successors := w.addSuccessors(rolls)
-	var updates []*update
-	for seed := range min(max(updatePods/max(len(s.Pods), 1), fewestUpdates), mostUpdates) {
+	return func(seed int) *update {
 		u := w.newUpdate(seed, rolls, successors)
 		for name := range restored {
 			u.away[w.byName[name]] = true
 		}
 		u.play()
-		updates = append(updates, u)
+		return u
 	}
-	var outcomes []Outcome
-	for _, roll := range rolls {
-		outcomes = append(outcomes, outcomeOf(roll, updates))
-	}
-	return outcomes, &Prediction{world: w}
 }
 
 // addSuccessors makes a node like each one that is replaced.
@@ -72,7 +91,7 @@ func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
 func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
 	u := &update{run: w.newRun(), rollOf: map[*facts.Machine]*Roll{}, lifted: map[lifting]bool{}, dark: map[*facts.Workload]*Displaced{}}
 	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
-	u.makeRoomFor(len(w.Pods))
+	u.courses = make(map[*corev1.Pod]*course, len(w.Pods))
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
 		u.quickNodes = seed%3 == 0
@@ -83,7 +102,10 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 			u.hidden[n] = true
 		}
 		for _, m := range roll.Members {
-			u.rollOf[m], u.shunned[w.byName[m.Node]] = roll, roll.Steers
+			u.rollOf[m] = roll
+			if roll.Steers {
+				u.shunned[w.byName[m.Node]] = true
+			}
 		}
 	}
 	for _, d := range w.displaced { // of the Machines that are deleting
@@ -101,12 +123,6 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 		}
 	}
 	return u
-}
-
-// makeRoomFor spares the maps that will hold every pod their growth.
-func (u *update) makeRoomFor(pods int) {
-	u.evicted, u.recovered = make(map[*corev1.Pod]bool, pods), make(map[*corev1.Pod]bool, pods)
-	u.places, u.talliedIn = make(map[*corev1.Pod][]*node, pods), make(map[*corev1.Pod][]tally, pods)
 }
 
 // alwaysHold is true if every order has a pod that is held for ever, and that concerns the caller.

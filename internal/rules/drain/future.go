@@ -116,7 +116,7 @@ func resized(like *corev1.Node, capacity corev1.ResourceList) corev1.ResourceLis
 // addFutureNode copies a sibling's node, less the labels and taints that a person put on it.
 func (w *world) addFutureNode(sibling *facts.Machine, set *facts.Set, zone string) *node {
 	like := w.byName[sibling.Node]
-	n := &node{Node: &corev1.Node{}, read: true, future: true, attachLimits: like.attachLimits}
+	n := &node{Node: &corev1.Node{}, number: len(w.nodes), read: true, future: true, attachLimits: like.attachLimits}
 	n.Name = fmt.Sprintf("future-%d", len(w.nodes))
 	n.Labels = map[string]string{}
 	maps.Copy(n.Labels, like.Labels)

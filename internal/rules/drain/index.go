@@ -27,14 +27,13 @@ type Index struct {
 	owned     map[string][]*corev1.Pod            // by their controller's UID
 	quotas    map[string][]*facts.Quota           // by namespace
 	// aversions are by the namespace that they concern; "" is all of them.
-	aversions    map[string][]aversion
-	selections   map[podSelection][]*corev1.Pod
-	budgetsByPod map[*corev1.Pod][]*budget
-	shapes       map[*corev1.Pod]*shape
-	resources    []corev1.ResourceName
-	topologies   []*topology
-	pending      []*corev1.Pod     // live, and on no node
-	short        []*facts.Workload // that lack pods
+	aversions  map[string][]aversion
+	selections map[podSelection][]*corev1.Pod
+	shapes     map[*corev1.Pod]*shape
+	resources  []corev1.ResourceName
+	topologies []*topology
+	pending    []*corev1.Pod     // live, and on no node
+	short      []*facts.Workload // that lack pods
 	// someUnread is true if some node's pods were not read.
 	someUnread bool
 	// fleet is nil until a drain is predicted.
@@ -43,7 +42,9 @@ type Index struct {
 
 type node struct {
 	*corev1.Node
-	pods []*corev1.Pod
+	// number is its place among the nodes.
+	number int
+	pods   []*corev1.Pod
 	// read is false if its pods, and so its free room, are unknown.
 	read, future bool
 	// These repeat the Node, whose fields lie too far apart in memory for a search of thousands.
@@ -66,8 +67,8 @@ func NewIndex(s *facts.Snapshot) *Index {
 		Snapshot: s, byName: map[string]*node{}, workloads: map[string]*facts.Workload{}, volumes: map[string]*corev1.PersistentVolume{},
 		budgets: map[string][]*budget{}, podsIn: map[string][]*corev1.Pod{}, podsAt: map[string][]*corev1.Pod{}, shapes: map[*corev1.Pod]*shape{},
 		owned: map[string][]*corev1.Pod{}, quotas: map[string][]*facts.Quota{}, aversions: map[string][]aversion{},
-		selections: map[podSelection][]*corev1.Pod{}, budgetsByPod: map[*corev1.Pod][]*budget{},
-		resources: []corev1.ResourceName{cpu: corev1.ResourceCPU, memory: corev1.ResourceMemory, podSlots: corev1.ResourcePods},
+		selections: map[podSelection][]*corev1.Pod{},
+		resources:  []corev1.ResourceName{cpu: corev1.ResourceCPU, memory: corev1.ResourceMemory, podSlots: corev1.ResourcePods},
 	}
 	for i, quota := range s.Quotas {
 		for _, namespace := range quota.Namespaces {
@@ -91,7 +92,7 @@ func NewIndex(s *facts.Snapshot) *Index {
 	all := make([]node, len(s.Nodes)) // side by side, as a search reads them
 	for i, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 		n := &all[i]
-		*n = node{Node: s.Nodes[name], read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
+		*n = node{Node: s.Nodes[name], number: i, read: x.wasRead(facts.PodQuery{Node: name}), attachLimits: s.AttachLimits[name]}
 		n.ready, n.cordoned, n.taints = nodes.Ready(n.Node), n.Spec.Unschedulable, n.Spec.Taints
 		x.someUnread = x.someUnread || !n.read
 		x.present, x.byName[name] = append(x.present, n), n

@@ -117,7 +117,7 @@ func (r *run) expect(pod *corev1.Pod, l *ledger, live map[string]int) {
 		return
 	}
 	n := r.byName[pod.Spec.NodeName]
-	switch workload := r.workloads[ownerUID(pod)]; {
+	switch workload := r.shape(pod).workload; {
 	case !Live(pod):
 		stranded := n != nil && !nodes.Ready(n.Node) && ownerKind(pod) == "StatefulSet"
 		if workload != nil && live[workload.UID] < workload.Replicas && !stranded {

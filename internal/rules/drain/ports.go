@@ -25,11 +25,14 @@ func (r *run) portsFree(pod *shape) rule {
 func anyAddress(ip string) bool { return ip == "" || ip == "0.0.0.0" }
 
 func hostPorts(pod *corev1.Pod) []corev1.ContainerPort {
-	var ports []corev1.ContainerPort
 	sidecars := slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
 		return ptr.Deref(c.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways
 	})
-	for _, container := range append(sidecars, pod.Spec.Containers...) {
+	return append(hostPortsOf(sidecars), hostPortsOf(pod.Spec.Containers)...)
+}
+
+func hostPortsOf(containers []corev1.Container) (ports []corev1.ContainerPort) {
+	for _, container := range containers {
 		for _, port := range container.Ports {
 			if port.HostPort != 0 {
 				ports = append(ports, port)

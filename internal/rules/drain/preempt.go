@@ -43,7 +43,8 @@ func (r *run) harm(pod *corev1.Pod) (harm int) {
 
 func (r *run) fitsWithout(pod *corev1.Pod, n *node, others []*corev1.Pod) bool {
 	trial := *r
-	trial.absent, trial.taken = map[placement]bool{}, map[*node]amounts{n: r.taken[n]}
+	trial.absent, trial.taken = map[placement]bool{}, bookings{}
+	trial.taken.add(n, r.taken.on(n), 1)
 	for _, other := range others {
 		trial.absent[placement{other, n}] = true
 		trial.occupy(other, n, -1)

@@ -58,7 +58,7 @@ func (r *run) hasRival(pod *corev1.Pod, quota *facts.Quota, name corev1.Resource
 func (r *run) isStalled(w *facts.Workload) bool {
 	pods := r.podsOf(w.UID)
 	hasGap := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return ordinal(pod) >= len(pods) })
-	unplaced := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && len(r.places[pod]) == 0 }
+	unplaced := func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && len(r.courseOf(pod).places) == 0 }
 	return w.Ordered && !hasGap && slices.ContainsFunc(pods, unplaced)
 }
 

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // amounts are resources in thousandths, numbered as in an Index's resources.
@@ -64,23 +63,15 @@ func (x *Index) amountsOf(list corev1.ResourceList) (all amounts) {
 	return all
 }
 
-// shape is what placement needs of a pod, worked out once.
-type shape struct {
-	*corev1.Pod
-	requests  amounts
-	hostPorts []corev1.ContainerPort
-	affinity  nodeaffinity.RequiredNodeAffinity
-}
-
-func (x *Index) shape(pod *corev1.Pod) *shape {
-	s := x.shapes[pod]
-	if s == nil {
-		requests := x.amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))
-		requests.set(podSlots, 1000)
-		s = &shape{pod, requests, hostPorts(pod), nodeaffinity.GetRequiredNodeAffinity(pod)}
-		x.shapes[pod] = s
+// requestsOf only has to add up the containers of most pods, which spares the scheduler's way its garbage.
+func (x *Index) requestsOf(pod *corev1.Pod) (sum amounts) {
+	if spec := &pod.Spec; len(spec.InitContainers) > 0 || spec.Overhead != nil || spec.Resources != nil {
+		return x.amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))
 	}
-	return s
+	for _, container := range pod.Spec.Containers {
+		sum = sum.plus(x.amountsOf(container.Resources.Requests), 1)
+	}
+	return sum
 }
 
 // measure works out a node's room when that is first needed.
@@ -100,7 +91,7 @@ func (r *run) lack(pod *shape, n *node) string {
 		return "" // its own room is free again
 	}
 	r.measure(n)
-	short, taken := corev1.ResourceName(""), r.taken[n]
+	short, taken := corev1.ResourceName(""), r.taken.on(n)
 	for resource := range pod.requests.count() {
 		amount := pod.requests.of(resource)
 		free := n.total.of(resource) - n.used.of(resource) - taken.of(resource)
@@ -117,7 +108,7 @@ func (r *run) lack(pod *shape, n *node) string {
 // load adds up the thousandths of a node's CPU and of its memory that are spoken for.
 func (r *run) load(n *node) (share int64) {
 	r.measure(n)
-	taken := r.taken[n]
+	taken := r.taken.on(n)
 	for _, resource := range []int{cpu, memory} {
 		share += (n.used.of(resource) + taken.of(resource)) / max(n.total.of(resource)/1000, 1)
 	}

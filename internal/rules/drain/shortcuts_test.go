@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
@@ -46,11 +47,27 @@ func randomFixture(random *rand.Rand) *fixture {
 		if random.IntN(5) == 0 {
 			f.crashing(pods[0])
 		}
+		addRandomContainers(random, pods[len(pods)-1])
 		f.budget(name, random.Int32N(3))
 	}
 	f.target(slices.Compact(slices.Sorted(slices.Values([]string{pick(), pick()})))...)
 	f.Settle()
 	return f
+}
+
+func addRandomContainers(random *rand.Rand, pod *corev1.Pod) {
+	requests := corev1.ResourceList{corev1.ResourceCPU: *resource.NewMilliQuantity(random.Int64N(1500), resource.DecimalSI)}
+	container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: requests}}
+	switch random.IntN(6) {
+	case 0:
+		pod.Spec.Containers = append(pod.Spec.Containers, container)
+	case 1:
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, container)
+	case 2:
+		pod.Spec.Overhead = requests
+	case 3:
+		pod.Spec.Resources = &container.Resources
+	}
 }
 
 // plainSpread is the scheduler's rule, with a look at every node and every pod.
@@ -79,10 +96,10 @@ func plainSpread(r *run, pod *corev1.Pod, n *node) bool {
 
 // plainRoom adds up the quantities of the pods that are on a node by now.
 func plainRoom(r *run, pod *corev1.Pod, n *node) bool {
-	for name, wanted := range pod.Spec.Containers[0].Resources.Requests {
+	for name, wanted := range helpers.PodRequests(pod, helpers.PodResourcesOptions{}) {
 		free := n.Status.Allocatable[name].DeepCopy()
 		for _, other := range r.podsOn(n) {
-			free.Sub(other.Spec.Containers[0].Resources.Requests[name])
+			free.Sub(helpers.PodRequests(other, helpers.PodResourcesOptions{})[name])
 		}
 		if !wanted.IsZero() && wanted.Cmp(free) > 0 {
 			return false

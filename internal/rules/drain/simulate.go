@@ -19,20 +19,15 @@ type run struct {
 	ledgers  map[*budget]*ledger
 	queue    []*Displaced
 	arrivals []*arrival
-	evicted  map[*corev1.Pod]bool
-	// recovered holds the pods that have become ready, or whose successors have.
-	recovered map[*corev1.Pod]bool
-	// places and guests both hold where the successors are; absent, what a trial of preemption leaves out.
-	places  map[*corev1.Pod][]*node
+	courses  map[*corev1.Pod]*course
+	// guests are the successors on each node; absent holds what a trial of preemption leaves out.
 	guests  map[*node][]*corev1.Pod
 	absent  map[placement]bool
 	charged map[*facts.Quota]charges
-	taken   map[*node]amounts
+	taken   bookings
 	fates   map[*Displaced]verdict
 	holds   []Hold
-	// talliedIn holds the tallies that count a pod.
-	tallies   map[group]tally
-	talliedIn map[*corev1.Pod][]tally
+	tallies map[group]tally
 	// gone holds the nodes that are drained, and so deleted.
 	gone map[string]bool
 	// refused is true once an eviction has had to wait.
@@ -48,8 +43,6 @@ type run struct {
 	away, hidden, shunned map[*node]bool
 	// searchFrom is where the next search for a node begins.
 	searchFrom int
-	// mended holds the failing pods whose successors have been seen to work.
-	mended map[*corev1.Pod]bool
 }
 
 type placement struct {
@@ -64,10 +57,10 @@ type verdict struct {
 
 func (w *world) newRun() *run {
 	return &run{
-		world: w, ledgers: map[*budget]*ledger{}, evicted: map[*corev1.Pod]bool{}, recovered: map[*corev1.Pod]bool{}, gone: map[string]bool{},
-		taken: map[*node]amounts{}, fates: map[*Displaced]verdict{}, mended: map[*corev1.Pod]bool{},
-		places: map[*corev1.Pod][]*node{}, guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]charges{},
-		tallies: map[group]tally{}, talliedIn: map[*corev1.Pod][]tally{},
+		world: w, ledgers: map[*budget]*ledger{}, courses: map[*corev1.Pod]*course{}, gone: map[string]bool{},
+		taken: bookings{}, fates: map[*Displaced]verdict{},
+		guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]charges{},
+		tallies: map[group]tally{},
 	}
 }
 
@@ -77,7 +70,7 @@ func (w *world) simulate(seed int) *run {
 	for _, pod := range w.moved {
 		r.place(pod)
 		r.remove(pod, w.byName[pod.Spec.NodeName])
-		r.recovered[pod] = true
+		r.courseOf(pod).recovered = true
 	}
 	for _, d := range w.displaced {
 		if Live(d.Pod) && !d.Awaited {
@@ -146,10 +139,8 @@ func (r *run) evict() bool {
 
 // isUp is true if a pod, or the successor that stands for it, is ready at this point of the run.
 func (r *run) isUp(pod *corev1.Pod) bool {
-	if r.recovered[pod] {
-		return true
-	}
-	return !r.evicted[pod] && Ready(pod)
+	c := r.courseOf(pod)
+	return c.recovered || !c.evicted && r.shape(pod).ready
 }
 
 // stop ends a pod, or the successor that stands for it, by eviction or preemption.
@@ -161,9 +152,8 @@ func (r *run) stop(pod *corev1.Pod, n *node) {
 	}
 	r.remove(pod, n)
 	r.charge(pod, -1)
-	if r.recovered[pod] {
-		r.mended[pod] = true
-		delete(r.recovered, pod)
+	if c := r.courseOf(pod); c.recovered {
+		c.mended, c.recovered = true, false
 	}
 }
 

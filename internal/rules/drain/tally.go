@@ -31,7 +31,8 @@ func (r *run) tallyOf(g group, pods []*corev1.Pod) tally {
 		t = r.countAfresh(pods)
 		r.tallies[g] = t
 		for _, pod := range pods {
-			r.talliedIn[pod] = append(r.talliedIn[pod], t)
+			c := r.courseOf(pod)
+			c.talliedIn = append(c.talliedIn, t)
 		}
 	}
 	return t
@@ -46,7 +47,7 @@ func (r *run) countAfresh(pods []*corev1.Pod) tally {
 }
 
 func (r *run) retally(pod *corev1.Pod, n *node, count int) {
-	for _, t := range r.talliedIn[pod] {
+	for _, t := range r.courseOf(pod).talliedIn {
 		t.add(n, count)
 	}
 }

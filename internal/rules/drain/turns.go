@@ -36,12 +36,12 @@ func (r *run) isThere(n *node) bool {
 func (r *run) holdRecovered() {
 	for _, d := range r.displaced {
 		last := r.steps.StepOf(d.Machine.Ref) == len(r.steps)-1
-		if last || r.intent.Together || !r.evicted[d.Pod] || Ready(d.Pod) || len(d.Budgets) != 1 {
+		if last || r.intent.Together || !r.courseOf(d.Pod).evicted || Ready(d.Pod) || len(d.Budgets) != 1 {
 			continue
 		}
 		l := r.ledgers[r.budget(d.Budgets[0])]
 		healthy := l.healthy
-		if !r.recovered[d.Pod] {
+		if !r.courseOf(d.Pod).recovered {
 			healthy++ // that it fails again is a guess, and here not the safe one
 		}
 		if healthy <= l.desired && l.desired > 0 {
@@ -61,7 +61,7 @@ func (r *run) closed(n *node) bool {
 
 // openTurn queues what the Machines of this turn hold by now: earlier drains have brought some pods, and preempted others.
 func (r *run) openTurn() {
-	r.queue = slices.DeleteFunc(r.queue, func(d *Displaced) bool { return r.evicted[d.Pod] && !d.guest })
+	r.queue = slices.DeleteFunc(r.queue, func(d *Displaced) bool { return r.courseOf(d.Pod).evicted && !d.guest })
 	for _, name := range slices.Sorted(maps.Keys(r.leaving)) {
 		if m := r.leaving[name]; r.turnOf(m) == r.turn && Drains(m, r.intent) {
 			for _, pod := range r.guests[r.byName[name]] {

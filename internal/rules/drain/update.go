@@ -149,7 +149,7 @@ func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 		}
 		d := &Displaced{Pod: pod, Machine: m, order: rule.Order}
 		// No budget holds a pod that is Pending, but one that is merely starting will have started by then.
-		neverStarts := pod.Status.Phase == corev1.PodPending && Failing(pod, u.Time) && !u.recovered[pod]
+		neverStarts := pod.Status.Phase == corev1.PodPending && Failing(pod, u.Time) && !u.courseOf(pod).recovered
 		for _, b := range u.budgetsOf(pod) {
 			if !neverStarts && m.Drain.Skipped == "" && !u.isLifted(d, b.PodDisruptionBudget) {
 				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
@@ -173,7 +173,7 @@ func (u *update) evictAndWatch() bool {
 			continue
 		}
 		u.holdSuccessor(d)
-		workload := u.workloads[ownerUID(d.Pod)]
+		workload := u.shape(d.Pod).workload
 		switch {
 		case ownerKind(d.Pod) == "":
 			u.lost = append(u.lost, d)
@@ -187,7 +187,7 @@ func (u *update) evictAndWatch() bool {
 // holdSuccessor is for an unready pod that has gone freely, although its budget lets no ready one go.
 func (u *update) holdSuccessor(d *Displaced) {
 	budgets := u.budgetsOf(d.Pod)
-	if Ready(d.Pod) || u.mended[d.Pod] || ownerKind(d.Pod) == "" || len(budgets) != 1 || d.Machine.Drain.Skipped != "" {
+	if u.shape(d.Pod).ready || u.courseOf(d.Pod).mended || ownerKind(d.Pod) == "" || len(budgets) != 1 || d.Machine.Drain.Skipped != "" {
 		return
 	}
 	pdb := budgets[0].PodDisruptionBudget

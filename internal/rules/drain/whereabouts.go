@@ -7,12 +7,33 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+// course is what has become of one pod in a run.
+type course struct {
+	evicted bool
+	// recovered is true while the pod, having been unready, or its successor is ready; mended, once that has been seen.
+	recovered, mended bool
+	// places are where its successors are.
+	places []*node
+	// talliedIn are the tallies that count it.
+	talliedIn []tally
+}
+
+func (r *run) courseOf(pod *corev1.Pod) *course {
+	c := r.courses[pod]
+	if c == nil {
+		c = &course{}
+		r.courses[pod] = c
+	}
+	return c
+}
+
 // eachPlace visits the nodes that a pod, or the successors that stand for it, are on at this point of the run.
 func (r *run) eachPlace(pod *corev1.Pod, visit func(*node)) {
-	if n := r.byName[pod.Spec.NodeName]; n != nil && Live(pod) && !r.evicted[pod] && !r.absent[placement{pod, n}] {
+	c := r.courseOf(pod)
+	if n := r.shape(pod).home; n != nil && Live(pod) && !c.evicted && !r.absent[placement{pod, n}] {
 		visit(n)
 	}
-	for _, n := range r.places[pod] {
+	for _, n := range c.places {
 		if !r.absent[placement{pod, n}] {
 			visit(n)
 		}
@@ -21,7 +42,7 @@ func (r *run) eachPlace(pod *corev1.Pod, visit func(*node)) {
 
 // podsOn returns what runs on a node at this point of the run.
 func (r *run) podsOn(n *node) []*corev1.Pod {
-	pods := slices.DeleteFunc(slices.Clone(n.pods), func(pod *corev1.Pod) bool { return r.evicted[pod] })
+	pods := slices.DeleteFunc(slices.Clone(n.pods), func(pod *corev1.Pod) bool { return r.courseOf(pod).evicted })
 	return slices.DeleteFunc(append(pods, r.guests[n]...), func(pod *corev1.Pod) bool { return r.absent[placement{pod, n}] })
 }
 
@@ -29,26 +50,27 @@ func (r *run) podsOn(n *node) []*corev1.Pod {
 func (r *run) put(pod *corev1.Pod, n *node) {
 	r.occupy(pod, n, 1)
 	r.retally(pod, n, 1)
-	r.places[pod], r.guests[n] = append(r.places[pod], n), append(r.guests[n], pod)
+	c := r.courseOf(pod)
+	c.places, r.guests[n] = append(c.places, n), append(r.guests[n], pod)
 }
 
 // remove takes a pod, or the successor that stands for it, off a node.
 func (r *run) remove(pod *corev1.Pod, n *node) {
+	c := r.courseOf(pod)
 	if i := slices.Index(r.guests[n], pod); i >= 0 {
-		j := slices.Index(r.places[pod], n)
-		r.guests[n], r.places[pod] = slices.Delete(r.guests[n], i, i+1), slices.Delete(r.places[pod], j, j+1)
+		j := slices.Index(c.places, n)
+		r.guests[n], c.places = slices.Delete(r.guests[n], i, i+1), slices.Delete(c.places, j, j+1)
 		r.retally(pod, n, -1)
-	} else if !r.evicted[pod] {
-		r.evicted[pod] = true
-		r.retally(pod, r.byName[pod.Spec.NodeName], -1) // not n, where that is a future node which has borrowed the pod
+	} else if !c.evicted {
+		c.evicted = true
+		r.retally(pod, r.shape(pod).home, -1) // not n, where that is a future node which has borrowed the pod
 	}
 	r.occupy(pod, n, -1)
 }
 
 // occupy adds a pod's requests to a node, or with -1 takes them off.
 func (r *run) occupy(pod *corev1.Pod, n *node, sign int64) {
-	taken := r.taken[n]
-	r.taken[n] = taken.plus(r.shape(pod).requests, sign)
+	r.taken.add(n, r.shape(pod).requests, sign)
 }
 
 type podSelection struct{ namespace, selector string }
