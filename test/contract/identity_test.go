@@ -79,6 +79,25 @@ func TestClustersThatCannotBeToldApartAreRefused(t *testing.T) {
 	})
 }
 
+func TestAHostedClusterClaimsOnlyWhatItCanTellFromANamesakes(t *testing.T) {
+	on(t, clusterAPIOn(aws, azure, gcp), func(w *world) {
+		w.strip(w.master.Name)
+		w.api.remove("Node", w.master.Name)
+		w.End(w.master)
+		w.addCluster(w.namespace, "controlplane.cluster.x-k8s.io", "KamajiControlPlane")
+		w.api.put(`{apiVersion: %s, kind: MachineSet, spec: {clusterName: prod, replicas: 0}, metadata: {namespace: %s, name: prod-md-k7x2p,
+labels: {cluster.x-k8s.io/cluster-name: prod}, ownerReferences: [{apiVersion: %[1]s, kind: MachineDeployment, name: prod-md, uid: md, controller: true}]}}`, capi, w.namespace)
+		w.api.put(`{apiVersion: %s, kind: MachineDeployment, spec: {clusterName: prod, replicas: 0},
+metadata: {namespace: %s, name: prod-md, uid: md, labels: {cluster.x-k8s.io/cluster-name: prod}}}`, capi, w.namespace)
+		w.join(spec{})
+		theirs, leak := w.made(spec{Name: "prod-md-q4m9d-b2b4b"}), w.made(spec{Name: "prod-md-k7x2p-b2b4b"})
+		w.scan().shows(theirs.Name, "unexplained", leak.Name, "running").says("another hosted cluster called prod")
+		w.scannedEarlier(theirs)
+		w.spares(theirs, ops.ErrRefused, "another hosted cluster called prod")
+		w.removes(leak)
+	})
+}
+
 func TestANamesakeInAnotherNamespaceKeepsItsInstances(t *testing.T) {
 	on(t, clusterAPIOn(aws, azure, gcp), func(w *world) {
 		theirs, theirLeak := w.made(spec{Namespace: "team-b"}), w.made(spec{Namespace: "team-b"})

@@ -51,7 +51,20 @@ func (a *account) originOf(ctx context.Context, stored model.Record, known []mod
 	if sign := a.signOfNamesake(instance, marked, known); sign != "" {
 		return origin{doubt: "it may belong to another cluster called " + a.owner.InfraID + ": " + sign}, nil
 	}
+	if a.mayHaveHiddenNamesake() && !record.OfMachine(stored) && !a.gaveUniqueName(instance) {
+		return origin{doubt: "it may belong to another hosted cluster called " + a.owner.InfraID + ", of which the cloud would show no sign"}, nil
+	}
 	return origin{evidence: evidence}, nil
+}
+
+// mayHaveHiddenNamesake is true of a hosted cluster, except on EKS, which allows each name once in a region.
+func (a *account) mayHaveHiddenNamesake() bool {
+	return !slices.ContainsFunc(a.machines(), (*facts.Machine).ControlPlane) && a.owner.Only("eksCluster") == ""
+}
+
+// gaveUniqueName is true of an instance that is named after a deployment's set, whose own name has a random part.
+func (a *account) gaveUniqueName(instance cloud.Instance) bool {
+	return slices.ContainsFunc(a.home.Sets, func(set *facts.Set) bool { return set.Deployment != "" && isGeneratedFrom(set.Name, instance.Name) })
 }
 
 // evidenceByID names this very instance, and so holds whatever other clusters there are.
