@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/component-helpers/resource"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 )
@@ -111,7 +110,7 @@ func inScope(pod *corev1.Pod, scope corev1.ScopedResourceSelectorRequirement) bo
 }
 
 func isBestEffort(pod *corev1.Pod) bool {
-	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	requests := podRequests(pod)
 	return requests.Cpu().IsZero() && requests.Memory().IsZero()
 }
 
@@ -122,9 +121,9 @@ func usage(pod *corev1.Pod, key corev1.ResourceName) (amount int64, stated bool)
 	}
 	rest, isLimit := strings.CutPrefix(string(key), "limits.")
 	name := corev1.ResourceName(strings.TrimPrefix(rest, "requests."))
-	all := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	all := podRequests(pod)
 	if isLimit {
-		all = resource.PodLimits(pod, resource.PodResourcesOptions{})
+		all = podLimits(pod)
 	}
 	lacks := func(c corev1.Container) bool {
 		_, requested := c.Resources.Requests[name]

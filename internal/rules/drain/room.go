@@ -66,12 +66,28 @@ func (x *Index) amountsOf(list corev1.ResourceList) (all amounts) {
 // requestsOf only has to add up the containers of most pods, which spares the scheduler's way its garbage.
 func (x *Index) requestsOf(pod *corev1.Pod) (sum amounts) {
 	if spec := &pod.Spec; len(spec.InitContainers) > 0 || spec.Overhead != nil || spec.Resources != nil {
-		return x.amountsOf(resource.PodRequests(pod, resource.PodResourcesOptions{}))
+		return x.amountsOf(podRequests(pod))
 	}
 	for _, container := range pod.Spec.Containers {
 		sum = sum.plus(x.amountsOf(container.Resources.Requests), 1)
 	}
 	return sum
+}
+
+func podRequests(pod *corev1.Pod) corev1.ResourceList {
+	return resource.PodRequests(unshared(pod), resource.PodResourcesOptions{})
+}
+
+func podLimits(pod *corev1.Pod) corev1.ResourceList {
+	return resource.PodLimits(unshared(pod), resource.PodResourcesOptions{})
+}
+
+// unshared guards against upstream's helpers, which can add the overhead to a pod's own figure in place.
+func unshared(pod *corev1.Pod) *corev1.Pod {
+	if pod.Spec.Resources != nil && pod.Spec.Overhead != nil {
+		return pod.DeepCopy()
+	}
+	return pod
 }
 
 // measure works out a node's room when that is first needed.

@@ -171,3 +171,16 @@ func TestSharedIndexPredictsLikeAFreshOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAddingTheOverheadLeavesThePodAsItWas(t *testing.T) {
+	own := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1.5Gi")}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		Resources: &corev1.ResourceRequirements{Requests: own, Limits: own},
+		Overhead:  corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
+	}}
+	for _, sum := range []corev1.ResourceList{podRequests(pod), podLimits(pod), podRequests(pod)} {
+		if sum.Memory().Cmp(resource.MustParse("2Gi")) != 0 {
+			t.Errorf("it takes %s", sum.Memory())
+		}
+	}
+}
