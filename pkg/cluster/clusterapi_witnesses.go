@@ -52,7 +52,7 @@ func (a clusterAPI) wantWitnesses(v *View, want func(facts.Evidence, model.Ref))
 
 // addWitnesses follows the references and the owners, from each Machine down and from the Cluster.
 func (r *references) addWitnesses(read map[*facts.Machine]*clusterv1.Machine) {
-	s, h := r.snapshot, newHearing(r.snapshot)
+	s, h := r.snapshot, newHearing(r.view, r.snapshot)
 	unplaced := r.providerObjects()
 	children := map[string][]*providerObject{} // by an owner's UID
 	for _, key := range slices.Sorted(maps.Keys(unplaced)) {

@@ -10,6 +10,7 @@ import (
 	machinev1beta1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -18,13 +19,9 @@ import (
 
 // addWitnesses takes down what the Machines, their sets and the control plane's operators say.
 func (a openShift) addWitnesses(v *View, s *facts.Snapshot, read map[*facts.Machine]*machinev1beta1.Machine) {
-	h := newHearing(s)
+	h := newHearing(v, s)
 	for m, object := range read {
-		status := reencode(object.Status)
-		if m.Node == "" || m.Deletion != nil { // a provider leaves an old failure in its own status for good
-			status.Conditions = append(status.Conditions, statusOf(rawOf(object.Status.ProviderStatus)).Conditions...)
-		}
-		m.Chain = []*facts.Witness{h.hear(a.api.Group, "Machine", object, status)}
+		m.Chain = []*facts.Witness{h.witness(refOf(a.api.Group, "Machine", object), object, accountOfMachine(h, m, object))}
 	}
 	for _, request := range objects[*credentialsRequest](v, facts.EvidencePlacement) {
 		if request.Spec.SecretRef.Namespace == a.namespace {
@@ -46,6 +43,27 @@ func (a openShift) addWitnesses(v *View, s *facts.Snapshot, read map[*facts.Mach
 	}
 	h.hearHosts(v, s)
 	h.addNodes(s)
+}
+
+func accountOfMachine(h hearing, m *facts.Machine, object *machinev1beta1.Machine) account {
+	if m.Node != "" && m.Deletion == nil { // a provider leaves an old failure in its own status for good
+		return h.recall(object, func() account { return machineStatus(object.Status).account() })
+	}
+	status := machineStatus(object.Status)
+	status.Conditions = append(status.Conditions, statusOf(rawOf(object.Status.ProviderStatus)).Conditions...)
+	return status.account()
+}
+
+// machineStatus is reencode without its cost, which a fleet multiplies.
+func machineStatus(status machinev1beta1.MachineStatus) anyStatus {
+	plain := anyStatus{ErrorReason: string(ptr.Deref(status.ErrorReason, "")), ErrorMessage: ptr.Deref(status.ErrorMessage, "")}
+	for _, c := range status.Conditions {
+		plain.Conditions = append(plain.Conditions, anyCondition{
+			Type: string(c.Type), Status: string(c.Status), Severity: string(c.Severity), Reason: c.Reason, Message: c.Message,
+			LastTransitionTime: lenientTime{c.LastTransitionTime.UTC()},
+		})
+	}
+	return plain
 }
 
 func overseeing(w *facts.Witness) *facts.Witness {

@@ -25,6 +25,7 @@ type View struct {
 	// shallow is true if only the Machines were read, so that nothing else counts as missing.
 	shallow   bool
 	instances map[metav1.Object]knownInstance
+	accounts  map[metav1.Object]account
 
 	changed chan struct{}
 	// watching is nil until Watch; deep is set by Explain.

@@ -101,10 +101,41 @@ func (status anyStatus) statements() []facts.Statement {
 type hearing struct {
 	// warnings are by the kind and name of their object, oldest first.
 	warnings map[model.Ref][]facts.Event
+	// earlier holds the accounts of the view's last hearing, and accounts those of this one.
+	earlier, accounts map[metav1.Object]account
 }
 
-func newHearing(s *facts.Snapshot) hearing {
-	h := hearing{map[model.Ref][]facts.Event{}}
+// account is what an object says of itself.
+type account struct {
+	changes    []facts.Change
+	statements []facts.Statement
+}
+
+func newAccount(conditions []testimony.Condition, statements []facts.Statement) account {
+	a := account{statements: statements}
+	for _, c := range conditions {
+		a.changes = append(a.changes, facts.Change{Time: c.Since, What: describeChange(c)})
+	}
+	return a
+}
+
+func (status anyStatus) account() account {
+	return newAccount(status.conditions(), status.statements())
+}
+
+// recall asks only an object that has changed, since a command makes several snapshots of the whole fleet.
+func (h hearing) recall(object metav1.Object, ask func() account) account {
+	a, known := h.earlier[object]
+	if !known {
+		a = ask()
+	}
+	h.accounts[object] = a
+	return a
+}
+
+func newHearing(v *View, s *facts.Snapshot) hearing {
+	h := hearing{warnings: map[model.Ref][]facts.Event{}, earlier: v.accounts, accounts: map[metav1.Object]account{}}
+	v.accounts = h.accounts
 	for _, event := range s.Events {
 		if event.Warning {
 			key := model.Ref{Kind: event.Object.Kind, Name: event.Object.Name}
@@ -115,20 +146,21 @@ func newHearing(s *facts.Snapshot) hearing {
 }
 
 func (h hearing) hear(group, kind string, object metav1.Object, status anyStatus) *facts.Witness {
-	return h.witness(refOf(group, kind, object), object, status.conditions(), status.statements())
+	return h.witness(refOf(group, kind, object), object, status.account())
 }
 
 func (h hearing) hearProvider(object *providerObject) *facts.Witness {
 	return h.hear(object.GroupVersionKind().Group, object.Kind, object, statusOf(object.Status))
 }
 
-func (h hearing) witness(ref model.Ref, object metav1.Object, conditions []testimony.Condition, statements []facts.Statement) *facts.Witness {
+func (h hearing) witness(ref model.Ref, object metav1.Object, a account) *facts.Witness {
 	w := &facts.Witness{
 		Ref: ref, Owner: ownerOf(object), Created: object.GetCreationTimestamp().Time, Finalizers: object.GetFinalizers(), Paused: isPaused(object),
 	}
 	if deleted := object.GetDeletionTimestamp(); deleted != nil {
 		w.DeletedAt = deleted.Time
 	}
+	statements := slices.Clone(a.statements)
 	for _, event := range slices.Backward(h.warnings[model.Ref{Kind: ref.Kind, Name: ref.Name}]) {
 		ofNamesake := event.Object.UID != "" && ref.UID != "" && event.Object.UID != ref.UID && event.Object.UID != ref.Name
 		if !ofNamesake {
@@ -137,10 +169,7 @@ func (h hearing) witness(ref model.Ref, object metav1.Object, conditions []testi
 			})
 		}
 	}
-	w.Statements = testimony.Order(statements)
-	for _, c := range conditions {
-		w.Changes = append(w.Changes, facts.Change{Time: c.Since, What: describeChange(c)})
-	}
+	w.Statements, w.Changes = testimony.Order(statements), slices.Clone(a.changes)
 	return w
 }
 
@@ -151,14 +180,18 @@ func describeChange(c testimony.Condition) string {
 	return fmt.Sprintf("%s %s (%s)", c.Type, c.Status, c.Reason)
 }
 
-func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
+func accountOfNode(node *corev1.Node) account {
 	var conditions []testimony.Condition
 	for _, c := range node.Status.Conditions {
 		conditions = append(conditions, testimony.Condition{
 			Type: string(c.Type), Status: string(c.Status), Reason: c.Reason, Message: c.Message, Since: c.LastTransitionTime.Time,
 		})
 	}
-	w := h.witness(refOf("", "Node", node), node, conditions, testimony.OfNode(conditions))
+	return newAccount(conditions, testimony.OfNode(conditions))
+}
+
+func (h hearing) hearNode(node *corev1.Node) *facts.Witness {
+	w := h.witness(refOf("", "Node", node), node, h.recall(node, func() account { return accountOfNode(node) }))
 	// A kubelet and a network plugin warn of much while they start.
 	w.Statements = slices.DeleteFunc(w.Statements, func(s facts.Statement) bool {
 		return s.Kind == facts.Warned && (s.Since.Sub(nodes.Since(node)) < life.Brief || s.Subject == "event Rebooted")
