@@ -60,7 +60,9 @@ type CountOwner struct {
 	model.Ref
 	Version, ResourceVersion string
 	// Field is the count's place, as a JSON pointer.
-	Field    string
+	Field string
+	// Pool names the entry of a Cluster's topology that has the field; empty in any other owner.
+	Pool     string
 	Replicas int
 	// Shared is true where it may size other sets too.
 	Shared bool

@@ -2,7 +2,10 @@
 // Every later release must still find and read them, so a field that is added must be optional.
 package record
 
-import "encoding/json"
+import (
+	"cmp"
+	"encoding/json"
+)
 
 // On the ConfigMap of an orphan record.
 const (
@@ -30,11 +33,16 @@ const (
 const (
 	// markerPrefix and a Machine's UID hold a Marker.
 	markerPrefix = "operation.kubectl-machine.io/"
+	// gitOpsPrefix and a count's name hold the GitOps tool that managed it, until the plugin's write took that field over.
+	gitOpsPrefix = "gitops.kubectl-machine.io/"
 	// ClaimKey holds a Claim.
 	ClaimKey = "kubectl-machine.io/claim"
 	// ControlPlaneClaimName names the ConfigMap that stands for the control plane.
 	ControlPlaneClaimName = "kubectl-machine-control-plane"
 )
+
+// GitOpsKey takes the name of a pool in a Cluster's topology, or "" for an object's own replicas.
+func GitOpsKey(pool string) string { return gitOpsPrefix + cmp.Or(pool, "replicas") }
 
 // UnguardedKey lets anything past the admission policy: as "true" on a Machine or an InfraMachine, or as its name on its namespace.
 const UnguardedKey = "kubectl-machine.io/unguarded"

@@ -69,7 +69,7 @@ func (r *references) addCountOwner(set *facts.Set, o *owner) {
 	case foreign.Name != "" && foreign.Kind != "Cluster":
 		set.Unscalable = fmt.Sprintf("%s %s controls %s %s, and may put its count back", foreign.Kind, foreign.Name, top.Kind, top.Name)
 	default:
-		r.sizeBy(set, top, kube.ReplicasField, top.Spec.Replicas)
+		r.sizeBy(set, top, ownCount(top))
 	}
 	if top != o {
 		set.Rolling = r.isRolling(top, o)
@@ -77,12 +77,21 @@ func (r *references) addCountOwner(set *facts.Set, o *owner) {
 	}
 }
 
-func (r *references) sizeBy(set *facts.Set, countOwner *owner, field string, replicas *int32) {
+// count is where an object states a set's replicas. pool is empty except in a topology.
+type count struct {
+	field, pool string
+	replicas    *int32
+}
+
+func ownCount(o *owner) count { return count{field: kube.ReplicasField, replicas: o.Spec.Replicas} }
+
+func (r *references) sizeBy(set *facts.Set, countOwner *owner, c count) {
 	kind := countOwner.GroupVersionKind()
-	set.CountOwner = &facts.CountOwner{Ref: refOf(kind.Group, kind.Kind, countOwner), Version: kind.Version, Field: field, Shared: true}
-	set.CountOwner.Replicas = int(ptr.Deref(replicas, 1))
+	set.CountOwner = &facts.CountOwner{Ref: refOf(kind.Group, kind.Kind, countOwner), Version: kind.Version, Shared: true}
+	set.CountOwner.Field, set.CountOwner.Pool = c.field, c.pool
+	set.CountOwner.Replicas = int(ptr.Deref(c.replicas, 1))
 	set.CountOwner.ResourceVersion = countOwner.ResourceVersion
-	set.GitOps = gitOpsOwning(countOwner, field)
+	set.GitOps = gitOpsOwning(countOwner, c.pool)
 	set.Annotations = machineset.Own(countOwner.Annotations, func(name string) bool {
 		// The marker of a set that a rollout has removed is shown by those in use.
 		exists := slices.ContainsFunc(objects[*owner](r.view, facts.EvidenceSets), func(o *owner) bool { return o.Name == name })
@@ -107,10 +116,11 @@ func (r *references) sizeByTopology(set *facts.Set, deployment *owner) {
 		set.Unscalable = "the Cluster's topology no longer has " + name
 		return
 	case entries[i].Replicas == nil:
-		r.sizeBy(set, deployment, kube.ReplicasField, deployment.Spec.Replicas)
+		r.sizeBy(set, deployment, ownCount(deployment))
 		return
 	}
-	r.sizeBy(set, r.cluster, fmt.Sprintf("/spec/topology/workers/machineDeployments/%d/replicas", i), entries[i].Replicas)
+	field := fmt.Sprintf("/spec/topology/workers/machineDeployments/%d/replicas", i)
+	r.sizeBy(set, r.cluster, count{field, name, entries[i].Replicas})
 	if isPaused(r.cluster) {
 		set.Unscalable = "Cluster " + r.cluster.Name + " is paused"
 	} else if topology.Version != deployment.Spec.Template.Spec.Version {
@@ -126,9 +136,9 @@ func (r *references) sizeByNodePool(set *facts.Set, top *owner) {
 	case i < 0:
 		set.Unscalable = cmp.Or(r.snapshot.Unread(facts.EvidenceNodePools, ""), "NodePool "+path+", which owns its count, was not found")
 	case pools[i].Spec.Replicas != nil:
-		r.sizeBy(set, pools[i], kube.ReplicasField, pools[i].Spec.Replicas)
+		r.sizeBy(set, pools[i], ownCount(pools[i]))
 	default: // it autoscales
-		r.sizeBy(set, top, kube.ReplicasField, top.Spec.Replicas)
+		r.sizeBy(set, top, ownCount(top))
 		if set.Autoscaler != nil {
 			set.Autoscaler.Name, set.Autoscaler.Clamps = "NodePool "+path, true
 		}

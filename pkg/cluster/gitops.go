@@ -2,36 +2,30 @@ package cluster
 
 import (
 	"encoding/json"
-	"strings"
+	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
+	"github.com/kubectl-machine/kubectl-machine/internal/record"
 )
 
-// gitOpsOwning names the GitOps tool that manages the count at a JSON pointer; empty if none does.
-func gitOpsOwning(countOwner metav1.Object, pointer string) string {
-	for _, entry := range countOwner.GetManagedFields() {
-		var fields map[string]any
-		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // the API server has written it
-		if owns(fields, strings.Split(strings.TrimPrefix(pointer, "/"), "/")) {
-			return kube.GitOpsTool(entry.Manager)
-		}
-	}
-	return ""
-}
+// managedFields is a tree of the fields that one manager has set.
+type managedFields map[string]managedFields
 
-// owns takes any item of a list for the one that the path numbers, since managed fields name items by their keys.
-func owns(fields map[string]any, path []string) bool {
-	if len(path) == 0 {
-		return true
-	}
-	for key, value := range fields {
-		below, _ := value.(map[string]any)
-		onPath := key == "f:"+path[0] || strings.HasPrefix(key, "k:")
-		if onPath && owns(below, path[1:]) {
-			return true
+// gitOpsOwning names the GitOps tool that manages an object's replicas, or those of a pool in its topology; empty if none does.
+func gitOpsOwning(countOwner metav1.Object, pool string) string {
+	for _, entry := range countOwner.GetManagedFields() {
+		var fields managedFields
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) // the API server has written it
+		holder := fields["f:spec"]
+		if pool != "" {
+			holder = holder["f:topology"]["f:workers"]["f:machineDeployments"][fmt.Sprintf(`k:{"name":%q}`, pool)]
+		}
+		_, owns := holder["f:replicas"]
+		if tool := kube.GitOpsTool(entry.Manager); owns && tool != "" {
+			return tool
 		}
 	}
-	return false
+	return countOwner.GetAnnotations()[record.GitOpsKey(pool)]
 }

@@ -22,7 +22,7 @@ func machineSet(traits api.Traits, object *machinev1beta1.MachineSet) *facts.Set
 		Trouble:     ptr.Deref(object.Status.ErrorMessage, ""),
 		Labels:      object.Spec.Template.Labels, NodeLabels: object.Spec.Template.Spec.Labels, NodeTaints: object.Spec.Template.Spec.Taints,
 		Capacity:   capacityIn(object.Annotations),
-		GitOps:     gitOpsOwning(object, kube.ReplicasField),
+		GitOps:     gitOpsOwning(object, ""),
 		Autoscaler: autoscaler(object.Annotations, "machine.openshift.io/cluster-api-autoscaler-node-group-"),
 	}
 	if traits.ManualScaling == "" {

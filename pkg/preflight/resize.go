@@ -133,7 +133,8 @@ var autoscalerConflict = &check{
 		"or if its size follows the bare-metal hosts or a Hive MachinePool. " +
 		"An error outside the range of a HyperShift NodePool, which puts the size back at once, " +
 		"and for a `replace` that would raise replicas which a GitOps tool manages. " +
-		"Info within the range, where the autoscaler acts only on demand. On OpenShift, `replace` changes no size.",
+		"Info within the range, where the autoscaler acts only on demand. " +
+		"On OpenShift, `replace` changes no size, unless no label can take the Machine out of its set.",
 	target: func(s *scope, m *facts.Machine) {
 		set := setToResize(s, m)
 		if set == nil || wayOf(s.proposal, set, m) == machineset.ByDetaching || slices.Contains(s.intent.Withdrawn, m.Ref) {
@@ -170,17 +171,20 @@ var autoscalerConflict = &check{
 
 // reportGitOps lets a replace that has begun go on, since that is the quickest way out of the danger.
 func reportGitOps(s *scope, set *facts.Set, m *facts.Machine) {
-	const manages = "%s manages the replicas of %s, and will put them back at its next sync."
-	owner := machineset.DescribeCountOwner(set)
+	severity, danger := model.Warning, ""
+	suspend := remedy.Safe("Suspend its sync until this is done and Git states the new count")
 	marker := machineset.MarkerOf(set, m.Ref)
-	begun := marker != nil && marker.Begun()
-	if s.intent.Operation == model.Replace && !begun {
-		s.report(model.Error, m.Ref, manages+" If that comes while the successor is up, the set deletes a Machine of its own choice.", set.GitOps, owner).
-			about(set.Ref).fix("Suspend its sync and add --ignore autoscaler-conflict, or take the replicas out of Git")
-		return
+	if begun := marker != nil && marker.Begun(); s.intent.Operation == model.Replace && !begun {
+		severity, danger = model.Error, " If that comes while the successor is up, the set deletes a Machine of its own choice."
+		suspend = remedy.Safe("Suspend its sync until this is done, and add --ignore autoscaler-conflict")
 	}
-	s.report(model.Warning, m.Ref, manages, set.GitOps, owner).
-		about(set.Ref).fix("Suspend its sync until this is done and Git states the new count, or take the replicas out of Git")
+	release := remedy.Safe("Take the replicas out of Git")
+	if owner := set.CountOwner; owner != nil && set.Annotations[record.GitOpsKey(owner.Pool)] != "" {
+		release = remedy.Safe("Take the replicas out of Git, and then remove the note that they were there",
+			s.CLI.On("annotate", owner.Ref, record.GitOpsKey(owner.Pool)+"-"))
+	}
+	s.report(severity, m.Ref, "%s manages the replicas of %s, and will put them back at its next sync.%s",
+		set.GitOps, machineset.DescribeCountOwner(set), danger).about(set.Ref).offer(suspend, release)
 }
 
 // surgedSize is a set's size while it has this Machine, the others of its step, and their successors. Earlier steps have ended by then.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	machinev1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -102,6 +103,8 @@ func (w workers) awaitOneSet() {
 	})
 }
 
+const forgetGitOps = `{"metadata":{"annotations":{"gitops.kubectl-machine.io/replicas":null}}}`
+
 func TestScaleDownThatGitOpsUndoesFails(t *testing.T) {
 	onBothAPIs(t, func(t *testing.T, w workers) {
 		name := w.Members()[0]
@@ -118,7 +121,24 @@ func TestScaleDownThatGitOpsUndoesFails(t *testing.T) {
 		w.Resize(3)
 		release()
 		job.Wait().Exits(1).Says("has put the replicas back")
+		w.management.Patch(w.Sizer(), forgetGitOps)
 		w.atRest(3)
+	})
+}
+
+func TestReplaceKeepsRefusingToRaiseACountThatGitOpsManages(t *testing.T) {
+	onBothAPIs(t, func(t *testing.T, w workers) {
+		first, second := w.Members()[0], w.Members()[1]
+		w.manageByGitOps()
+		if _, detaches := w.Sizer().(*machinev1.MachineSet); detaches {
+			w.Plugin("replace", first, "--dry-run").Exits(0)
+			return
+		}
+		w.Plugin("replace", first, "--yes").Exits(2).Says("Flux manages the replicas")
+		w.Plugin("replace", first, "--yes", "--ignore", "autoscaler-conflict").Exits(0)
+		w.Plugin("replace", second, "--yes").Exits(2).Says("Flux manages the replicas", "gitops.kubectl-machine.io/replicas-")
+		w.management.Patch(w.Sizer(), forgetGitOps)
+		w.Plugin("replace", second, "--dry-run").Exits(0)
 	})
 }
 

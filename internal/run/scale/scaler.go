@@ -204,7 +204,11 @@ func (s *scaler) resizing(state setState, marker record.Marker, change int) writ
 		}
 	}
 	scalable, _ := kube.CountOf(state.Set)
-	return write.Resize(scalable, s.Machine, marker.Replicas, encode(markers...))
+	annotations := encode(markers...)
+	if state.Set.GitOps != "" { // this write takes the field over, and the tool takes it back only once it differs from Git
+		annotations[record.GitOpsKey(state.Set.CountOwner.Pool)] = &state.Set.GitOps
+	}
+	return write.Resize(scalable, s.Machine, marker.Replicas, annotations)
 }
 
 // Rekey stores the marker of a Machine that was made anew under its new UID, by which it is found once the Machine is gone.
