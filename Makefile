@@ -74,9 +74,11 @@ test: sandbox-programs race-plugin
 	$(CONTRACT)
 	$(E2E) -timeout=30m
 
+# The long tests take turns: side by side, they starve each other's controllers until those seem stuck.
 test-long: sandbox-programs race-plugin
 	$(CONTRACT) -timeout=60m -run OnlyLeaks -long
-	$(E2E) -timeout=150m -v -run Long -long
+	names=$$(go test -C test ./e2e -list '^TestLong') && \
+	for name in $$(echo "$$names" | grep ^Test); do $(E2E) -timeout=60m -v -run "^$$name$$" -long || exit; done
 
 test-aws: sandbox-programs
 	hack/tools.sh krew moto
