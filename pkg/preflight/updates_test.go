@@ -187,7 +187,7 @@ var forecasts = map[string]struct {
 		f.protect("db", 1, f.app("db", "w0")...)
 		f.protect("queue", 1, f.app("queue", "w2")...)
 	}, `worker refused w2\nerror It stops at Node w2. Budget shop/queue.*\nerror It would also stop at Node w0. Budget shop/db`},
-	"two Nodes of one age": {func(f *fixture, _ *facts.ConfigPool) { f.crashesBesideABudget() }, `worker unknown \n`},
+	"two Nodes of one age": {func(f *fixture, _ *facts.ConfigPool) { f.crashesBesideABudget() }, `worker refused w0\n.*the likely course`},
 	"the older goes first": {func(f *fixture, _ *facts.ConfigPool) {
 		f.crashesBesideABudget()
 		f.Nodes["w0"].CreationTimestamp.Time = yesterday.Add(-time.Second)
@@ -195,7 +195,7 @@ var forecasts = map[string]struct {
 	"two drains share out a budget": {func(f *fixture, workers *facts.ConfigPool) {
 		workers.MaxUnavailable = intstr.FromInt32(3)
 		f.protect("web", 4, f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")...)
-	}, `worker unknown \n`},
+	}, `worker refused w\d\n.*the likely course`},
 	"a pod that is only starting": {func(f *fixture, _ *facts.ConfigPool) {
 		db := f.app("db", "w0")
 		db[0].Status, db[0].CreationTimestamp.Time = corev1.PodStatus{Phase: corev1.PodPending}, now

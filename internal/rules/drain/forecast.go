@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -147,24 +148,37 @@ func losesARace(roll *Roll, updates []*update) bool {
 	})
 }
 
-// outcomeOf calls a pool blocked only if it is in every order, or else another pool in its place.
+// verdictOn returns the order that shows how a pool is blocked, with what to add to its reasons; nil if it is not known to be.
+// It is blocked if three orders in four stop it, or else another pool in its place.
+func verdictOn(roll *Roll, updates []*update) (example *update, caveat string) {
+	stopped := slices.DeleteFunc(slices.Clone(updates), func(u *update) bool { return !alwaysStops(roll, []*update{u}) })
+	switch {
+	case losesARace(roll, updates):
+		return updates[0], ". If this pool gets there first, another stops instead"
+	case len(stopped) == len(updates):
+		return updates[0], ""
+	case 4*len(stopped) >= 3*len(updates):
+		return stopped[0], fmt.Sprintf(". This is the likely course: it stopped in %d of %d trial runs", len(stopped), len(updates))
+	}
+	return nil, ""
+}
+
 func outcomeOf(roll *Roll, updates []*update) Outcome {
 	members := map[*facts.Machine]bool{}
 	for _, m := range roll.Members {
 		members[m] = true
 	}
-	loses := losesARace(roll, updates)
-	blocked := loses || alwaysStops(roll, updates)
+	example, caveat := verdictOn(roll, updates)
 	var o Outcome
-	for i, u := range updates {
+	for _, u := range updates {
 		for _, h := range u.holds {
-			if h.Wait == Forever && (!blocked || i > 0) {
+			if h.Wait == Forever && u != example {
 				h.Wait, h.Why = Uncertain, dependsOnOrder+h.Why
 			}
-			if h.Wait == Forever && loses {
-				h.Why += ". If this pool gets there first, another stops instead"
+			if h.Wait == Forever {
+				h.Why += caveat
 			}
-			if members[h.Machine] && (i == 0 || !blocked) {
+			if members[h.Machine] && (example == nil || u == example) {
 				o.Holds = keepLongestOfBudget(o.Holds, h)
 			}
 		}
