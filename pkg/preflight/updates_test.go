@@ -192,6 +192,12 @@ var forecasts = map[string]struct {
 		f.crashesBesideABudget()
 		f.Nodes["w0"].CreationTimestamp.Time = yesterday.Add(-time.Second)
 	}, `worker refused w0\n`},
+	"a crashed pod that goes first may have a broken successor": {func(f *fixture, _ *facts.ConfigPool) {
+		f.crashesFirstSince(now)
+	}, `worker unknown \n`},
+	"a replica made since then shows that new ones work": {func(f *fixture, _ *facts.ConfigPool) {
+		f.crashesFirstSince(yesterday.Add(-time.Hour))
+	}, `worker ok \n`},
 	"two drains share out a budget": {func(f *fixture, workers *facts.ConfigPool) {
 		workers.MaxUnavailable = intstr.FromInt32(3)
 		f.protect("web", 4, f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")...)
@@ -286,6 +292,17 @@ func (f *fixture) rolledWith(surge int32) {
 	f.protect("web", 1, web...)
 	for _, pod := range slices.Concat(web, f.app("rest", "w1", "w1", "w2", "w2")) {
 		pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2")}}}}
+	}
+}
+
+func (f *fixture) crashesFirstSince(since time.Time) {
+	f.crashesBesideABudget()
+	f.Nodes["w1"].CreationTimestamp.Time = yesterday.Add(-time.Second)
+	for _, pod := range f.Pods {
+		if pod.CreationTimestamp.Time = yesterday; pod.Name == "web-1" {
+			pod.CreationTimestamp.Time = yesterday.Add(-2 * time.Hour)
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(since)}}
+		}
 	}
 }
 

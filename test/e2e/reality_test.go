@@ -54,8 +54,9 @@ func (s *scenario) populate(c sandbox.Cluster) {
 	}
 	pods := s.settle(c, quiet)
 	if pod := pick(s, pods...); s.percent(15) && pod.Spec.NodeName != "" {
-		c.PatchStatus(&pod, `{"status":{"conditions":[{"type":"Ready","status":"False"}],
-			"containerStatuses":[{"name":"app","image":"app","imageID":"","ready":false,"restartCount":9,"state":{"waiting":{"reason":"CrashLoopBackOff"}}}]}}`)
+		began := time.Now().Add(pick(s, -time.Hour, 0)) // before its siblings were made, or after
+		c.PatchStatus(&pod, `{"status":{"conditions":[{"type":"Ready","status":"False","lastTransitionTime":%q}],
+			"containerStatuses":[{"name":"app","image":"app","imageID":"","ready":false,"restartCount":9,"state":{"waiting":{"reason":"CrashLoopBackOff"}}}]}}`, began.Format(time.RFC3339))
 		s.settle(c, 300*time.Millisecond)
 	}
 	if s.unplugged != "" {

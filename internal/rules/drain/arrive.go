@@ -66,13 +66,23 @@ func (r *run) succeed(d *Displaced) {
 }
 
 // broken is true if a pod's fault is its own, not its node's, so that its successor will have it too.
-// Beside a healthy replica either may be so, and the runs try both.
+// Beside only older healthy replicas either may be so, and the runs try both.
 func (r *run) broken(pod *corev1.Pod) bool {
 	if !r.failsOnAReadyNode(pod) || r.courseOf(pod).mended {
 		return false
 	}
 	workload := r.shape(pod).workload
-	return workload == nil || workload.Ready == 0 || r.coinToss()
+	return workload == nil || workload.Ready == 0 || !r.hasWorkingJunior(pod) && r.coinToss()
+}
+
+// hasWorkingJunior is true if a replica that was made after this pod began to fail is ready, which shows that new ones work.
+// It shows nothing for a StatefulSet's pod, whose successor gets the same identity and volumes.
+func (r *run) hasWorkingJunior(pod *corev1.Pod) bool {
+	since := readinessChanged(pod)
+	if ownerKind(pod) != "ReplicaSet" || since.IsZero() {
+		return false
+	}
+	return slices.ContainsFunc(r.podsOf(ownerUID(pod)), func(other *corev1.Pod) bool { return Ready(other) && other.CreationTimestamp.After(since) })
 }
 
 // failsLikeAPeer is for a pod of a workload that has none ready and one seen to fail.

@@ -121,12 +121,20 @@ func Failing(pod *corev1.Pod, now time.Time) bool {
 		return true
 	}
 	since := pod.CreationTimestamp.Time
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady && c.LastTransitionTime.After(since) {
-			since = c.LastTransitionTime.Time
-		}
+	if changed := readinessChanged(pod); changed.After(since) {
+		since = changed
 	}
 	return now.Sub(since) > startupAllowance
+}
+
+// readinessChanged is zero if the pod does not say.
+func readinessChanged(pod *corev1.Pod) time.Time {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return time.Time{}
 }
 
 func isGuard(pod *corev1.Pod) bool { return Platform(pod) && pod.Labels["app"] == "guard" }
