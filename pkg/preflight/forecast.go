@@ -31,7 +31,7 @@ func Forecast(snapshot *facts.Snapshot, intent model.Intent) ([]model.Finding, [
 		if len(intent.Pools) > 0 && !slices.Contains(intent.Pools, pool.Name) {
 			continue
 		}
-		f := &forecast{scope: s, pool: pool, outcome: outcomes[i], remedies: prediction, first: len(s.findings)}
+		f := &forecast{scope: s, pool: pool, outcome: outcomes[i], prediction: prediction, first: len(s.findings)}
 		f.judge(unread)
 		outlooks = append(outlooks, f.outlook())
 	}
@@ -70,9 +70,9 @@ func (s *scope) reportSkipped(plan pools.Plan) {
 // forecast is one pool under judgement.
 type forecast struct {
 	*scope
-	pool     *pools.Pool
-	outcome  drain.Outcome
-	remedies *drain.Prediction
+	pool       *pools.Pool
+	outcome    drain.Outcome
+	prediction *drain.Prediction
 	// first is the index of its first finding.
 	first int
 	// stops holds the Nodes at which it is seen to stop; halted, the one that keeps it from going on at all.
@@ -124,7 +124,7 @@ func (f *forecast) blocks(node, why string) draft {
 }
 
 func (f *forecast) reportHold(h drain.Hold) {
-	why, options := describeHold(h), relaxBudget(f.Snapshot, f.remedies, h.Budget, h.Pod)
+	why, options := describeHold(h), relaxBudget(f.Snapshot, f.prediction, h.Budget, h.Pod)
 	if len(h.Budgets) > 1 {
 		why, options = describeOverlap(h.Displaced), separateBudgets(f.Snapshot, h.Displaced)
 	}
@@ -142,13 +142,13 @@ func (f *forecast) reportHold(h drain.Hold) {
 
 // judgePods finds what holds a drain besides the budgets.
 func (f *forecast) judgePods(m *facts.Machine) {
-	for _, d := range f.index.Displaced(m, model.Intent{}) {
+	for _, d := range f.prediction.Displaced(m) {
 		ref, endless := podRef(d.Pod), m.Drain.Timeout == 0 && m.Drain.Skipped == ""
 		why, options := lingers(f.Snapshot, d)
 		overdue := d.Pod.DeletionTimestamp != nil && f.Time.Sub(d.Pod.DeletionTimestamp.Time) > briefOutage
 		switch migration, words := migrationOf(f.Snapshot, d.Pod); {
 		case migration == impossibleMigration && endless:
-			f.blocks(m.Node, words).about(ref).offer(f.remedies.Fixes(operator.KubeVirt, nil, d.Pod)...)
+			f.blocks(m.Node, words).about(ref).offer(f.prediction.Fixes(operator.KubeVirt, nil, d.Pod)...)
 		case migration == unseenMigration:
 			f.report(model.Unknown, f.pool.Ref, "It may stop at Node %s. %s", m.Node, words).about(ref)
 		case why != "" && overdue && endless:
@@ -210,7 +210,7 @@ func (f *forecast) reportWebhooks() {
 	for _, webhook := range f.Webhooks {
 		var pods []*drain.Displaced
 		for _, m := range f.pool.Members {
-			pods = append(pods, f.index.Displaced(m, model.Intent{})...)
+			pods = append(pods, f.prediction.Displaced(m)...)
 		}
 		reportWebhook(f.scope, f.pool.Ref, webhook, pods)
 	}

@@ -42,9 +42,9 @@ func (a *arrival) name() string {
 func (r *run) succeed(d *Displaced) {
 	pod := d.Pod
 	switch workload := r.shape(pod).workload; {
-	case ownerKind(pod) == "":
+	case r.shape(pod).owner == nil:
 		r.fates[d] = verdict{fate: Lost}
-		if home := r.byName[d.Machine.Node]; isGuard(pod) && r.away[home] { // its operator makes it anew once the node is back
+		if home := r.byName[d.Machine.Node]; isGuard(pod) && r.away.has(home) { // its operator makes it anew once the node is back
 			r.arrivals = append(r.arrivals, &arrival{pod: pod, scheduled: true, home: home})
 			return
 		}
@@ -130,7 +130,7 @@ func (r *run) arrive() bool {
 
 // start lets a scheduled pod become ready, or fail, once its wait is over.
 func (r *run) start(a *arrival) {
-	if a.after > r.wait || r.away[a.home] {
+	if a.after > r.wait || r.away.has(a.home) {
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = a.name() + " has yet to start" })
 		return
 	}
@@ -176,6 +176,15 @@ func (r *run) schedule(a *arrival) bool {
 		}
 		r.fates[a.displaced] = v
 	}
+	if v.fate != NoRoom && v.fate != OverQuota && v.fate != Unplaceable {
+		return true
+	}
+	r.noteUnscheduled(a, v)
+	return false
+}
+
+// noteUnscheduled tells a pod's budgets why it has no node.
+func (r *run) noteUnscheduled(a *arrival, v verdict) {
 	subject := "pod " + a.pod.Name
 	if a.pod.Spec.NodeName != "" {
 		subject = "the successor of " + subject
@@ -183,17 +192,12 @@ func (r *run) schedule(a *arrival) bool {
 	switch v.fate {
 	case NoRoom:
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = fmt.Sprintf("%s fits on no remaining node (%s)", subject, v.reason) })
-		return false
 	case OverQuota:
 		r.eachLedger(a.pod, func(l *ledger) { l.shortfall = fmt.Sprintf("%s cannot be created, since %s", subject, v.reason) })
-		return false
-	case Unplaceable:
+	default:
 		r.eachLedger(a.pod, func(l *ledger) {
 			l.unsure = fmt.Sprintf("it is not known whether %s fits anywhere (%s)", subject, v.reason)
 		})
-		return false
-	default:
-		return true
 	}
 }
 

@@ -34,7 +34,7 @@ type Outcome struct {
 	Dark, Lost []*Displaced
 }
 
-// Forecast plays these pools' updates side by side. Its Prediction is only for remedies.
+// Forecast plays these pools' updates side by side. Its Prediction is only for remedies, and for the pods on a node.
 // restored are the Nodes as they will be after their turn, where that differs.
 func Forecast(s *facts.Snapshot, rolls []*Roll, restored map[string]*corev1.Node) ([]Outcome, *Prediction) {
 	after := *s
@@ -67,7 +67,7 @@ func newPlayer(s *facts.Snapshot, rolls []*Roll, restored map[string]*corev1.Nod
 	return func(seed int) *update {
 		u := w.newUpdate(seed, rolls, successors)
 		for name := range restored {
-			u.away[w.byName[name]] = true
+			u.away.add(w.byName[name])
 		}
 		u.play()
 		return u
@@ -91,7 +91,7 @@ func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
 
 func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
 	u := &update{run: w.newRun(), rollOf: map[*facts.Machine]*Roll{}, lifted: map[lifting]bool{}, dark: map[*facts.Workload]*Displaced{}}
-	u.wait, u.away, u.hidden, u.shunned = ForNode, map[*node]bool{}, map[*node]bool{}, map[*node]bool{}
+	u.wait, u.away, u.hidden, u.shunned = ForNode, w.newNodeSet(), w.newNodeSet(), w.newNodeSet()
 	u.courses = make(map[*corev1.Pod]*course, len(w.Pods))
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
@@ -100,12 +100,12 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 	for _, roll := range rolls {
 		u.pools = append(u.pools, &progress{Roll: roll, waiting: roll.order(u.random), successors: successors[roll]})
 		for _, n := range successors[roll] {
-			u.hidden[n] = true
+			u.hidden.add(n)
 		}
 		for _, m := range roll.Members {
 			u.rollOf[m] = roll
 			if roll.Steers {
-				u.shunned[w.byName[m.Node]] = true
+				u.shunned.add(w.byName[m.Node])
 			}
 		}
 	}
@@ -126,32 +126,38 @@ func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node)
 	return u
 }
 
-// alwaysHold is true if every order has a pod that is held for ever, and that concerns the caller.
-func alwaysHold(updates []*update, concerns func(*update, Hold) bool) bool {
-	return !slices.ContainsFunc(updates, func(u *update) bool {
-		return !slices.ContainsFunc(u.holds, func(h Hold) bool { return h.Wait == Forever && concerns(u, h) })
-	})
+// holdsForever is true if this order keeps a pod that concerns the caller.
+func (u *update) holdsForever(concerns func(Hold) bool) bool {
+	return slices.ContainsFunc(u.holds, func(h Hold) bool { return h.Wait == Forever && concerns(h) })
+}
+
+func (u *update) stops(roll *Roll) bool {
+	return u.holdsForever(func(h Hold) bool { return u.rollOf[h.Machine] == roll })
 }
 
 func alwaysStops(roll *Roll, updates []*update) bool {
-	return alwaysHold(updates, func(u *update, h Hold) bool { return u.rollOf[h.Machine] == roll })
+	return !slices.ContainsFunc(updates, func(u *update) bool { return !u.stops(roll) })
 }
 
 // losesARace is true of a pool that stops in the first order, where the order decides only which of several pools does.
 func losesARace(roll *Roll, updates []*update) bool {
 	first := updates[0]
-	return slices.ContainsFunc(first.holds, func(own Hold) bool {
-		return own.Wait == Forever && first.rollOf[own.Machine] == roll && alwaysHold(updates, func(u *update, h Hold) bool {
-			rival := u.rollOf[h.Machine]
-			return rival != nil && h.Pod.Namespace == own.Pod.Namespace && !alwaysStops(rival, updates)
+	// contested is true if every order stops, in this namespace, some pool that not all orders stop.
+	contested := func(namespace string) bool {
+		return !slices.ContainsFunc(updates, func(u *update) bool {
+			return !u.holdsForever(func(h Hold) bool {
+				rival := u.rollOf[h.Machine]
+				return rival != nil && h.Pod.Namespace == namespace && !alwaysStops(rival, updates)
+			})
 		})
-	})
+	}
+	return first.holdsForever(func(own Hold) bool { return first.rollOf[own.Machine] == roll && contested(own.Pod.Namespace) })
 }
 
 // verdictOn returns the order that shows how a pool is blocked, with what to add to its reasons; nil if it is not known to be.
 // It is blocked if three orders in four stop it, or else another pool in its place.
 func verdictOn(roll *Roll, updates []*update) (example *update, caveat string) {
-	stopped := slices.DeleteFunc(slices.Clone(updates), func(u *update) bool { return !alwaysStops(roll, []*update{u}) })
+	stopped := slices.DeleteFunc(slices.Clone(updates), func(u *update) bool { return !u.stops(roll) })
 	switch {
 	case losesARace(roll, updates):
 		return updates[0], ". If this pool gets there first, another stops instead"

@@ -116,7 +116,7 @@ func (r *run) expect(pod *corev1.Pod, l *ledger, live map[string]int) {
 	if Ready(pod) || slices.ContainsFunc(r.arrivals, func(a *arrival) bool { return a.pod == pod }) {
 		return
 	}
-	n := r.byName[pod.Spec.NodeName]
+	n := r.shape(pod).home
 	switch workload := r.shape(pod).workload; {
 	case !Live(pod):
 		stranded := n != nil && !nodes.Ready(n.Node) && ownerKind(pod) == "StatefulSet"

@@ -12,15 +12,21 @@ import (
 // rule says why a node cannot take a pod; empty if it can.
 type rule func(*node) string
 
+func anywhere(*node) string { return "" }
+
 // neighbourRules covers the constraints that depend on other pods. known is false if some of those were not read.
-func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
+func (r *run) neighbourRules(s *shape) (all rule, known bool) {
+	pod := s.Pod
+	if s.indifferent && len(r.aversions[pod.Namespace])+len(r.aversions[""]) == 0 {
+		return anywhere, true
+	}
 	known = true
 	need := func(namespaces []string, selector labels.Selector) {
 		for _, namespace := range namespaces {
 			known = r.have(facts.PodQuery{Namespace: namespace, Selector: selector.String()}) && known
 		}
 	}
-	rules := []rule{r.existingAntiAffinity(pod), r.portsFree(r.shape(pod))}
+	rules := []rule{r.existingAntiAffinity(pod), r.portsFree(s)}
 	for _, term := range antiAffinity(pod) {
 		selector := Selector(term.LabelSelector)
 		if term.TopologyKey != corev1.LabelHostname { // a candidate node's own pods are read anyway
@@ -46,7 +52,7 @@ func (r *run) neighbourRules(pod *corev1.Pod) (all rule, known bool) {
 		if spread.WhenUnsatisfiable == corev1.DoNotSchedule {
 			selector := spreadSelector(pod, spread)
 			need([]string{pod.Namespace}, selector)
-			rules = append(rules, r.spreadRule(r.shape(pod), spread, selector))
+			rules = append(rules, r.spreadRule(s, spread, selector))
 		}
 	}
 	return func(n *node) string {

@@ -22,13 +22,14 @@ func (r *run) place(pod *corev1.Pod) verdict {
 	if reason := r.unmodelled(pod); reason != "" {
 		return verdict{Unplaceable, reason}
 	}
-	neighbours, known := r.neighbourRules(pod)
-	found := r.filter(r.shape(pod), neighbours)
+	s := r.shape(pod)
+	neighbours, known := r.neighbourRules(s)
+	found := r.filter(s, neighbours)
 	if len(found.fitting) == 0 {
 		found.preemptible = slices.DeleteFunc(found.preemptible, func(n *node) bool { return r.victims(pod, n) == nil })
 	}
 	switch {
-	case len(found.fitting) == 0 && r.wantNodes(pod, found.refusals), !known && len(found.fitting)+len(found.preemptible) > 0:
+	case len(found.fitting) == 0 && r.wantNodes(s, &found), !known && len(found.fitting)+len(found.preemptible) > 0:
 		return verdict{Unplaceable, r.unreadReason()}
 	case len(found.fitting) > 0:
 		return r.take(pod, r.choose(pod, found.fitting))
@@ -51,9 +52,16 @@ type candidates struct {
 	refusals map[string]int
 }
 
+func (c *candidates) refuse(reason string) {
+	if c.refusals == nil { // most searches meet none
+		c.refusals = map[string]int{}
+	}
+	c.refusals[reason]++
+}
+
 // filter is the scheduler's step of that name, over the nodes whose pods were read.
 func (r *run) filter(pod *shape, neighbours rule) candidates {
-	found := candidates{fitting: make([]*node, 0, enoughCandidates), refusals: map[string]int{}}
+	found := candidates{fitting: make([]*node, 0, enoughCandidates)}
 	from := r.searchFrom
 	for i := range r.known {
 		if len(found.fitting) == enoughCandidates {
@@ -81,19 +89,19 @@ func (r *run) filter(pod *shape, neighbours rule) candidates {
 		case refusal == "":
 			found.fitting = append(found.fitting, n)
 		case !closed && !n.future:
-			found.refusals[refusal]++
+			found.refuse(refusal)
 		}
 	}
 	return found
 }
 
 // wantNodes asks for the pods of the unread nodes that might take this pod, and reports whether there are any.
-func (r *run) wantNodes(pod *corev1.Pod, refusals map[string]int) bool {
+func (r *run) wantNodes(pod *shape, found *candidates) bool {
 	const most = 32
 	wanted := 0
 	for _, n := range r.unread {
-		if refusal := r.refusal(r.shape(pod), n); refusal != "" {
-			refusals[refusal]++
+		if refusal := r.refusal(pod, n); refusal != "" {
+			found.refuse(refusal)
 			continue
 		}
 		if !slices.Contains(r.wantedNodes, n.Name) {
@@ -133,7 +141,7 @@ func (r *run) take(pod *corev1.Pod, n *node) verdict {
 }
 
 func (w *world) unmodelled(pod *corev1.Pod) string {
-	switch spec := pod.Spec; {
+	switch spec := &pod.Spec; {
 	case spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName:
 		return "it uses scheduler " + spec.SchedulerName
 	case len(spec.SchedulingGates) > 0:
@@ -151,7 +159,7 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 // refusal says why a node cannot take a pod, whatever else runs there.
 func (r *run) refusal(pod *shape, n *node) string {
 	switch {
-	case (r.closed(n) || r.away[n]) && !ToleratesCordon(pod.Pod):
+	case (r.closed(n) || r.away.has(n)) && !ToleratesCordon(pod.Pod):
 		return "cordoned"
 	case !n.future && !n.ready:
 		return "not ready"
@@ -161,10 +169,10 @@ func (r *run) refusal(pod *shape, n *node) string {
 	if key := untolerated(pod.Pod, n.taints); key != "" {
 		return "tainted " + key
 	}
-	if matches, _ := pod.affinity.Match(n.Node); !matches {
+	if !pod.accepts(n) {
 		return "outside its node selector or affinity"
 	}
-	for _, claim := range Claims(pod.Pod) {
+	for _, claim := range pod.claims {
 		if pv := r.volumes[pod.Namespace+"/"+claim]; pv != nil && !Reaches(n.Node, pv) {
 			return "out of reach of volume " + pv.Name
 		}

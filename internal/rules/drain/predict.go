@@ -115,8 +115,11 @@ func (p *Prediction) On(m *facts.Machine) []*Displaced {
 func (p *Prediction) Leaving(node string) bool { return p.world.leaving[node] != nil }
 
 // Workload returns the ReplicaSet or StatefulSet of a pod, or nil.
-func (p *Prediction) Workload(pod *corev1.Pod) *facts.Workload {
-	return p.world.workloads[ownerUID(pod)]
+func (p *Prediction) Workload(pod *corev1.Pod) *facts.Workload { return p.world.shape(pod).workload }
+
+// Displaced returns the pods that the drain of any Machine would remove or wait for, with no fate.
+func (p *Prediction) Displaced(m *facts.Machine) []*Displaced {
+	return p.world.Displaced(m, model.Intent{})
 }
 
 // Members returns a budget's pods, as far as they were read.

@@ -49,7 +49,7 @@ func (r *run) fitsWithout(pod *corev1.Pod, n *node, others []*corev1.Pod) bool {
 		trial.absent[placement{other, n}] = true
 		trial.occupy(other, n, -1)
 	}
-	neighbours, _ := trial.neighbourRules(pod)
+	neighbours, _ := trial.neighbourRules(r.shape(pod))
 	return neighbours(n) == "" && trial.lack(r.shape(pod), n) == ""
 }
 

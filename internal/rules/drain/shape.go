@@ -2,6 +2,7 @@ package drain
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -15,8 +16,12 @@ type shape struct {
 	hostPorts []corev1.ContainerPort
 	affinity  nodeaffinity.RequiredNodeAffinity
 	budgets   []*budget
+	claims    []string
 	ready     bool
-	// home and workload are nil if it has none, or they were not read.
+	// indifferent is true if it asks nothing of the pods around it.
+	indifferent bool
+	// owner, home and workload are nil if it has none, or they were not read.
+	owner    *metav1.OwnerReference
 	home     *node
 	workload *facts.Workload
 }
@@ -27,8 +32,10 @@ func (x *Index) shape(pod *corev1.Pod) *shape {
 	}
 	s := &shape{
 		Pod: pod, requests: x.requestsOf(pod), hostPorts: hostPorts(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
-		ready: Ready(pod), home: x.byName[pod.Spec.NodeName], workload: x.workloads[ownerUID(pod)],
+		claims: Claims(pod), ready: Ready(pod),
+		owner: metav1.GetControllerOfNoCopy(pod), home: x.byName[pod.Spec.NodeName], workload: x.workloads[ownerUID(pod)],
 	}
+	s.indifferent = len(s.hostPorts)+len(affinity(pod))+len(antiAffinity(pod))+len(pod.Spec.TopologySpreadConstraints) == 0
 	s.requests.set(podSlots, 1000)
 	for _, b := range x.budgets[pod.Namespace] {
 		if b.selector.Matches(labels.Set(pod.Labels)) {
@@ -37,6 +44,12 @@ func (x *Index) shape(pod *corev1.Pod) *shape {
 	}
 	x.shapes[pod] = s
 	return s
+}
+
+// accepts is true of a node within its node selector and affinity.
+func (s *shape) accepts(n *node) bool {
+	matches, _ := s.affinity.Match(n.Node)
+	return matches
 }
 
 // shapeAll is for work that will need every pod. It is quickest in this order, in which they lie in memory.

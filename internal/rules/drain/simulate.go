@@ -40,7 +40,7 @@ type run struct {
 	awaitedSuccessor bool
 
 	// Only an update has nodes that are away for a time, hidden until they join or once they have gone, or shunned until their turn.
-	away, hidden, shunned map[*node]bool
+	away, hidden, shunned nodeSet
 	// searchFrom is where the next search for a node begins.
 	searchFrom int
 }

@@ -62,9 +62,9 @@ func (r *run) countsInSkew(pod *shape, spread corev1.TopologySpreadConstraint) f
 		if slices.ContainsFunc(demanded, func(t *topology) bool { return r.domainOf(n, t) == nil }) {
 			return false
 		}
-		if matches, _ := pod.affinity.Match(n.Node); honoursAffinity && !matches {
+		if honoursAffinity && !pod.accepts(n) {
 			return false
 		}
-		return !honoursTaints || !r.closed(n) && !r.away[n] && untolerated(pod.Pod, n.taints) == ""
+		return !honoursTaints || !r.closed(n) && !r.away.has(n) && untolerated(pod.Pod, n.taints) == ""
 	}
 }

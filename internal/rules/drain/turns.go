@@ -22,7 +22,7 @@ func (w *world) turnOf(m *facts.Machine) int {
 
 // isThere is false of a node that is yet to come, at this point of the run.
 func (r *run) isThere(n *node) bool {
-	if r.hidden[n] {
+	if r.hidden.has(n) {
 		return false
 	}
 	if !n.future || n.turn < r.turn {

@@ -131,8 +131,8 @@ func (p *progress) allowsAnother() bool {
 func (u *update) cordon(p *progress, m *facts.Machine) {
 	n := u.byName[m.Node]
 	p.waiting, p.draining = p.waiting[1:], append(p.draining, m)
-	u.away[n] = true
-	delete(u.shunned, n)
+	u.away.add(n)
+	u.shunned.drop(n)
 	u.queue = append(u.queue, u.toEvict(m, n)...)
 	if u.random != nil { // nodes that drain at once race for the same budgets
 		u.random.Shuffle(len(u.queue), func(i, j int) { u.queue[i], u.queue[j] = u.queue[j], u.queue[i] })
@@ -173,9 +173,9 @@ func (u *update) evictAndWatch() bool {
 			continue
 		}
 		u.holdSuccessor(d)
-		workload := u.shape(d.Pod).workload
-		switch {
-		case ownerKind(d.Pod) == "":
+		s := u.shape(d.Pod)
+		switch workload := s.workload; {
+		case s.owner == nil:
 			u.lost = append(u.lost, d)
 		case workload != nil && workload.Ready > 0 && u.dark[workload] == nil && !slices.ContainsFunc(u.podsOf(workload.UID), u.isUp):
 			u.dark[workload] = d
@@ -227,7 +227,7 @@ func (u *update) moveOn() bool {
 }
 
 func (u *update) join(p *progress) {
-	delete(u.hidden, p.booting[0])
+	u.hidden.drop(p.booting[0])
 	p.booting, p.joined = p.booting[1:], p.joined+1
 	if !u.rarely() { // pending pods mostly start there before the next drain begins
 		u.arrive()
@@ -238,10 +238,11 @@ func (u *update) finish(p *progress, m *facts.Machine) {
 	n := u.byName[m.Node]
 	p.draining = slices.DeleteFunc(p.draining, func(other *facts.Machine) bool { return other == m })
 	if !p.Replaces {
-		delete(u.away, n)
+		u.away.drop(n)
 		return
 	}
-	u.hidden[n], u.gone[n.Name] = true, true
+	u.hidden.add(n)
+	u.gone[n.Name] = true
 	for _, pod := range u.podsOn(n) { // those that the drain has spared, or that came back
 		u.stop(pod, n)
 		if Action(&facts.Machine{}, pod) == facts.DrainEvict {
@@ -284,11 +285,13 @@ func (r *run) rarely() bool { return r.random != nil && r.random.IntN(4) == 0 }
 // preferred narrows a choice of nodes as the scheduler's heavier scores do: by the taint of those that wait, and by spreading.
 func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
 	const taint = 4
-	siblings, penalties := r.siblingsOf(pod), make([]int, len(among))
-	for i, n := range among {
-		if penalties[i] = siblings[n]; r.shunned[n] {
-			penalties[i] += taint
+	siblings, penalties := r.siblingsOf(pod), make([]int, 0, enoughCandidates)
+	for _, n := range among {
+		penalty := siblings[n]
+		if r.shunned.has(n) {
+			penalty += taint
 		}
+		penalties = append(penalties, penalty)
 	}
 	least := slices.Min(penalties)
 	slack := 0

@@ -26,10 +26,14 @@ func UpdateOf(node *corev1.Node) Update {
 	if node == nil {
 		return Update{}
 	}
-	get := func(key string) string { return node.Annotations[ConfigKey+key] }
+	said := node.Annotations
 	return Update{
-		Current: get("currentConfig") + get("currentImage"), Desired: get("desiredConfig") + get("desiredImage"),
-		State: get("state"), Reason: get("reason"), Wish: get("desiredDrain"), Granted: get("lastAppliedDrain"),
+		Current: said[ConfigKey+"currentConfig"] + said[ConfigKey+"currentImage"],
+		Desired: said[ConfigKey+"desiredConfig"] + said[ConfigKey+"desiredImage"],
+		State:   said[ConfigKey+"state"],
+		Reason:  said[ConfigKey+"reason"],
+		Wish:    said[ConfigKey+"desiredDrain"],
+		Granted: said[ConfigKey+"lastAppliedDrain"],
 	}
 }
 
