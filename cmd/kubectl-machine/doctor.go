@@ -70,6 +70,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	report := emptyReport()
+	f.simulates = f.upgrade
 	err = f.read(cmd, names, func(operator *ops.Operator) (err error) {
 		if f.upgrade {
 			report, err = operator.Upgrade(cmd.Context(), f.pools...)

@@ -85,6 +85,7 @@ func (f *listFlags) run(cmd *cobra.Command, names []string) error {
 		return f.runWatch(cmd, names)
 	}
 	var machines []model.Listed
+	f.simulates = f.drain
 	err := f.read(cmd, names, func(operator *ops.Operator) (err error) {
 		machines, err = operator.List(cmd.Context(), ops.ListOptions{Selection: f.selection, Drain: f.drain})
 		return err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +16,8 @@ type sourceFlags struct {
 	selection     ops.Selection
 	allNamespaces bool
 	files         []string
+	// simulates is true if every node's drain will be played through.
+	simulates bool
 }
 
 func (f *sourceFlags) addTo(cmd *cobra.Command) {
@@ -34,6 +35,8 @@ func (f *sourceFlags) read(cmd *cobra.Command, names []string, use func(*ops.Ope
 		return err
 	}
 	f.selection.Names = names
+	restore := f.paceCollector()
+	defer restore()
 	operator, err := f.open(cmd.Context())
 	if err != nil {
 		return err
@@ -53,8 +56,6 @@ func (f *sourceFlags) open(ctx context.Context) (*ops.Operator, error) {
 		config.AllNamespaces, config.NodesSuffice = f.allNamespaces, true
 		return connect(ctx, config)
 	}
-	usual := debug.SetGCPercent(50) // a large dump's garbage would otherwise double its memory
-	defer debug.SetGCPercent(usual)
 	config := f.scope()
 	config.AllNamespaces = f.allNamespaces
 	type loaded struct {

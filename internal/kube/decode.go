@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -51,12 +53,25 @@ func decodeJSONList(r Resource, data []byte) ([]metav1.Object, metav1.ListInterf
 	if err := json.Unmarshal(data, &list, Lenient); err != nil {
 		return nil, nil, err
 	}
-	items := make([]metav1.Object, len(list.Items))
-	for i, raw := range list.Items {
-		var err error
-		if items[i], err = r.Decode(raw); err != nil {
-			return nil, nil, err
-		}
+	items, err := r.decodeAll(list.Items)
+	return items, &list.Metadata, err
+}
+
+// decodeAll uses every core, since all else waits for the Machines.
+func (r Resource) decodeAll(raw []jsontext.Value) ([]metav1.Object, error) {
+	const batch = 32
+	items, errs := make([]metav1.Object, len(raw)), make([]error, len(raw))
+	var group sync.WaitGroup
+	for first := 0; first < len(raw); first += batch {
+		group.Go(func() {
+			for i := first; i < min(first+batch, len(raw)); i++ {
+				items[i], errs[i] = r.Decode(raw[i])
+			}
+		})
 	}
-	return items, &list.Metadata, nil
+	group.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	return items, nil
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// complete reads in rounds, since each answer shows what else is needed.
-func (v *View) complete(ctx context.Context, intent model.Intent) {
+// complete reads in rounds, since each answer shows what else is needed. It returns its last snapshot if that lacks nothing, or else nil.
+func (v *View) complete(ctx context.Context, intent model.Intent) *facts.Snapshot {
 	for ctx.Err() == nil {
-		s := v.Snapshot()
+		s, hadGaps := v.Snapshot(), len(v.extraGaps) > 0
 		wanted := v.fresh(slices.Concat(v.site.adapter.wants(ctx, v, s), v.tableListings(s), v.leavingPodListings(s)))
 		if len(wanted) == 0 && !v.outline() && !intent.Alone && !intent.Upgrade {
 			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, asIfDeleted(s, intent))...))
@@ -25,11 +25,15 @@ func (v *View) complete(ctx context.Context, intent model.Intent) {
 			if v.watching == nil && needsLog {
 				v.readLog(ctx, s.Controller)
 			}
-			return
+			if needsLog || hadGaps || len(v.extraGaps) > 0 { // asking what to read renews those gaps
+				return nil
+			}
+			return s
 		}
 		fetch(ctx, wanted)
 		v.listings = append(v.listings, wanted...)
 	}
+	return nil
 }
 
 // outline is true of a view for the empty intent, which holds no pods.

@@ -28,8 +28,10 @@ type listing struct {
 	// elsewhere is true of a listing from another cluster than the one that holds the Machines.
 	elsewhere bool
 
-	mu      sync.Mutex
-	items   map[string]metav1.Object
+	mu    sync.Mutex
+	items map[string]metav1.Object
+	// ordered is nil until the items are asked for, and after each change.
+	ordered []metav1.Object
 	version string
 	err     error
 	// departed holds the last state of each provider's object that a watch has seen go.
@@ -74,16 +76,16 @@ func (f *listing) set(list kube.List, err error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.items, f.version, f.err = items, list.ResourceVersion, err
+	f.items, f.ordered, f.version, f.err = items, nil, list.ResourceVersion, err
 }
 
 func (f *listing) adopt(other *listing) {
-	f.items, f.version, f.err = maps.Clone(other.items), other.version, other.err
+	f.items, f.ordered, f.version, f.err = maps.Clone(other.items), nil, other.version, other.err
 }
 
 func keyOf(object metav1.Object) string { return object.GetNamespace() + "/" + object.GetName() }
 
-func (f *listing) put(object metav1.Object) { f.items[keyOf(object)] = object }
+func (f *listing) put(object metav1.Object) { f.items[keyOf(object)], f.ordered = object, nil }
 
 func (f *listing) apply(object metav1.Object, deleted bool) {
 	f.mu.Lock()
@@ -94,6 +96,7 @@ func (f *listing) apply(object metav1.Object, deleted bool) {
 		return
 	}
 	delete(f.items, keyOf(object))
+	f.ordered = nil
 	if last, ofProvider := object.(*providerObject); ofProvider {
 		f.departed = append(f.departed, last)
 	}
@@ -110,14 +113,20 @@ func (f *listing) lastStateOf(uid string) *providerObject {
 	return nil
 }
 
+// sorted is shared between callers, who must not change it.
 func (f *listing) sorted() []metav1.Object {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	objects := make([]metav1.Object, 0, len(f.items))
-	for _, key := range slices.Sorted(maps.Keys(f.items)) {
-		objects = append(objects, f.items[key])
+	if f.ordered != nil {
+		return f.ordered
 	}
-	return objects
+	keys := slices.AppendSeq(make([]string, 0, len(f.items)), maps.Keys(f.items))
+	slices.Sort(keys)
+	f.ordered = make([]metav1.Object, len(keys))
+	for i, key := range keys {
+		f.ordered[i] = f.items[key]
+	}
+	return f.ordered
 }
 
 func (f *listing) state() (version string, err error) {

@@ -44,6 +44,29 @@ func (s *Site) Machines() []*facts.Machine {
 // Read gathers the evidence that an intent needs. What cannot be read, other than the Machines, becomes a gap.
 // The empty intent reads an outline: Machines, their owners, Nodes and etcd.
 func (s *Site) Read(ctx context.Context, intent model.Intent) (*View, error) {
+	v, err := s.newView(ctx, intent)
+	if err != nil {
+		return nil, err
+	}
+	v.complete(ctx, intent)
+	return v, ctx.Err()
+}
+
+// Snapshot is Read for a caller that looks only once.
+func (s *Site) Snapshot(ctx context.Context, intent model.Intent) (*Snapshot, error) {
+	v, err := s.newView(ctx, intent)
+	if err != nil {
+		return nil, err
+	}
+	last := v.complete(ctx, intent)
+	if last == nil {
+		last = v.Snapshot()
+	}
+	return last, ctx.Err()
+}
+
+// newView holds only the Machines.
+func (s *Site) newView(ctx context.Context, intent model.Intent) (*View, error) {
 	machines := s.client.machineListing(s.adapter, s.namespace)
 	s.mu.Lock()
 	first := !s.consumed
@@ -56,6 +79,5 @@ func (s *Site) Read(ctx context.Context, intent model.Intent) (*View, error) {
 	}
 	v := &View{site: s, intent: intent, listings: []*listing{machines}, changed: make(chan struct{}, 1)}
 	v.workload = s.reachWorkload(ctx)
-	v.complete(ctx, intent)
-	return v, ctx.Err()
+	return v, nil
 }

@@ -20,11 +20,8 @@ func ReadSites(ctx context.Context, sites []*cluster.Site, intent func(*cluster.
 	var group errgroup.Group
 	group.SetLimit(concurrentSites)
 	for i, site := range sites {
-		group.Go(func() error {
-			view, err := site.Read(ctx, intent(site))
-			if err == nil {
-				snapshots[i] = view.Snapshot()
-			}
+		group.Go(func() (err error) {
+			snapshots[i], err = site.Snapshot(ctx, intent(site))
 			return err
 		})
 	}
