@@ -48,7 +48,8 @@ func (a clusterAPI) drainRules() kube.Resource {
 
 func (a clusterAPI) resources() []kube.Resource {
 	return []kube.Resource{
-		hosts, a.machines(), a.owners("Cluster"), a.owners("MachineSet"), a.owners("MachineDeployment"), a.drainRules(), a.healthChecks(),
+		hosts, nodePools,
+		a.machines(), a.owners("Cluster"), a.owners("MachineSet"), a.owners("MachineDeployment"), a.drainRules(), a.healthChecks(),
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -14,14 +13,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/machineset"
 )
 
-const (
-	nodePoolAnnotation = "hypershift.openshift.io/nodePool"
-	// appliedByRancher is on what Rancher generates, and writes again whenever it changes.
-	appliedByRancher = "objectset.rio.cattle.io/owner-gvk"
-)
-
-// nodePools decode as owners do, since all that matters of one is its replicas.
-var nodePools = kube.ResourceOf[owner]("hypershift.openshift.io", "v1beta1", "nodepools", "NodePool")
+// appliedByRancher is on what Rancher generates, and writes again whenever it changes.
+const appliedByRancher = "objectset.rio.cattle.io/owner-gvk"
 
 // topology is what both versions of a Cluster's spell alike.
 type topology struct {
@@ -34,18 +27,6 @@ type topology struct {
 type topologyEntry struct {
 	Name     string `json:"name"`
 	Replicas *int32 `json:"replicas"`
-}
-
-// nodePoolListings read the NodePools that the sets name, which live beside their HostedCluster.
-func nodePoolListings(v *View) []*listing {
-	var listings []*listing
-	for _, o := range slices.Concat(objects[*owner](v, facts.EvidenceReferences), objects[*owner](v, facts.EvidenceSets)) {
-		namespace, _, named := strings.Cut(o.Annotations[nodePoolAnnotation], "/")
-		if named && v.site.client.live != nil {
-			listings = append(listings, v.listing(facts.EvidenceNodePools, kube.Query{Resource: nodePools, Namespace: namespace}))
-		}
-	}
-	return listings
 }
 
 // addCountOwner finds the highest object that states a set's count. A change further down would be put back, after a Machine has gone.

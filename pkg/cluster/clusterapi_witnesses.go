@@ -96,6 +96,7 @@ func (r *references) addWitnesses(read map[*facts.Machine]*clusterv1.Machine) {
 	}
 	h.hearHosts(r.view, s)
 	h.addNodes(s)
+	h.hearNodePools(r.view, s)
 	r.hearOwners(h)
 }
 

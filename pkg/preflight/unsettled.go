@@ -25,6 +25,7 @@ var unsettled = &check{
 			s.require(nil, facts.EvidenceWitnesses)
 			s.require(nil, facts.EvidenceNodeEvents)
 		}
+		s.require(nil, facts.EvidenceNodePools)
 		for _, m := range s.subjects() {
 			accountForMachine(s, m)
 		}

@@ -45,6 +45,8 @@ func dependsOn(s *facts.Snapshot, w *facts.Witness) func(*facts.Machine) bool {
 			return m.Owner.Name == w.Name
 		case w.Kind == "MachineDeployment":
 			return set != nil && set.Deployment == w.Name
+		case w.Kind == "NodePool": // which gives its name to its deployment, or else to its set
+			return m.Owner.Name == w.Name || set != nil && set.Deployment == w.Name
 		case w.Oversees && w.Kind != "Cluster":
 			return m.ControlPlane()
 		}

@@ -20,22 +20,22 @@ type Condition struct {
 // A condition's type says which of its values is the normal one.
 var (
 	// neutral says nothing of health, or is judged by a check of its own.
-	neutral = regexp.MustCompile(`^(Paused|UpToDate|MachinesUpToDate|.*MachinesUpToDate|Drainable|Terminable|Drained|AvailableFor.*|` +
+	neutral = names(`^(Paused|UpToDate|MachinesUpToDate|.*MachinesUpToDate|Drainable|Terminable|Drained|AvailableFor.*|` +
 		`.*(Upgradeable|RetrievedUpdates|Disabled|Enabled|Supported|Changed|HookSucceeded))$|^Deprecated`)
 	// activity is True while work is under way.
-	activity = regexp.MustCompile(`^(Scaling(Up|Down)|RollingOut|Remediating|Deleting|Updating|Upgrading|Reconciling|Pending)$|` +
+	activity = names(`^(Scaling(Up|Down)|RollingOut|Remediating|Deleting|Updating|Upgrading|Reconciling|Pending)$|` +
 		`(Progressing|InProgress|Creating|Updating|Upgrading|Deleting)$|^(Updating|Autoscaling|Autorepair)[A-Z]`)
 	// badIfTrue names a fault.
-	badIfTrue = regexp.MustCompile(`Degraded|Error|Fail(ed|ure|ing)|Problem|Pressure|Unavailable|Unhealthy|Unreachable|Deadlock|Stalled|Stuck|` +
+	badIfTrue = names(`Degraded|Error|Fail(ed|ure|ing)|Problem|Pressure|Unavailable|Unhealthy|Unreachable|Deadlock|Stalled|Stuck|` +
 		`Blocked|Conflict|Terminating|Corrupt|Read[oO]nly|Frequent|Exhausted|Exceeded|Expired|Missing|Broken|Lost|Down$|NotReady|Invalid`)
 	// denial turns that around, as in NoDiskPressure.
 	denial = regexp.MustCompile(`^No[A-Z]`)
 	// goodIfTrue names a state that is wanted.
-	goodIfTrue = regexp.MustCompile(`(Ready|Healthy|Available|Succeeded|Running|Reachable|Connected|Valid|Synced|Up|OK|Ok)$`)
+	goodIfTrue = names(`(Ready|Healthy|Available|Succeeded|Running|Reachable|Connected|Valid|Synced|Up|OK|Ok)$`)
 	// achievement names what has been done for a Node.
-	achievement = regexp.MustCompile(`(Installed|Configured|Initialized|Registered|Enabled|Applied|Completed|Loaded|IsVoter)$`)
+	achievement = names(`(Installed|Configured|Initialized|Registered|Enabled|Applied|Completed|Loaded|IsVoter)$`)
 	// summary sums up other conditions, or follows a Machine through its start and its end.
-	summary = regexp.MustCompile(`^(Ready|Available|Resized|TopologyReconciled|InstanceExists|HealthCheckSucceeded|Initialized|` +
+	summary = names(`^(Ready|Available|Resized|TopologyReconciled|InstanceExists|HealthCheckSucceeded|Initialized|` +
 		`(Machines|MachineSet|ControlPlane|Infrastructure|Bootstrap|BootstrapConfig|Node|Replicas|\w+Machines)Ready|` +
 		`(ControlPlane|Workers|EtcdMembers)Available|ControlPlaneInitialized|MachinesSpecUpToDate|EtcdMembersDegraded|RemoteConnectionProbe|` +
 		`DrainingSucceeded|VolumeDetachSucceeded|(Node|EtcdCluster|ControlPlaneComponents|EtcdMember|\w+Pod)Healthy)$`)
@@ -48,6 +48,9 @@ var (
 	harmless = regexp.MustCompile(`(?i)succe(ss|ed)|AsExpected|Not(Applicable|Required|Needed|Configured|Enabled|Requested)|` +
 		`Disabled|NoReplicas|Skipped`)
 )
+
+// refusedInput is HyperShift's reason for a setting that it cannot enable.
+const refusedInput = "ValidationFailed"
 
 // NamesFailure is true of words that tell of an error, and not of a wait.
 func NamesFailure(words string) bool { return failure.MatchString(words) }
@@ -73,7 +76,7 @@ func collect(conditions []Condition, abnormal func(Condition) bool) []facts.Stat
 	for _, c := range conditions {
 		statement := facts.Statement{Subject: c.Type + " is " + c.Status, Reason: c.Reason, Message: c.Message, Since: c.Since}
 		switch {
-		case neutral.MatchString(c.Type):
+		case neutral.MatchString(c.Type) && c.Reason != refusedInput:
 			continue
 		case activity.MatchString(c.Type) && c.Status == "True":
 			statement.Kind = facts.Activity
