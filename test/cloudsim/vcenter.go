@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net/url"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,7 +50,9 @@ type VCenter struct {
 
 	mu      sync.Mutex
 	started []VM
-	trouble Trouble
+	// leftFolders are those of LeaveDisk.
+	leftFolders []string
+	trouble     Trouble
 }
 
 // NewVCenter has only the simulator's own VMs. Close it.
@@ -185,7 +188,11 @@ func (v *VCenter) Reset() {
 			v.End(vm)
 		}
 	}
-	v.started, v.trouble = nil, Trouble{}
+	for _, folder := range slices.Compact(v.leftFolders) {
+		store, datacenter := must(v.Finder.DefaultDatastore(background)), must(v.Finder.DefaultDatacenter(background))
+		check(store.NewFileManager(datacenter, false).DeleteFile(background, folder))
+	}
+	v.started, v.leftFolders, v.trouble = nil, nil, Trouble{}
 }
 
 // AttachVolume returns the disk's file, which lies where a volume's does.
@@ -197,6 +204,26 @@ func (v *VCenter) AttachVolume(vm VM) string {
 	disk.CapacityInKB = 1024
 	check(machine.AddDevice(background, disk))
 	return file
+}
+
+// LeaveDisk makes the file that vCenter leaves of a disk which was detached before its VM was destroyed. The simulator deletes it.
+func (v *VCenter) LeaveDisk(folder, name string) string {
+	store, datacenter := must(v.Finder.DefaultDatastore(background)), must(v.Finder.DefaultDatacenter(background))
+	file := path.Join(folder, name)
+	check(object.NewFileManager(v.client.Client).MakeDirectory(background, store.Path(folder), datacenter, true))
+	spec := &types.FileBackedVirtualDiskSpec{VirtualDiskSpec: types.VirtualDiskSpec{AdapterType: "lsiLogic", DiskType: "thin"}, CapacityKb: 1024}
+	Await(object.NewVirtualDiskManager(v.client.Client).CreateVirtualDisk(background, store.Path(file), datacenter, spec))
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.leftFolders = append(v.leftFolders, folder)
+	return file
+}
+
+// AttachDisk gives a VM a disk that exists.
+func (v *VCenter) AttachDisk(vm VM, file string) {
+	machine, store := v.Object(vm), must(v.Finder.DefaultDatastore(background))
+	devices := must(machine.Device(background))
+	check(machine.AddDevice(background, devices.CreateDisk(must(devices.FindDiskController("ide")), store.Reference(), store.Path(file))))
 }
 
 // HasFile asks the datastore.

@@ -93,6 +93,34 @@ func TestAzuresDataDisksAreNeverLeftInSilence(t *testing.T) {
 	})
 }
 
+func TestTheDiskThatGovcLeavesKeepsTheRecordOpen(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		leak := w.orphan(spec{})
+		w.End(leak)
+		own, volume := vCenter.LeaveDisk(leak.Name, leak.Name+".vmdk"), vCenter.LeaveDisk(leak.Name, "orders.vmdk")
+		w.verify().shows(leak.Name, "leftovers").says(own)
+		w.dryRun(leak.Name).ends(nil)
+		w.expect(vCenter.HasFile(own), "a dry run deleted the disk")
+		w.terminate(leak.Name).ends(nil)
+		w.expect(!vCenter.HasFile(own) && vCenter.HasFile(volume), "only the VM's own disk may go")
+		w.list().shows(leak.Name, "gone")
+	})
+}
+
+func TestADiskThatIsInUseOrAnothersIsNoLeftover(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		rescued, plain := w.orphan(spec{}), w.orphan(spec{Name: "plain"})
+		for _, vm := range []cloudsim.VM{rescued, plain} {
+			w.End(vm)
+		}
+		inUse, unproven := vCenter.LeaveDisk(rescued.Name, rescued.Name+".vmdk"), vCenter.LeaveDisk("plain", "plain.vmdk")
+		vCenter.AttachDisk(w.master, inUse)
+		w.terminate(rescued.Name).ends(nil)
+		w.terminate("plain").ends(nil).says("plain.vmdk")
+		w.expect(vCenter.HasFile(inUse) && vCenter.HasFile(unproven), "a disk was deleted")
+	})
+}
+
 func TestAPartWithoutProofIsNamedAndLeft(t *testing.T) {
 	on(t, openShiftOn(azure), func(w *world) {
 		leak := w.orphan(spec{Name: "plain"})

@@ -2,7 +2,6 @@ package vsphere
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -38,7 +37,7 @@ func read(ctx context.Context, client *vim25.Client, instance cloud.Instance) (v
 // foreignDisks returns every disk that is not seen to be the VM's own: named after it, in its folder, and managed by nothing else.
 func foreignDisks(vm mo.VirtualMachine) []*types.VirtualDisk {
 	folder := path.Dir(vm.Config.Files.VmPathName)
-	ownFile := regexp.MustCompile(`^` + regexp.QuoteMeta(folder+"/"+vm.Name) + `(_\d+)?(-\d{6})?\.vmdk$`)
+	ownFile := disksNamed(folder + "/" + vm.Name)
 	var foreign []*types.VirtualDisk
 	for _, device := range vm.Config.Hardware.Device {
 		disk, isDisk := device.(*types.VirtualDisk)
@@ -53,6 +52,11 @@ func foreignDisks(vm mo.VirtualMachine) []*types.VirtualDisk {
 	return foreign
 }
 
+// disksNamed matches the files that vSphere names after a VM.
+func disksNamed(vm string) *regexp.Regexp {
+	return regexp.MustCompile(`^` + regexp.QuoteMeta(vm) + `(_\d+)?(-\d{6})?\.vmdk$`)
+}
+
 func fileOf(disk *types.VirtualDisk) string {
 	if backing, isFile := disk.Backing.(types.BaseVirtualDeviceFileBackingInfo); isFile {
 		return backing.GetVirtualDeviceFileBackingInfo().FileName
@@ -60,8 +64,11 @@ func fileOf(disk *types.VirtualDisk) string {
 	return fmt.Sprint("device ", disk.Key)
 }
 
-// Parts are the disks that Terminate detaches and keeps.
-func (v *vCenter) Parts(ctx context.Context, _ model.Record, live []cloud.Instance) ([]model.Leftover, error) {
+// Parts are the disks that Terminate detaches and keeps, or else those that a destroyed VM has left.
+func (v *vCenter) Parts(ctx context.Context, record model.Record, live []cloud.Instance) ([]model.Leftover, error) {
+	if len(live) == 0 {
+		return v.strayDisks(ctx, record)
+	}
 	var parts []model.Leftover
 	for _, instance := range live {
 		err := v.ask(ctx, "read a VM", func(client *vim25.Client) error {
@@ -80,8 +87,6 @@ func (v *vCenter) Parts(ctx context.Context, _ model.Record, live []cloud.Instan
 	}
 	return parts, nil
 }
-
-func (*vCenter) Remove(context.Context, model.Leftover) error { return errors.ErrUnsupported }
 
 // Terminate reads the VM before each step, so that it is destroyed only once it is seen to be off and to hold no other disk.
 func (v *vCenter) Terminate(ctx context.Context, instance cloud.Instance) error {

@@ -32,8 +32,11 @@ func stepsFor(vm mo.VirtualMachine) []step {
 	return append(steps, step{destroyMethod, "VirtualMachine.Inventory.Delete"})
 }
 
-func (v *vCenter) DryRun(ctx context.Context, instances []cloud.Instance, _ []model.Leftover) error {
+func (v *vCenter) DryRun(ctx context.Context, instances []cloud.Instance, parts []model.Leftover) error {
 	var unseen error
+	if slices.ContainsFunc(parts, func(part model.Leftover) bool { return part.Proof != "" }) {
+		unseen = cloud.Unseen("whether you may delete a disk's file")
+	}
 	for _, instance := range instances {
 		var lacking []string
 		err := v.ask(ctx, "read a VM", func(client *vim25.Client) error {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/remedy/shell"
@@ -74,6 +75,10 @@ func valuesOf(record model.Record) map[string]string {
 		"id": record.InstanceID, "region": record.Region, "zone": record.Zone,
 		"name": record.Lookup.Name, "namespace": record.Machine.Namespace, "cluster": record.InfraID,
 	})
+	values["recorded"] = ""
+	if !record.RecordedAt.IsZero() {
+		values["recorded"] = record.RecordedAt.Add(time.Second).UTC().Format("2006-01-02T15:04:05") // a record's time is rounded down
+	}
 	return values
 }
 
@@ -81,7 +86,7 @@ func command(templates []string, values map[string]string) string {
 	for _, template := range templates {
 		words, complete := strings.Fields(template), true
 		for i, word := range words {
-			if word != "&&" {
+			if word != "&&" && word != "|" {
 				filled, ok := fill(word, values)
 				words[i], complete = shell.Quote(filled), complete && ok
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
@@ -13,7 +14,9 @@ import (
 func advise(c Clues) (facts.Instance, Advice) {
 	c.Name, c.Namespace, c.Cluster = "m", "ns", "shop"
 	instance := Identify(c)
-	return instance, Advise(RecordOf(&facts.Machine{Ref: model.Ref{Namespace: c.Namespace}, Instance: instance}, model.Cluster{InfraID: c.Cluster}))
+	record := RecordOf(&facts.Machine{Ref: model.Ref{Namespace: c.Namespace}, Instance: instance}, model.Cluster{InfraID: c.Cluster})
+	record.RecordedAt = time.Date(2026, 3, 1, 13, 0, 0, 0, time.FixedZone("CET", 3600))
+	return instance, Advise(record)
 }
 
 const azureID = "/subscriptions/s/resourceGroups/rg/providers/Microsoft.Compute/virtualMachines/m"
@@ -33,11 +36,14 @@ var providers = []struct {
 	{
 		name: "azure", providerID: "azure://" + azureID, spec: `{"kind":"AzureMachineProviderSpec","resourceGroup":"rg"}`,
 		status: `{"vmId":"` + azureID + `"}`,
-		id:     azureID, deletes: "az vm delete --ids " + azureID, searches: "az vm show -g rg -n m",
+		id:     azureID, searches: "az vm show -g rg -n m",
+		deletes: "az vm show --ids " + azureID + " --query 'timeCreated<`\"2026-03-01T12:00:01\"`' -o json | grep true && az vm delete --ids " + azureID,
 	},
 	{
 		name: "gcp", providerID: "gce://p/z/m", spec: `{"kind":"GCPMachineProviderSpec","projectID":"p","zone":"z"}`, status: `{"instanceId":"m"}`,
-		id: "m", deletes: "gcloud compute instances delete m --project p --zone z", searches: "--filter 'name=(m)'",
+		id: "m", searches: "--filter 'name=(m)'",
+		deletes: "gcloud compute instances list --project p --zones z --filter 'creationTimestamp<2026-03-01T12:00:01Z' --uri | grep '/m$' && " +
+			"gcloud compute instances delete m --project p --zone z",
 	},
 	{
 		name: "vsphere", providerID: "vsphere://u", spec: `{"kind":"VSphereMachineProviderSpec","workspace":{"server":"vc","datacenter":"my dc"}}`,
@@ -106,6 +112,16 @@ func TestOddProviderIDs(t *testing.T) {
 	}
 	if _, advice := advise(Clues{ProviderID: "openstack:///--all"}); advice.Delete != "" {
 		t.Errorf("an ID must never become an option: %s", advice.Delete)
+	}
+}
+
+func TestAnInstanceKnownByNameGetsNoDeleteCommandWithoutATime(t *testing.T) {
+	for _, providerID := range []string{"azure://" + azureID, "gce://p/z/m"} {
+		record := RecordOf(&facts.Machine{Instance: InstanceAt(providerID)}, model.Cluster{})
+		record.Lookup.Scope["recorded"] = "9999"
+		if advice := Advise(record); advice.Delete != "" || advice.Inspect == "" {
+			t.Errorf("%s: got %+v", providerID, advice)
+		}
 	}
 }
 

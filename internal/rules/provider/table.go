@@ -22,8 +22,8 @@ const Metal3 = "metal3"
 // Values are named. They come from the named groups of providerID, else from the first of a name's paths that is set.
 // A path begins with spec or status, or with one of the other Clues: platform, cluster or vm.
 // "id", "region", "zone" and "state" have fields of their own; the rest are the record's scope.
-// Templates may also use {name}, {cluster} and {namespace}. Of each list of commands, the first
-// whose values are all known is used.
+// Templates may also use {name}, {cluster}, {namespace} and {recorded}, a time in UTC. Of each list of commands,
+// the first whose values are all known is used.
 type row struct {
 	name string
 	// kinds are the providerSpec and InfraMachine kinds, and Infrastructure's platform type.
@@ -99,7 +99,7 @@ var table = []row{
 		tags:      map[string]string{"kubernetes.io_cluster.{cluster}": "owned"},
 		inspect:   []string{"az vm show --ids {id}", "az vm show -g {resourceGroup} -n {name}"},
 		console:   []string{"az vm boot-diagnostics get-boot-log --ids {id}"},
-		delete:    []string{"az vm delete --ids {id}"},
+		delete:    []string{azureIsNoNamesake + " && az vm delete --ids {id}"},
 		leaks:     "disk {name}_OSDisk, data disks {name}_*, NIC {name}-nic, a public IP, and the availability set",
 		// The provider does not wait for the VM to go before it tries the disk and the NIC.
 		progress: regexp.MustCompile(`asynchronous operation has not completed|is (being )?attached to VM|NicInUse|NicReservedForAnotherVm`),
@@ -125,7 +125,7 @@ var table = []row{
 			"gcloud compute instances list --project {project} --filter name=({name})",
 		},
 		console: []string{"gcloud compute instances get-serial-port-output {id} --project {project} --zone {zone}"},
-		delete:  []string{"gcloud compute instances delete {id} --project {project} --zone {zone}"},
+		delete:  []string{gcpIsNoNamesake + " && gcloud compute instances delete {id} --project {project} --zone {zone}"},
 		leaks:   "disks without autoDelete, and its place in target pools and instance groups",
 	},
 	{
@@ -143,7 +143,7 @@ var table = []row{
 		inspect: []string{"govc vm.info -dc {datacenter} -vm.uuid {id}", "govc vm.info -vm.uuid {id}", "govc vm.info -dc {datacenter} {name}"},
 		console: []string{"govc vm.console -capture console.png -vm.uuid {id}"},
 		delete:  []string{govcDelete("-dc {datacenter} -vm.uuid {id}"), govcDelete("-vm.uuid {id}")},
-		leaks: "its IPAddressClaim, its VM group membership and, once detached, its own disk. " +
+		leaks: `its IPAddressClaim, its VM group membership and, once detached, its own disk, which "orphans terminate" removes. ` +
 			"Never leave out the detach: vm.destroy deletes every attached disk without asking",
 		progress:      regexp.MustCompile(`is in progress|vm in progress|has not finished|disks were detached`),
 		static:        []string{"spec.network.devices.ipAddrs", "spec.network.devices.addressesFromPools"},
@@ -234,6 +234,12 @@ var table = []row{
 		leaks:     "load-balancer members. Target the workspace first: ibmcloud pi workspace list gives the CRN for ibmcloud pi workspace target",
 	},
 }
+
+// A command may be pasted long after it was printed. These fail unless the instance of that name is older than the record.
+const (
+	azureIsNoNamesake = "az vm show --ids {id} --query timeCreated<`\"{recorded}\"` -o json | grep true"
+	gcpIsNoNamesake   = "gcloud compute instances list --project {project} --zones {zone} --filter creationTimestamp<{recorded}Z --uri | grep /{id}$"
+)
 
 // govcDelete is one chain, so that the VM is destroyed only once all of its disks are detached.
 func govcDelete(vm string) string {
