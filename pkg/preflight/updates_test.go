@@ -198,6 +198,13 @@ var forecasts = map[string]struct {
 	"a replica made since then shows that new ones work": {func(f *fixture, _ *facts.ConfigPool) {
 		f.crashesFirstSince(yesterday.Add(-time.Hour))
 	}, `worker ok \n`},
+	"a standby's successor may stand by too, although the leader is younger": {func(f *fixture, _ *facts.ConfigPool) {
+		f.crashesFirstSince(yesterday.Add(-time.Hour))
+		for _, pod := range f.Pods {
+			pod.Status.ContainerStatuses = nil
+		}
+		f.Workloads[len(f.Workloads)-1].Ready = 1
+	}, `worker unknown \n`},
 	"two drains share out a budget": {func(f *fixture, workers *facts.ConfigPool) {
 		workers.MaxUnavailable = intstr.FromInt32(3)
 		f.protect("web", 4, f.app("web", "w0", "w0", "w1", "w1", "w2", "w2")...)

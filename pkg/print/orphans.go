@@ -158,6 +158,9 @@ func (p *Printer) advice(r model.Record) {
 			p.command(0, step[1])
 		}
 	}
+	if advice.Delete != "" && provider.ReusesIDs(r.Provider) {
+		p.paragraph(2, "It first checks that the instance is older than this record. If it prints nothing, it has deleted nothing.")
+	}
 	if advice.Withheld != "" {
 		p.paragraph(2, "No command to delete it is given, since "+advice.Withheld+".")
 	}

@@ -70,6 +70,8 @@ type VM struct {
 
 // Trouble is what can be wrong with a cloud, or with the user's credentials.
 type Trouble struct {
+	// NoBrowsing denies a look into a datastore.
+	NoBrowsing bool
 	// Abroad logs the user in to the other account.
 	Abroad bool
 	// Outage takes Beside off the air. Compute Engine has three ways to say so.

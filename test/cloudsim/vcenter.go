@@ -172,7 +172,7 @@ func (v *VCenter) Blank(vm VM) {
 	v.change(vm, func(inner *simulator.VirtualMachine) { inner.Summary.Config.Uuid = "" })
 }
 
-// Suffer knows ReadOnly and Forgetful.
+// Suffer knows ReadOnly, NoBrowsing and Forgetful.
 func (v *VCenter) Suffer(trouble Trouble) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

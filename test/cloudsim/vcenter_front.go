@@ -33,7 +33,7 @@ func (v *VCenter) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	case trouble.ReadOnly && Calls(r, "HasPrivilegeOnEntity"):
 		denials := strings.Repeat("<returnval>false</returnval>", strings.Count(BodyOf(r), "<privId>"))
 		replyText(rw, http.StatusOK, envelope, `<HasPrivilegeOnEntityResponse xmlns="urn:vim25">`+denials+`</HasPrivilegeOnEntityResponse>`)
-	case trouble.ReadOnly && writes:
+	case trouble.ReadOnly && writes, trouble.NoBrowsing && Calls(r, "SearchDatastore_Task"):
 		SOAPFault(rw, "NoPermission")
 	case trouble.Forgetful && writes:
 		SOAPFault(rw, "ManagedObjectNotFound")

@@ -37,7 +37,7 @@ var traitsOf = map[string]traits{
 	},
 	"vsphere": {
 		places: cloudsim.VCenterFolders, kind: "VSphere", clusterSpec: "server: 127.0.0.1", machineSpec: "server: 127.0.0.1, datacenter: DC0",
-		platform: "type: VSphere", providerSpec: "kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: DC0, folder: %s}",
+		platform: "type: VSphere", providerSpec: "kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: DC0, datastore: /DC0/datastore/LocalDS_0, folder: %s}",
 	},
 }
 

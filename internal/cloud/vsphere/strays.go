@@ -25,31 +25,36 @@ const (
 	inDatacenter = " in "
 )
 
-// store is a datastore that can be searched.
+// store is a datastore, and where it is.
 type store struct {
 	mo.Datastore
 	datacenter types.ManagedObjectReference
 }
 
-// strayDisks finds a VM's own disks, which stay behind if someone has detached them before destroying it, as the printed commands do.
+// strayDisks finds a VM's disks, which stay behind if someone has detached them before destroying it, as the printed commands do.
 func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.Leftover, error) {
+	at, _ := v.placeOf(record)
+	wanted := v.datastoresOf(record)
+	if len(wanted) == 0 {
+		return nil, nil
+	}
 	var parts []model.Leftover
-	err := v.ask(ctx, "browse datastores", func(client *vim25.Client) error {
+	err := v.ask(ctx, "browse a datastore", func(client *vim25.Client) error {
 		parts = nil
-		at, _ := v.placeOf(record)
 		stores, err := storesIn(ctx, client, at.datacenter)
 		if err != nil {
 			return err
 		}
 		for _, s := range stores {
+			if !slices.Contains(wanted, s.Summary.Name) { // a copy elsewhere is somebody's backup
+				continue
+			}
 			for _, name := range provider.Names(record) {
-				files, err := s.unusedDisks(ctx, client, name)
+				disks, err := v.strayDisksIn(ctx, client, s, name)
 				if err != nil {
 					return err
 				}
-				for _, file := range files {
-					parts = append(parts, v.strayDisk(s, name, file))
-				}
+				parts = append(parts, disks...)
 			}
 		}
 		return nil
@@ -57,14 +62,44 @@ func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.
 	return parts, err
 }
 
-func (v *vCenter) strayDisk(s store, vm, file string) model.Leftover {
-	name := s.path(path.Join(vm, file))
-	part := model.Leftover{Kind: "disk", ID: name + inDatacenter + s.datacenter.Value, Name: name}
-	// Cluster API's names do not tell its clusters apart.
-	if !v.owner.OnClusterAPI() && strings.HasPrefix(vm, v.owner.InfraID+"-") {
-		part.Proof = "its name and its folder's, after the Machine and its cluster"
+// datastoresOf takes the cluster's own for a record that names none, as a scan's.
+func (v *vCenter) datastoresOf(record model.Record) []string {
+	names := v.owner.Scope("datastore")
+	if own := record.Lookup.Scope["datastore"]; own != "" {
+		names = []string{own}
 	}
-	return part
+	for i, name := range names {
+		names[i] = path.Base(name)
+	}
+	return names
+}
+
+// strayDisksIn looks in a VM's folder, once that holds no VM, registered or not. It leaves out a disk that another VM has.
+func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s store, vm string) ([]model.Leftover, error) {
+	files, err := s.filesIn(ctx, client, vm)
+	named := disksNamed(vm)
+	if err != nil || slices.ContainsFunc(files, describesVM) || !slices.ContainsFunc(files, named.MatchString) {
+		return nil, err
+	}
+	used, sawAll, err := s.usedFiles(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	// Cluster API's names do not tell its clusters apart.
+	ofThisCluster := !v.owner.OnClusterAPI() && strings.HasPrefix(vm, v.owner.InfraID+"-")
+	var parts []model.Leftover
+	for _, file := range files {
+		if !named.MatchString(file) || slices.Contains(used, file) {
+			continue
+		}
+		name := s.path(path.Join(vm, file))
+		part := model.Leftover{Kind: "disk", ID: name + inDatacenter + s.datacenter.Value, Name: name}
+		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll { // any other may have been kept on purpose
+			part.Proof = "its name and its folder's, after the Machine and its cluster"
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
 }
 
 // storesIn takes every datacenter for the name "".
@@ -88,9 +123,7 @@ func storesIn(ctx context.Context, client *vim25.Client, datacenter string) ([]s
 			return nil, err
 		}
 		for _, datastore := range all {
-			if datastore.Summary.Accessible {
-				stores = append(stores, store{datastore, dc.Self})
-			}
+			stores = append(stores, store{datastore, dc.Self})
 		}
 	}
 	return stores, nil
@@ -100,35 +133,26 @@ func (s store) path(file string) string {
 	return (&object.DatastorePath{Datastore: s.Summary.Name, Path: file}).String()
 }
 
-// unusedDisks names the disks in a VM's folder, once that holds no VM, registered or not, and no other VM has them.
-func (s store) unusedDisks(ctx context.Context, client *vim25.Client, vm string) ([]string, error) {
-	files, err := s.filesIn(ctx, client, vm)
-	if err != nil || slices.ContainsFunc(files, describesVM) {
-		return nil, err
-	}
-	own := disksNamed(vm)
-	disks := slices.DeleteFunc(files, func(file string) bool { return !own.MatchString(file) })
-	if len(disks) == 0 {
-		return nil, nil
-	}
-	used, err := s.usedFiles(ctx, client)
-	return slices.DeleteFunc(disks, func(disk string) bool { return slices.Contains(used, disk) }), err
-}
-
 func describesVM(file string) bool { return path.Ext(file) == ".vmx" || path.Ext(file) == ".vmtx" }
 
-// filesIn passes over a datastore that the user may not browse, as most of a shared vCenter's are other teams'.
+// filesIn is empty for a folder that is not there.
 func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string) ([]string, error) {
+	unseen := "its VM is not found, but its disk may be left in datastore " + s.Summary.Name
+	if !s.Summary.Accessible {
+		return nil, cloud.Unseen(unseen + ", which is inaccessible")
+	}
 	spec := &types.HostDatastoreBrowserSearchSpec{MatchPattern: []string{"*"}}
 	task, err := object.NewHostDatastoreBrowser(client, s.Browser).SearchDatastore(ctx, s.path(folder), spec)
 	var info *types.TaskInfo
 	if err == nil {
 		info, err = task.WaitForResult(ctx)
 	}
-	if isAbsentFile(err) || err != nil && fault.Is(err, &types.NoPermission{}) {
+	switch {
+	case isAbsentFile(err):
 		return nil, nil
-	}
-	if err != nil {
+	case err != nil && fault.Is(err, &types.NoPermission{}):
+		return nil, cloud.Unseen(unseen + ", where you lack the right Datastore.Browse")
+	case err != nil:
 		return nil, err
 	}
 	found, _ := info.Result.(types.HostDatastoreBrowserSearchResults)
@@ -139,25 +163,22 @@ func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string)
 	return files, nil
 }
 
-// usedFiles goes by the bare names, since vSAN has two names for a folder.
-func (s store) usedFiles(ctx context.Context, client *vim25.Client) ([]string, error) {
+// usedFiles goes by the bare names, since vSAN has two names for a folder. sawAll is false if a VM does not show its files.
+func (s store) usedFiles(ctx context.Context, client *vim25.Client) (used []string, sawAll bool, err error) {
 	if len(s.Vm) == 0 {
-		return nil, nil
+		return nil, true, nil
 	}
 	var vms []mo.VirtualMachine
 	if err := property.DefaultCollector(client).Retrieve(ctx, s.Vm, []string{"layoutEx.file"}, &vms); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	var used []string
-	for _, vm := range vms {
-		if vm.LayoutEx == nil {
-			continue
-		}
+	shown := slices.DeleteFunc(vms, func(vm mo.VirtualMachine) bool { return vm.LayoutEx == nil })
+	for _, vm := range shown {
 		for _, file := range vm.LayoutEx.File {
 			used = append(used, path.Base(file.Name))
 		}
 	}
-	return used, nil
+	return used, len(shown) == len(s.Vm), nil
 }
 
 func isAbsentFile(err error) bool { return err != nil && fault.Is(err, &types.FileNotFound{}) }

@@ -76,10 +76,11 @@ func (r *run) broken(pod *corev1.Pod) bool {
 }
 
 // hasWorkingJunior is true if a replica that was made after this pod began to fail is ready, which shows that new ones work.
-// It shows nothing for a StatefulSet's pod, whose successor gets the same identity and volumes.
+// It shows nothing for a StatefulSet's pod, whose successor gets the same identity and volumes, nor where only a leader may be ready.
 func (r *run) hasWorkingJunior(pod *corev1.Pod) bool {
 	since := readinessChanged(pod)
-	if ownerKind(pod) != "ReplicaSet" || since.IsZero() {
+	mayStandBy := !crashes(pod) && r.shape(pod).workload.Ready < 2
+	if ownerKind(pod) != "ReplicaSet" || since.IsZero() || mayStandBy {
 		return false
 	}
 	return slices.ContainsFunc(r.podsOf(ownerUID(pod)), func(other *corev1.Pod) bool { return Ready(other) && other.CreationTimestamp.After(since) })

@@ -92,7 +92,7 @@ func (w *world) addSuccessors(rolls []*Roll) map[*Roll][]*node {
 func (w *world) newUpdate(seed int, rolls []*Roll, successors map[*Roll][]*node) *update {
 	u := &update{run: w.newRun(), rollOf: map[*facts.Machine]*Roll{}, lifted: map[lifting]bool{}, dark: map[*facts.Workload]*Displaced{}}
 	u.wait, u.away, u.hidden, u.shunned = ForNode, w.newNodeSet(), w.newNodeSet(), w.newNodeSet()
-	u.courses = make(map[*corev1.Pod]*course, len(w.Pods))
+	u.allCourses = make([]course, len(w.Pods))
 	if seed > 0 {
 		u.random, u.schedulesAtOnce = rand.New(rand.NewPCG(uint64(seed), 1)), seed%2 == 1
 		u.quickNodes = seed%3 == 0

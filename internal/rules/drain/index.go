@@ -24,12 +24,13 @@ type Index struct {
 	budgets   map[string][]*budget                // by namespace
 	podsIn    map[string][]*corev1.Pod            // by namespace
 	podsAt    map[string][]*corev1.Pod            // by node, also those that have ended
-	owned     map[string][]*corev1.Pod            // by their controller's UID
+	families  map[string]*family                  // by their controller's UID
 	quotas    map[string][]*facts.Quota           // by namespace
 	// aversions are by the namespace that they concern; "" is all of them.
 	aversions  map[string][]aversion
-	selections map[podSelection][]*corev1.Pod
+	selections map[selectionKey]*selection
 	shapes     map[*corev1.Pod]*shape
+	latest     *shape // the last that was asked for
 	resources  []corev1.ResourceName
 	topologies []*topology
 	pending    []*corev1.Pod     // live, and on no node
@@ -66,8 +67,8 @@ func NewIndex(s *facts.Snapshot) *Index {
 	x := &Index{
 		Snapshot: s, byName: map[string]*node{}, workloads: map[string]*facts.Workload{}, volumes: map[string]*corev1.PersistentVolume{},
 		budgets: map[string][]*budget{}, podsIn: map[string][]*corev1.Pod{}, podsAt: map[string][]*corev1.Pod{}, shapes: map[*corev1.Pod]*shape{},
-		owned: map[string][]*corev1.Pod{}, quotas: map[string][]*facts.Quota{}, aversions: map[string][]aversion{},
-		selections: map[podSelection][]*corev1.Pod{},
+		families: map[string]*family{}, quotas: map[string][]*facts.Quota{}, aversions: map[string][]aversion{},
+		selections: map[selectionKey]*selection{},
 		resources:  []corev1.ResourceName{cpu: corev1.ResourceCPU, memory: corev1.ResourceMemory, podSlots: corev1.ResourcePods},
 	}
 	for i, quota := range s.Quotas {
@@ -106,7 +107,8 @@ func NewIndex(s *facts.Snapshot) *Index {
 func (x *Index) addPod(pod *corev1.Pod) {
 	x.podsIn[pod.Namespace] = append(x.podsIn[pod.Namespace], pod)
 	if owner := ownerUID(pod); owner != "" && Live(pod) {
-		x.owned[owner] = append(x.owned[owner], pod)
+		f := x.familyOf(owner)
+		f.pods = append(f.pods, pod)
 	}
 	for _, term := range antiAffinity(pod) {
 		for _, namespace := range namespacesOf(pod, term) {

@@ -48,7 +48,7 @@ type candidates struct {
 	fitting, preemptible []*node
 	// fitsOwnNode is true if the pod could go back to its cordoned node.
 	fitsOwnNode bool
-	// refusals counts the other nodes by their reason.
+	// refusals counts the other nodes by their reason. It and preemptible are whole only if no node fits.
 	refusals map[string]int
 }
 
@@ -79,7 +79,7 @@ func (r *run) filter(pod *shape, neighbours rule) candidates {
 		refusal := r.refusal(pod, n)
 		if refusal == "" {
 			refusal = cmp.Or(neighbours(n), r.lack(pod, n))
-			if refusal != "" && !closed {
+			if refusal != "" && !closed && len(found.fitting) == 0 {
 				found.preemptible = append(found.preemptible, n)
 			}
 		}
@@ -88,7 +88,7 @@ func (r *run) filter(pod *shape, neighbours rule) candidates {
 			found.fitsOwnNode = true
 		case refusal == "":
 			found.fitting = append(found.fitting, n)
-		case !closed && !n.future:
+		case !closed && !n.future && len(found.fitting) == 0:
 			found.refuse(refusal)
 		}
 	}

@@ -12,6 +12,10 @@ import (
 // shape is what a run needs of a pod, worked out once.
 type shape struct {
 	*corev1.Pod
+	// number is its place among the shapes.
+	number int
+	// family holds the live pods of its controller.
+	family    *family
 	requests  amounts
 	hostPorts []corev1.ContainerPort
 	affinity  nodeaffinity.RequiredNodeAffinity
@@ -27,11 +31,22 @@ type shape struct {
 }
 
 func (x *Index) shape(pod *corev1.Pod) *shape {
-	if s := x.shapes[pod]; s != nil {
-		return s
+	if x.latest != nil && x.latest.Pod == pod { // each step of a run asks about one pod many times
+		return x.latest
 	}
+	s := x.shapes[pod]
+	if s == nil {
+		s = x.newShape(pod)
+		x.shapes[pod] = s
+	}
+	x.latest = s
+	return s
+}
+
+func (x *Index) newShape(pod *corev1.Pod) *shape {
 	s := &shape{
-		Pod: pod, requests: x.requestsOf(pod), hostPorts: hostPorts(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
+		Pod: pod, number: len(x.shapes), family: x.familyOf(ownerUID(pod)),
+		requests: x.requestsOf(pod), hostPorts: hostPorts(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
 		claims: Claims(pod), ready: Ready(pod),
 		owner: metav1.GetControllerOfNoCopy(pod), home: x.byName[pod.Spec.NodeName], workload: x.workloads[ownerUID(pod)],
 	}
@@ -42,7 +57,6 @@ func (x *Index) shape(pod *corev1.Pod) *shape {
 			s.budgets = append(s.budgets, b)
 		}
 	}
-	x.shapes[pod] = s
 	return s
 }
 
@@ -54,7 +68,7 @@ func (s *shape) accepts(n *node) bool {
 
 // shapeAll is for work that will need every pod. It is quickest in this order, in which they lie in memory.
 func (x *Index) shapeAll() {
-	x.shapes = make(map[*corev1.Pod]*shape, len(x.Pods))
+	x.shapes, x.latest = make(map[*corev1.Pod]*shape, len(x.Pods)), nil
 	for _, pod := range x.Pods {
 		x.shape(pod)
 	}

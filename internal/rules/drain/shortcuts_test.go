@@ -172,6 +172,43 @@ func TestSharedIndexPredictsLikeAFreshOne(t *testing.T) {
 	}
 }
 
+// The plain way has every pod look at its neighbours, and keeps an update's courses in a map.
+func TestUpdateGoesAlikeWithoutItsShortcuts(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		f := randomFixture(random)
+		for _, pod := range f.Pods {
+			if random.IntN(2) == 0 {
+				pod.Spec.TopologySpreadConstraints = nil
+			}
+		}
+		if random.IntN(2) == 0 {
+			term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, LabelSelector: selecting("app0")}
+			shuns := &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}
+			f.Pods[len(f.Pods)-1].Spec.Affinity = &corev1.Affinity{PodAntiAffinity: shuns}
+		}
+		rolls := []*Roll{{Members: f.Machines, AtOnce: 1 + random.IntN(2), Replaces: random.IntN(2) == 0, Surge: random.IntN(2)}}
+		play := func(plain bool) (story []string) {
+			w := NewIndex(f.Snapshot).newWorld(model.Intent{Upgrade: true})
+			for _, pod := range f.Pods {
+				w.shape(pod).indifferent = w.shape(pod).indifferent && !plain
+			}
+			u := w.newUpdate(int(seed%4), rolls, w.addSuccessors(rolls))
+			if plain {
+				u.allCourses = nil
+			}
+			u.play()
+			for _, pod := range f.Pods {
+				u.eachPlace(pod, func(n *node) { story = append(story, pod.Name+" on "+n.Name) })
+			}
+			return append(story, describe(&Prediction{Holds: u.holds})...)
+		}
+		if got, want := play(false), play(true); !slices.Equal(got, want) {
+			t.Fatalf("seed %d: got %q, want %q", seed, got, want)
+		}
+	}
+}
+
 func TestAddingTheOverheadLeavesThePodAsItWas(t *testing.T) {
 	own := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1.5Gi")}
 	pod := &corev1.Pod{Spec: corev1.PodSpec{

@@ -20,6 +20,8 @@ type run struct {
 	queue    []*Displaced
 	arrivals []*arrival
 	courses  map[*corev1.Pod]*course
+	// allCourses takes their place in an update, which moves every pod. It goes by the shapes' numbers.
+	allCourses []course
 	// guests are the successors on each node; absent holds what a trial of preemption leaves out.
 	guests  map[*node][]*corev1.Pod
 	absent  map[placement]bool

@@ -14,11 +14,10 @@ func (t tally) add(n *node, count int) {
 	}
 }
 
-// group names pods: by their controller's UID, or by a selection.
+// group names pods: a controller's, or a selection.
 type group struct {
-	owner    string
-	selected bool
-	podSelection
+	family    *family
+	selection *selection
 }
 
 // tallyOf counts a group's pods once. From then on, the tally follows each of their moves.
@@ -54,19 +53,19 @@ func (r *run) retally(pod *corev1.Pod, n *node, count int) {
 
 // siblingsOf counts the pods of this one's controller.
 func (r *run) siblingsOf(pod *corev1.Pod) tally {
-	owner := ownerUID(pod)
-	return r.tallyOf(group{owner: owner}, r.podsOf(owner))
+	f := r.shape(pod).family
+	return r.tallyOf(group{family: f}, f.pods)
 }
 
 // count tallies matching pods by domain. The namespace "" is all of them. eligible may be nil.
 func (r *run) count(namespaces []string, selector labels.Selector, t *topology, eligible func(*node) bool) map[*domain]int {
 	counts := map[*domain]int{}
 	for _, namespace := range namespaces {
-		pods := r.matching(namespace, selector)
-		if len(pods) == 0 {
+		s := r.matching(namespace, selector)
+		if len(s.pods) == 0 {
 			continue
 		}
-		for n, count := range r.tallyOf(group{selected: true, podSelection: podSelection{namespace, selector.String()}}, pods) {
+		for n, count := range r.tallyOf(group{selection: s}, s.pods) {
 			if d := r.domainOf(n, t); d != nil && (eligible == nil || eligible(n)) {
 				counts[d] += count
 			}

@@ -177,7 +177,7 @@ func (u *update) evictAndWatch() bool {
 		switch workload := s.workload; {
 		case s.owner == nil:
 			u.lost = append(u.lost, d)
-		case workload != nil && workload.Ready > 0 && u.dark[workload] == nil && !slices.ContainsFunc(u.podsOf(workload.UID), u.isUp):
+		case workload != nil && workload.Ready > 0 && u.dark[workload] == nil && !slices.ContainsFunc(s.family.pods, u.isUp):
 			u.dark[workload] = d
 		}
 	}

@@ -19,6 +19,9 @@ type course struct {
 }
 
 func (r *run) courseOf(pod *corev1.Pod) *course {
+	if r.allCourses != nil {
+		return &r.allCourses[r.shape(pod).number]
+	}
 	c := r.courses[pod]
 	if c == nil {
 		c = &course{}
@@ -73,33 +76,47 @@ func (r *run) occupy(pod *corev1.Pod, n *node, sign int64) {
 	r.taken.add(n, r.shape(pod).requests, sign)
 }
 
-type podSelection struct{ namespace, selector string }
+// selection is the pods that a selector picks.
+type selection struct{ pods []*corev1.Pod }
 
-// matching returns the pods that a selector picks. The namespace "" is all of them.
-func (x *Index) matching(namespace string, selector labels.Selector) []*corev1.Pod {
+type selectionKey struct{ namespace, selector string }
+
+// matching takes the namespace "" for all of them.
+func (x *Index) matching(namespace string, selector labels.Selector) *selection {
 	if _, selects := selector.Requirements(); !selects {
-		return nil
+		return &selection{}
 	}
-	key := podSelection{namespace, selector.String()}
-	if pods, known := x.selections[key]; known {
-		return pods
+	key := selectionKey{namespace, selector.String()}
+	if known := x.selections[key]; known != nil {
+		return known
 	}
 	among := x.podsIn[namespace]
 	if namespace == "" {
 		among = x.Pods
 	}
-	var pods []*corev1.Pod
+	s := &selection{}
 	for _, pod := range among {
 		if selector.Matches(labels.Set(pod.Labels)) {
-			pods = append(pods, pod)
+			s.pods = append(s.pods, pod)
 		}
 	}
-	x.selections[key] = pods
-	return pods
+	x.selections[key] = s
+	return s
 }
 
-// podsOf returns the live pods of one controller, as far as they were read.
-func (x *Index) podsOf(owner string) []*corev1.Pod { return x.owned[owner] }
+// family is the live pods of one controller, as far as they were read.
+type family struct{ pods []*corev1.Pod }
+
+func (x *Index) familyOf(owner string) *family {
+	f := x.families[owner]
+	if f == nil {
+		f = &family{}
+		x.families[owner] = f
+	}
+	return f
+}
+
+func (x *Index) podsOf(owner string) []*corev1.Pod { return x.familyOf(owner).pods }
 
 // aversion is one term of a pod's anti-affinity.
 type aversion struct {

@@ -75,7 +75,7 @@ func Identify(c Clues) facts.Instance {
 	instance.Lookup.Name = instanceName(c, tree)
 	if c.Kind == kindVSphereMachine && c.Zone != "" && len(c.VM) == 0 {
 		// A failure domain overrides these on the VSphereVM alone.
-		values["server"], values["datacenter"], values["folder"] = "", "", ""
+		values["server"], values["datacenter"], values["datastore"], values["folder"] = "", "", "", ""
 	}
 	values["region"] = instance.Region
 	instance.Misplaced = r.misplaced(values, tree)

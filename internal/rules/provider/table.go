@@ -136,6 +136,7 @@ var table = []row{
 			"id": {"status.instanceId", "vm.spec.biosUUID"}, "state": {"status.instanceState"}, "instanceUUID": {"vm.metadata.uid"},
 			"server":     {"vm.spec.server", "spec.workspace.server", "spec.server", "cluster.server"},
 			"datacenter": {"vm.spec.datacenter", "spec.workspace.datacenter", "spec.datacenter"},
+			"datastore":  {"vm.spec.datastore", "spec.workspace.datastore", "spec.datastore"},
 			"folder":     {"vm.spec.folder", "spec.workspace.folder", "spec.folder"},
 		},
 		tags: map[string]string{"{cluster}": ""},
@@ -143,7 +144,7 @@ var table = []row{
 		inspect: []string{"govc vm.info -dc {datacenter} -vm.uuid {id}", "govc vm.info -vm.uuid {id}", "govc vm.info -dc {datacenter} {name}"},
 		console: []string{"govc vm.console -capture console.png -vm.uuid {id}"},
 		delete:  []string{govcDelete("-dc {datacenter} -vm.uuid {id}"), govcDelete("-vm.uuid {id}")},
-		leaks: `its IPAddressClaim, its VM group membership and, once detached, its own disk, which "orphans terminate" removes. ` +
+		leaks: `its IPAddressClaim, its VM group membership and, once detached, its own disk, which "orphans verify" finds. ` +
 			"Never leave out the detach: vm.destroy deletes every attached disk without asking",
 		progress:      regexp.MustCompile(`is in progress|vm in progress|has not finished|disks were detached`),
 		static:        []string{"spec.network.devices.ipAddrs", "spec.network.devices.addressesFromPools"},

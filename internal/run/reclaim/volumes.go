@@ -1,6 +1,7 @@
 package reclaim
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -18,7 +19,7 @@ func (s site) requireNoVolumes(ctx context.Context, found answer) error {
 		deleted = append(deleted, instance.DeletedDisks...)
 	}
 	for _, part := range where(found.parts, isProven) {
-		deleted = append(deleted, part.ID)
+		deleted = append(deleted, part.ID, cmp.Or(part.Name, part.ID)) // on vSphere, a volume names its file
 	}
 	if len(deleted) == 0 {
 		return nil
@@ -58,6 +59,8 @@ func diskOf(spec corev1.PersistentVolumeSpec) string {
 		return spec.AzureDisk.DataDiskURI
 	case spec.GCEPersistentDisk != nil:
 		return spec.GCEPersistentDisk.PDName
+	case spec.VsphereVolume != nil:
+		return spec.VsphereVolume.VolumePath
 	case spec.Cinder != nil:
 		return spec.Cinder.VolumeID
 	}
