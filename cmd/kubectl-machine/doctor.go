@@ -70,7 +70,9 @@ func (f *doctorFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	report := emptyReport()
-	f.simulates = f.upgrade
+	if f.upgrade {
+		f.heapGrowth = forecastingFiles
+	}
 	err = f.read(cmd, names, func(operator *ops.Operator) (err error) {
 		if f.upgrade {
 			report, err = operator.Upgrade(cmd.Context(), f.pools...)

@@ -85,7 +85,9 @@ func (f *listFlags) run(cmd *cobra.Command, names []string) error {
 		return f.runWatch(cmd, names)
 	}
 	var machines []model.Listed
-	f.simulates = f.drain
+	if f.drain {
+		f.heapGrowth = drainingFiles
+	}
 	err := f.read(cmd, names, func(operator *ops.Operator) (err error) {
 		machines, err = operator.List(cmd.Context(), ops.ListOptions{Selection: f.selection, Drain: f.drain})
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -8,10 +9,11 @@ import (
 
 // How far the heap may grow, in percent, before its garbage is collected.
 const (
-	// diagnosingFiles keeps a large dump within its own size in memory.
-	diagnosingFiles = 50
-	// simulatingFiles is for drains of a whole fleet, where each collection goes through every pod and frees little.
-	simulatingFiles = 200
+	// readingFiles keeps a large dump within its own size in memory.
+	readingFiles = 50
+	// Each collection goes through every pod. The drains of a whole fleet make much garbage, and a forecast little.
+	drainingFiles    = 200
+	forecastingFiles = 400
 )
 
 // headroom spares a small heap, which is all that most clusters take, a dozen early collections. Its pages are never touched.
@@ -26,10 +28,6 @@ func (f *sourceFlags) paceCollector() (restore func()) {
 		ballast := make([]byte, headroom)
 		return func() { runtime.KeepAlive(ballast) }
 	}
-	growth := diagnosingFiles
-	if f.simulates {
-		growth = simulatingFiles
-	}
-	usual := debug.SetGCPercent(growth)
+	usual := debug.SetGCPercent(cmp.Or(f.heapGrowth, readingFiles))
 	return func() { debug.SetGCPercent(usual) }
 }

@@ -16,8 +16,8 @@ type sourceFlags struct {
 	selection     ops.Selection
 	allNamespaces bool
 	files         []string
-	// simulates is true if every node's drain will be played through.
-	simulates bool
+	// heapGrowth is set for work that takes more memory than reading the files does.
+	heapGrowth int
 }
 
 func (f *sourceFlags) addTo(cmd *cobra.Command) {

@@ -20,7 +20,7 @@ func (v *View) complete(ctx context.Context, intent model.Intent) *facts.Snapsho
 			wanted = v.fresh(append(v.podListings(predictionNeeds(s, intent)), v.deploymentListings(s, asIfDeleted(s, intent))...))
 		}
 		if len(wanted) == 0 {
-			fullFromFiles := s.Offline && !v.outline()
+			fullFromFiles := s.Offline && !v.outline() && !intent.Upgrade
 			needsLog := fullFromFiles || len(deleting(s, intent)) > 0
 			if v.watching == nil && needsLog {
 				v.readLog(ctx, s.Controller)

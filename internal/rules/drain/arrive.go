@@ -91,7 +91,7 @@ func (r *run) hasWorkingJunior(pod *corev1.Pod) bool {
 func (r *run) failsLikeAPeer(pod *corev1.Pod) bool {
 	workload := r.shape(pod).workload
 	someReady := workload != nil && workload.Ready > 0
-	if r.random == nil || ownerUID(pod) == "" || someReady {
+	if r.random == nil || someReady || ownerUID(pod) == "" {
 		return false
 	}
 	fails := false

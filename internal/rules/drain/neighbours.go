@@ -17,7 +17,7 @@ func anywhere(*node) string { return "" }
 // neighbourRules covers the constraints that depend on other pods. known is false if some of those were not read.
 func (r *run) neighbourRules(s *shape) (all rule, known bool) {
 	pod := s.Pod
-	if s.indifferent && len(r.aversions[pod.Namespace])+len(r.aversions[""]) == 0 {
+	if s.indifferent {
 		return anywhere, true
 	}
 	known = true

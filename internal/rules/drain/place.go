@@ -19,10 +19,10 @@ const enoughCandidates = 16
 
 // place finds a node for a pod like this one, and takes the room.
 func (r *run) place(pod *corev1.Pod) verdict {
-	if reason := r.unmodelled(pod); reason != "" {
-		return verdict{Unplaceable, reason}
-	}
 	s := r.shape(pod)
+	if s.unmodelled != "" {
+		return verdict{Unplaceable, s.unmodelled}
+	}
 	neighbours, known := r.neighbourRules(s)
 	found := r.filter(s, neighbours)
 	if len(found.fitting) == 0 {
@@ -140,7 +140,7 @@ func (r *run) take(pod *corev1.Pod, n *node) verdict {
 	return verdict{fate: Moves}
 }
 
-func (w *world) unmodelled(pod *corev1.Pod) string {
+func (x *Index) unmodelled(pod *corev1.Pod) string {
 	switch spec := &pod.Spec; {
 	case spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName:
 		return "it uses scheduler " + spec.SchedulerName
@@ -151,7 +151,7 @@ func (w *world) unmodelled(pod *corev1.Pod) string {
 	case slices.ContainsFunc(slices.Concat(affinity(pod), antiAffinity(pod)), selectsNamespacesByLabel):
 		return "its pod affinity selects namespaces by label"
 	case len(AllClaims(pod)) > 0:
-		return w.Unread(facts.EvidenceVolumes, "")
+		return x.Unread(facts.EvidenceVolumes, "")
 	}
 	return ""
 }

@@ -24,12 +24,21 @@ const guardAllowance = 30 * time.Minute
 // Action is what the Machine's controller does with a pod on its node.
 func Action(m *facts.Machine, pod *corev1.Pod) facts.DrainAction { return ruleFor(m, pod).Action }
 
-func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
+func isSpared(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	daemon := OfDaemonSet(pod) && !Finished(pod)
-	if mirror || daemon {
+	return mirror || daemon
+}
+
+func ruleFor(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
+	if isSpared(pod) {
 		return facts.DrainRule{Action: facts.DrainSkip}
 	}
+	return statedRule(m, pod)
+}
+
+// statedRule is for a pod that is not spared.
+func statedRule(m *facts.Machine, pod *corev1.Pod) facts.DrainRule {
 	if m.Drain.Label == "" && len(m.Drain.Rules) == 0 {
 		return facts.DrainRule{Action: facts.DrainEvict}
 	}

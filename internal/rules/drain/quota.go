@@ -75,6 +75,9 @@ func (r *run) charge(pod *corev1.Pod, sign int64) {
 }
 
 func (x *Index) quotasOf(pod *corev1.Pod) []*facts.Quota {
+	if len(x.quotas) == 0 { // which spares a large forecast a look at each pod
+		return nil
+	}
 	var matching []*facts.Quota
 	for _, quota := range x.quotas[pod.Namespace] {
 		outside := func(scope corev1.ScopedResourceSelectorRequirement) bool { return !inScope(pod, scope) }

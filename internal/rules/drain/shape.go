@@ -22,8 +22,10 @@ type shape struct {
 	budgets   []*budget
 	claims    []string
 	ready     bool
-	// indifferent is true if it asks nothing of the pods around it.
-	indifferent bool
+	// spared is true if no drain evicts it; indifferent, if it asks nothing of the pods around it, nor they of it.
+	spared, indifferent bool
+	// unmodelled says why its placement cannot be judged; empty if it can.
+	unmodelled string
 	// owner, home and workload are nil if it has none, or they were not read.
 	owner    *metav1.OwnerReference
 	home     *node
@@ -47,10 +49,11 @@ func (x *Index) newShape(pod *corev1.Pod) *shape {
 	s := &shape{
 		Pod: pod, number: len(x.shapes), family: x.familyOf(ownerUID(pod)),
 		requests: x.requestsOf(pod), hostPorts: hostPorts(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
-		claims: Claims(pod), ready: Ready(pod),
+		claims: Claims(pod), ready: Ready(pod), spared: isSpared(pod), unmodelled: x.unmodelled(pod),
 		owner: metav1.GetControllerOfNoCopy(pod), home: x.byName[pod.Spec.NodeName], workload: x.workloads[ownerUID(pod)],
 	}
-	s.indifferent = len(s.hostPorts)+len(affinity(pod))+len(antiAffinity(pod))+len(pod.Spec.TopologySpreadConstraints) == 0
+	demands := len(s.hostPorts) + len(affinity(pod)) + len(antiAffinity(pod)) + len(pod.Spec.TopologySpreadConstraints)
+	s.indifferent = demands == 0 && len(x.aversions[pod.Namespace]) == 0 && len(x.aversions[""]) == 0
 	s.requests.set(podSlots, 1000)
 	for _, b := range x.budgets[pod.Namespace] {
 		if b.selector.Matches(labels.Set(pod.Labels)) {

@@ -143,14 +143,14 @@ func (u *update) cordon(p *progress, m *facts.Machine) {
 func (u *update) toEvict(m *facts.Machine, n *node) []*Displaced {
 	var all []*Displaced
 	for _, pod := range u.podsOn(n) {
-		rule := ruleFor(m, pod)
-		if rule.Action != facts.DrainEvict {
+		s, rule := u.shape(pod), statedRule(m, pod)
+		if s.spared || rule.Action != facts.DrainEvict {
 			continue
 		}
 		d := &Displaced{Pod: pod, Machine: m, order: rule.Order}
 		// No budget holds a pod that is Pending, but one that is merely starting will have started by then.
-		neverStarts := pod.Status.Phase == corev1.PodPending && Failing(pod, u.Time) && !u.courseOf(pod).recovered
-		for _, b := range u.budgetsOf(pod) {
+		neverStarts := !s.ready && pod.Status.Phase == corev1.PodPending && Failing(pod, u.Time) && !u.courseOf(pod).recovered
+		for _, b := range s.budgets {
 			if !neverStarts && m.Drain.Skipped == "" && !u.isLifted(d, b.PodDisruptionBudget) {
 				d.Budgets = append(d.Budgets, b.PodDisruptionBudget)
 			}
