@@ -14,7 +14,8 @@ type shape struct {
 	*corev1.Pod
 	// number is its place among the shapes.
 	number int
-	// family holds the live pods of its controller.
+	// family holds the live pods of its controller; kin is its number, if this pod is one of them.
+	kin       kin
 	family    *family
 	requests  amounts
 	hostPorts []corev1.ContainerPort
@@ -51,6 +52,9 @@ func (x *Index) newShape(pod *corev1.Pod) *shape {
 		requests: x.requestsOf(pod), hostPorts: hostPorts(pod), affinity: nodeaffinity.GetRequiredNodeAffinity(pod),
 		claims: Claims(pod), ready: Ready(pod), spared: isSpared(pod), unmodelled: x.unmodelled(pod),
 		owner: metav1.GetControllerOfNoCopy(pod), home: x.byName[pod.Spec.NodeName], workload: x.workloads[ownerUID(pod)],
+	}
+	if s.owner != nil && s.owner.UID != "" && Live(pod) {
+		s.kin = s.family.number
 	}
 	demands := len(s.hostPorts) + len(affinity(pod)) + len(antiAffinity(pod)) + len(pod.Spec.TopologySpreadConstraints)
 	s.indifferent = demands == 0 && len(x.aversions[pod.Namespace]) == 0 && len(x.aversions[""]) == 0

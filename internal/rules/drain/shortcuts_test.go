@@ -111,12 +111,13 @@ func plainRoom(r *run, pod *corev1.Pod, n *node) bool {
 func holdToPlainWays(t *testing.T, seed uint64, r *run) {
 	t.Helper()
 	for _, pod := range r.Pods {
-		if got, want := r.siblingsOf(pod), r.countAfresh(r.podsOf(ownerUID(pod))); !maps.Equal(got, want) {
-			t.Fatalf("seed %d: the siblings of %s are tallied as %v, and are %v", seed, pod.Name, got, want)
-		}
+		siblings := r.countAfresh(r.podsOf(ownerUID(pod)))
 		spread := pod.Spec.TopologySpreadConstraints[0]
 		refusal := r.spreadRule(r.shape(pod), spread, spreadSelector(pod, spread))
 		for _, n := range r.nodes {
+			if got := r.siblingsOn(r.shape(pod), n); got != siblings[n] {
+				t.Fatalf("seed %d: %s has %d siblings on %s, and not %d", seed, pod.Name, siblings[n], n.Name, got)
+			}
 			if (refusal(n) == "") != plainSpread(r, pod, n) {
 				t.Fatalf("seed %d: the spread of %s on %s is misjudged", seed, pod.Name, n.Name)
 			}

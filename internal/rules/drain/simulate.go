@@ -29,7 +29,9 @@ type run struct {
 	taken   bookings
 	fates   map[*Displaced]verdict
 	holds   []Hold
-	tallies map[group]tally
+	tallies map[*selection]tally
+	// kin is by the nodes' numbers, and nil until an update asks for it.
+	kin [][]kin
 	// gone holds the nodes that are drained, and so deleted.
 	gone map[string]bool
 	// refused is true once an eviction has had to wait.
@@ -62,7 +64,7 @@ func (w *world) newRun() *run {
 		world: w, ledgers: map[*budget]*ledger{}, courses: map[*corev1.Pod]*course{}, gone: map[string]bool{},
 		taken: bookings{}, fates: map[*Displaced]verdict{},
 		guests: map[*node][]*corev1.Pod{}, charged: map[*facts.Quota]charges{},
-		tallies: map[group]tally{},
+		tallies: map[*selection]tally{},
 	}
 }
 

@@ -14,22 +14,16 @@ func (t tally) add(n *node, count int) {
 	}
 }
 
-// group names pods: a controller's, or a selection.
-type group struct {
-	family    *family
-	selection *selection
-}
-
-// tallyOf counts a group's pods once. From then on, the tally follows each of their moves.
-func (r *run) tallyOf(g group, pods []*corev1.Pod) tally {
+// tallyOf counts a selection's pods once. From then on, the tally follows each of their moves.
+func (r *run) tallyOf(s *selection) tally {
 	if len(r.absent) > 0 { // a trial of preemption moves nothing
-		return r.countAfresh(pods)
+		return r.countAfresh(s.pods)
 	}
-	t := r.tallies[g]
+	t := r.tallies[s]
 	if t == nil {
-		t = r.countAfresh(pods)
-		r.tallies[g] = t
-		for _, pod := range pods {
+		t = r.countAfresh(s.pods)
+		r.tallies[s] = t
+		for _, pod := range s.pods {
 			c := r.courseOf(pod)
 			c.talliedIn = append(c.talliedIn, t)
 		}
@@ -46,15 +40,10 @@ func (r *run) countAfresh(pods []*corev1.Pod) tally {
 }
 
 func (r *run) retally(pod *corev1.Pod, n *node, count int) {
+	r.moveKin(r.shape(pod), n, count)
 	for _, t := range r.courseOf(pod).talliedIn {
 		t.add(n, count)
 	}
-}
-
-// siblingsOf counts the pods of this one's controller.
-func (r *run) siblingsOf(pod *corev1.Pod) tally {
-	f := r.shape(pod).family
-	return r.tallyOf(group{family: f}, f.pods)
 }
 
 // count tallies matching pods by domain. The namespace "" is all of them. eligible may be nil.
@@ -65,7 +54,7 @@ func (r *run) count(namespaces []string, selector labels.Selector, t *topology, 
 		if len(s.pods) == 0 {
 			continue
 		}
-		for n, count := range r.tallyOf(group{selection: s}, s.pods) {
+		for n, count := range r.tallyOf(s) {
 			if d := r.domainOf(n, t); d != nil && (eligible == nil || eligible(n)) {
 				counts[d] += count
 			}

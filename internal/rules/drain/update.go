@@ -285,9 +285,9 @@ func (r *run) rarely() bool { return r.random != nil && r.random.IntN(4) == 0 }
 // preferred narrows a choice of nodes as the scheduler's heavier scores do: by the taint of those that wait, and by spreading.
 func (r *run) preferred(pod *corev1.Pod, among []*node) []*node {
 	const taint = 4
-	siblings, penalties := r.siblingsOf(pod), make([]int, 0, enoughCandidates)
+	s, penalties := r.shape(pod), make([]int, 0, enoughCandidates)
 	for _, n := range among {
-		penalty := siblings[n]
+		penalty := r.siblingsOn(s, n)
 		if r.shunned.has(n) {
 			penalty += taint
 		}

@@ -104,20 +104,6 @@ func (x *Index) matching(namespace string, selector labels.Selector) *selection 
 	return s
 }
 
-// family is the live pods of one controller, as far as they were read.
-type family struct{ pods []*corev1.Pod }
-
-func (x *Index) familyOf(owner string) *family {
-	f := x.families[owner]
-	if f == nil {
-		f = &family{}
-		x.families[owner] = f
-	}
-	return f
-}
-
-func (x *Index) podsOf(owner string) []*corev1.Pod { return x.familyOf(owner).pods }
-
 // aversion is one term of a pod's anti-affinity.
 type aversion struct {
 	of          *corev1.Pod
