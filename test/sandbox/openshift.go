@@ -3,7 +3,6 @@ package sandbox
 import (
 	"maps"
 	"slices"
-	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -156,14 +155,15 @@ func (c *OpenShift) AddSet(name string, machines ...string) {
 		c.Launch(m)
 	}
 	c.AwaitRunning(machines...)
-	c.awaitLastWrites(machines)
 	set := Set(name)
+	set.Annotations = map[string]string{standin.Adopting: "true"}
 	set.Spec = machinev1.MachineSetSpec{
 		Replicas: new(int32(len(machines))), Selector: metav1.LabelSelector{MatchLabels: map[string]string{SetLabel: name}},
 		Template: machinev1.MachineTemplateSpec{ObjectMeta: machinev1.ObjectMeta{Labels: template.Labels}, Spec: template.Spec},
 	}
 	c.Create(set)
 	Eventually(c.T, name+" has adopted its Machines", func() bool { return c.Exists(set) && int(set.Status.Replicas) == len(machines) })
+	c.Patch(set, `{"metadata":{"annotations":{%q:null}}}`, standin.Adopting)
 }
 
 // Members returns the Machines of a set that are not being deleted.
@@ -191,21 +191,3 @@ func (c *OpenShift) Annotate(machine, key, value string) {
 
 // Running is true while a Machine's instance exists.
 func (c Cluster) Running(machine string) bool { return c.Exists(standin.InstanceObject(machine)) }
-
-// awaitLastWrites is for Machines that a set is to adopt. If that meets another write, the set makes one more, and then deletes any.
-func (c *OpenShift) awaitLastWrites(machines []string) {
-	const quiet = 300 * time.Millisecond
-	last, since := "", time.Now()
-	Eventually(c.T, "the Machines are at rest", func() bool {
-		versions := ""
-		for _, name := range machines {
-			if m := Machine(name); c.Exists(m) {
-				versions += m.ResourceVersion + " "
-			}
-		}
-		if versions != last {
-			last, since = versions, time.Now()
-		}
-		return len(machines) == 0 || time.Since(since) > quiet
-	})
-}

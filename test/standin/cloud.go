@@ -40,6 +40,9 @@ const (
 	ProviderID = "sandbox.test/provider-id"
 )
 
+// Adopting is on a set that is to make no Machine yet.
+const Adopting = "sandbox.test/adopting"
+
 // Booting marks a Node that the kubelet makes Ready after a moment.
 const Booting = "sandbox.test/booting"
 

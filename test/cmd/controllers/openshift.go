@@ -36,7 +36,7 @@ func setUpOpenShift(ctx context.Context, mgr manager.Manager, direct client.Clie
 	return errors.Join(
 		machine.AddWithActuator(mgr, newActuators(mgr, direct, gate), gate),
 		ipamv1.AddToScheme(direct.Scheme()),
-		machineset.Add(mgr, manager.Options{}, gate),
+		machineset.Add(adoptingManager{mgr, direct}, manager.Options{}, gate),
 		machinehealthcheck.Add(mgr, manager.Options{}),
 		nodelink.Add(mgr, manager.Options{}),
 		holdLease(mgr, direct, standin.MachineNamespace, "cluster-api-provider-aws-leader"),
