@@ -54,7 +54,7 @@ func TestLongOutageDuringWhichTheDeletionEnds(t *testing.T) {
 	time.Sleep(size(time.Second, 70*time.Second))
 	expect(t, !job.Ended(), "an outage is not the end of a deletion")
 	proxy.Inject(nil)
-	job.Wait().Exits(0).Says("reconnecting", size("", "hooks. Still reconnecting"), "machine/a deleted")
+	job.Wait().Exits(0).Says("reconnecting", size("", "Still reconnecting. Last seen: It waits for pre-terminate hook"), "machine/a deleted")
 	w.untouched("a")
 	expect(t, len(records(t, w.Shell)) == 0, "the namesake's Node is no orphan")
 }
