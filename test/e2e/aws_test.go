@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,7 +52,7 @@ func TestAWSNotFoundCountsOnlyInTheRightAccount(t *testing.T) {
 	w := newAWSWorld(t)
 	w.worker("witness")
 	w.forge("vanished", "i-0000000000000dead", nil)
-	w.forge("azure", "/subscriptions/s/vm", func(r *record) { r.Provider = "azure" })
+	w.forge("azure", "/subscriptions/s/vm", func(r *record) { r.Provider, r.RecordedAt = "azure", time.Now() })
 	w.ec2.Inject(func(rw http.ResponseWriter, r *http.Request, next http.Handler) {
 		r.Header.Set("X-Moto-Account-Id", "999999999999")
 		next.ServeHTTP(rw, r)
