@@ -58,7 +58,7 @@ type VCenter struct {
 // NewVCenter has only the simulator's own VMs. Close it.
 func NewVCenter() *VCenter {
 	model := simulator.VPX()
-	model.Machine, model.ClusterHost = 1, 1
+	model.Machine, model.ClusterHost, model.Datastore = 1, 1, 3
 	check(model.Create())
 	model.Service.TLS, model.Service.RegisterEndpoints = new(tls.Config), true
 	model.Service.Listen = &url.URL{Host: "127.0.0.1:0", User: url.UserPassword("user", VCenterPassword)}
@@ -73,6 +73,7 @@ func NewVCenter() *VCenter {
 	for _, folder := range VCenterFolders[1:] {
 		v.folders = append(v.folders, must(v.folders[0].CreateFolder(background, path.Base(folder))))
 	}
+	v.clusterDatastores()
 	return v
 }
 
@@ -115,7 +116,7 @@ func (v *VCenter) Tag(vm VM, category, name string) {
 func (v *VCenter) Start(spec Spec) VM {
 	id := uuid.NewString()
 	config := types.VirtualMachineConfigSpec{
-		Name: spec.Name, Uuid: id, InstanceUuid: cmp.Or(spec.UID, uuid.NewString()), Files: &types.VirtualMachineFileInfo{VmPathName: "[LocalDS_0] " + id + "/vm.vmx"},
+		Name: spec.Name, Uuid: id, InstanceUuid: cmp.Or(spec.UID, uuid.NewString()), Files: &types.VirtualMachineFileInfo{VmPathName: HomeDatastore.path(id + "/vm.vmx")},
 	}
 	if spec.ByProvider && spec.Namespace == "" {
 		config.Annotation = spec.Name
@@ -189,45 +190,7 @@ func (v *VCenter) Reset() {
 		}
 	}
 	for _, folder := range slices.Compact(v.leftFolders) {
-		store, datacenter := must(v.Finder.DefaultDatastore(background)), must(v.Finder.DefaultDatacenter(background))
-		check(store.NewFileManager(datacenter, false).DeleteFile(background, folder))
+		Await(object.NewFileManager(v.client.Client).DeleteDatastoreFile(background, folder, v.datacenter()))
 	}
 	v.started, v.leftFolders, v.trouble = nil, nil, Trouble{}
-}
-
-// AttachVolume returns the disk's file, which lies where a volume's does.
-func (v *VCenter) AttachVolume(vm VM) string {
-	machine, store, file := v.Object(vm), must(v.Finder.DefaultDatastore(background)), "fcd-"+vm.ID+"/orders.vmdk"
-	check(object.NewFileManager(v.client.Client).MakeDirectory(background, store.Path(path.Dir(file)), must(v.Finder.DefaultDatacenter(background)), true))
-	devices := must(machine.Device(background))
-	disk := devices.CreateDisk(must(devices.FindDiskController("ide")), store.Reference(), store.Path(file))
-	disk.CapacityInKB = 1024
-	check(machine.AddDevice(background, disk))
-	return file
-}
-
-// LeaveDisk makes the file that vCenter leaves of a disk which was detached before its VM was destroyed. The simulator deletes it.
-func (v *VCenter) LeaveDisk(folder, name string) string {
-	store, datacenter := must(v.Finder.DefaultDatastore(background)), must(v.Finder.DefaultDatacenter(background))
-	file := path.Join(folder, name)
-	check(object.NewFileManager(v.client.Client).MakeDirectory(background, store.Path(folder), datacenter, true))
-	spec := &types.FileBackedVirtualDiskSpec{VirtualDiskSpec: types.VirtualDiskSpec{AdapterType: "lsiLogic", DiskType: "thin"}, CapacityKb: 1024}
-	Await(object.NewVirtualDiskManager(v.client.Client).CreateVirtualDisk(background, store.Path(file), datacenter, spec))
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.leftFolders = append(v.leftFolders, folder)
-	return file
-}
-
-// AttachDisk gives a VM a disk that exists.
-func (v *VCenter) AttachDisk(vm VM, file string) {
-	machine, store := v.Object(vm), must(v.Finder.DefaultDatastore(background))
-	devices := must(machine.Device(background))
-	check(machine.AddDevice(background, devices.CreateDisk(must(devices.FindDiskController("ide")), store.Reference(), store.Path(file))))
-}
-
-// HasFile asks the datastore.
-func (v *VCenter) HasFile(file string) bool {
-	_, err := must(v.Finder.DefaultDatastore(background)).Stat(background, file)
-	return err == nil
 }

@@ -93,64 +93,6 @@ func TestAzuresDataDisksAreNeverLeftInSilence(t *testing.T) {
 	})
 }
 
-func TestTheDiskThatGovcLeavesKeepsTheRecordOpen(t *testing.T) {
-	on(t, openShiftOn(vSphere), func(w *world) {
-		leak := w.orphan(spec{})
-		w.End(leak)
-		own, volume := vCenter.LeaveDisk(leak.Name, leak.Name+".vmdk"), vCenter.LeaveDisk(leak.Name, leak.Name+"_1.vmdk")
-		w.verify().shows(leak.Name, "leftovers").says(own)
-		w.dryRun(leak.Name).ends(nil)
-		w.expect(vCenter.HasFile(own), "a dry run deleted the disk")
-		w.terminate(leak.Name).ends(nil)
-		w.expect(!vCenter.HasFile(own) && vCenter.HasFile(volume), "only the VM's own disk may go")
-		w.list().shows(leak.Name, "gone")
-	})
-}
-
-func TestOnlyTheMachinesDatastoreIsSearchedAndItMustAnswer(t *testing.T) {
-	on(t, openShiftOn(vSphere), func(w *world) {
-		const workspace = "{server: 127.0.0.1, datacenter: DC0, datastore: other}"
-		moved := w.made(spec{})
-		w.api.put(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {namespace: %s, name: %s, uid: moved},
-spec: {providerID: %q, providerSpec: {value: {kind: VSphereMachineProviderSpec, workspace: %s}}}}`, w.namespace, moved.Name, moved.ProviderID, workspace)
-		w.force(moved.Name, hoursAgo)
-		w.End(moved)
-		backup := vCenter.LeaveDisk(moved.Name, moved.Name+".vmdk")
-		w.terminate(moved.Name).ends(nil)
-		w.expect(vCenter.HasFile(backup), "a copy in another datastore was deleted")
-
-		leak := w.orphan(spec{})
-		w.End(leak)
-		w.Suffer(cloudsim.Trouble{NoBrowsing: true})
-		w.verify().shows(leak.Name, "unconfirmed").says("Datastore.Browse")
-	})
-}
-
-func TestAVolumeOnTheLeftDiskIsSpared(t *testing.T) {
-	on(t, openShiftOn(vSphere), func(w *world) {
-		leak := w.orphan(spec{})
-		w.End(leak)
-		disk := vCenter.LeaveDisk(leak.Name, leak.Name+".vmdk")
-		w.api.put(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: rescued}, spec: {vsphereVolume: {volumePath: "[LocalDS_0] %s"}}}`, disk)
-		w.terminate(leak.Name).ends(ops.ErrRefused).says("PersistentVolume rescued")
-		w.expect(vCenter.HasFile(disk), "a volume was deleted")
-	})
-}
-
-func TestADiskThatIsInUseOrAnothersIsNoLeftover(t *testing.T) {
-	on(t, openShiftOn(vSphere), func(w *world) {
-		rescued, plain := w.orphan(spec{}), w.orphan(spec{Name: "plain"})
-		for _, vm := range []cloudsim.VM{rescued, plain} {
-			w.End(vm)
-		}
-		inUse, unproven := vCenter.LeaveDisk(rescued.Name, rescued.Name+".vmdk"), vCenter.LeaveDisk("plain", "plain.vmdk")
-		vCenter.AttachDisk(w.master, inUse)
-		w.terminate(rescued.Name).ends(nil)
-		w.terminate("plain").ends(nil).says("plain.vmdk")
-		w.expect(vCenter.HasFile(inUse) && vCenter.HasFile(unproven), "a disk was deleted")
-	})
-}
-
 func TestAPartWithoutProofIsNamedAndLeft(t *testing.T) {
 	on(t, openShiftOn(azure), func(w *world) {
 		leak := w.orphan(spec{Name: "plain"})

@@ -89,9 +89,9 @@ func TestVSphereWithOpenShiftsActuator(t *testing.T) {
 	w.Plugin(append(force("stuck"), "--force-after", "0")...).Exits(0).Says("govc device.remove -keep", "&& govc vm.destroy")
 	equal(t, w.states("verify"), "stuck running")
 	equal(t, w.states("scan"), "stuck running")
-	w.Plugin(terminate("stuck")...).Exits(0).Says("Proof: tag "+sandbox.InfraID, "Detach and keep disk [LocalDS_0] "+volume, "kept", "Node "+sandbox.NodeOf("stuck")+" removed")
+	w.Plugin(terminate("stuck")...).Exits(0).Says("Proof: tag "+sandbox.InfraID, "Detach and keep disk "+volume, "kept", "Node "+sandbox.NodeOf("stuck")+" removed")
 	w.ended(vms["stuck"])
-	expect(t, cloud.HasFile(volume) && !cloud.HasFile("stuck/stuck.vmx"), "only the volume's disk may survive")
+	expect(t, cloud.HasFile(volume) && !cloud.HasFile("[LocalDS_0] stuck/stuck.vmx"), "only the volume's disk may survive")
 
 	volume = cloud.AttachVolume(vms["by-hand"])
 	w.orphan("by-hand")

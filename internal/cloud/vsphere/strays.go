@@ -9,7 +9,6 @@ import (
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/property"
-	"github.com/vmware/govmomi/view"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
@@ -19,36 +18,19 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-const (
-	datacenterKind = "Datacenter"
-	// inDatacenter joins a disk's file and its datacenter into an ID, since a datastore's name is unique only there.
-	inDatacenter = " in "
-)
-
-// store is a datastore, and where it is.
-type store struct {
-	mo.Datastore
-	datacenter types.ManagedObjectReference
-}
+// inDatacenter joins a disk's file and its datacenter into an ID, since a datastore's name is unique only there.
+const inDatacenter = " in "
 
 // strayDisks finds a VM's disks, which stay behind if someone has detached them before destroying it, as the printed commands do.
 func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.Leftover, error) {
-	at, _ := v.placeOf(record)
-	wanted := v.datastoresOf(record)
-	if len(wanted) == 0 {
-		return nil, nil
-	}
 	var parts []model.Leftover
 	err := v.ask(ctx, "browse a datastore", func(client *vim25.Client) error {
 		parts = nil
-		stores, err := storesIn(ctx, client, at.datacenter)
+		stores, err := v.storesOf(ctx, client, record)
 		if err != nil {
 			return err
 		}
 		for _, s := range stores {
-			if !slices.Contains(wanted, s.Summary.Name) { // a copy elsewhere is somebody's backup
-				continue
-			}
 			for _, name := range provider.Names(record) {
 				disks, err := v.strayDisksIn(ctx, client, s, name)
 				if err != nil {
@@ -60,18 +42,6 @@ func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.
 		return nil
 	})
 	return parts, err
-}
-
-// datastoresOf takes the cluster's own for a record that names none, as a scan's.
-func (v *vCenter) datastoresOf(record model.Record) []string {
-	names := v.owner.Scope("datastore")
-	if own := record.Lookup.Scope["datastore"]; own != "" {
-		names = []string{own}
-	}
-	for i, name := range names {
-		names[i] = path.Base(name)
-	}
-	return names
 }
 
 // strayDisksIn looks in a VM's folder, once that holds no VM, registered or not. It leaves out a disk that another VM has.
@@ -94,7 +64,7 @@ func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s stor
 		}
 		name := s.path(path.Join(vm, file))
 		part := model.Leftover{Kind: "disk", ID: name + inDatacenter + s.datacenter.Value, Name: name}
-		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll { // any other may have been kept on purpose
+		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll && !s.guessed { // any other may have been kept on purpose
 			part.Proof = "its name and its folder's, after the Machine and its cluster"
 		}
 		parts = append(parts, part)
@@ -102,42 +72,11 @@ func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s stor
 	return parts, nil
 }
 
-// storesIn takes every datacenter for the name "".
-func storesIn(ctx context.Context, client *vim25.Client, datacenter string) ([]store, error) {
-	container, err := view.NewManager(client).CreateContainerView(ctx, client.ServiceContent.RootFolder, []string{datacenterKind}, true)
-	if err != nil {
-		return nil, err
-	}
-	defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
-	var datacenters []mo.Datacenter
-	if err := container.Retrieve(ctx, []string{datacenterKind}, []string{"name", "datastore"}, &datacenters); err != nil {
-		return nil, err
-	}
-	var stores []store
-	for _, dc := range datacenters {
-		if len(dc.Datastore) == 0 || datacenter != "" && dc.Name != path.Base(datacenter) {
-			continue
-		}
-		var all []mo.Datastore
-		if err := property.DefaultCollector(client).Retrieve(ctx, dc.Datastore, []string{"summary", "browser", "vm"}, &all); err != nil {
-			return nil, err
-		}
-		for _, datastore := range all {
-			stores = append(stores, store{datastore, dc.Self})
-		}
-	}
-	return stores, nil
-}
-
-func (s store) path(file string) string {
-	return (&object.DatastorePath{Datastore: s.Summary.Name, Path: file}).String()
-}
-
 func describesVM(file string) bool { return path.Ext(file) == ".vmx" || path.Ext(file) == ".vmtx" }
 
 // filesIn is empty for a folder that is not there.
 func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string) ([]string, error) {
-	unseen := "its VM is not found, but its disk may be left in datastore " + s.Summary.Name
+	unseen := diskMayBeLeft + "datastore " + s.Summary.Name
 	if !s.Summary.Accessible {
 		return nil, cloud.Unseen(unseen + ", which is inaccessible")
 	}
