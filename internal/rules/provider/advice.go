@@ -43,6 +43,9 @@ func Advise(record model.Record) Advice {
 	if r := find(record.Provider); r != nil {
 		values := valuesOf(record)
 		advice.Inspect, advice.Delete = command(r.inspect, values), command(r.delete, values)
+		if advice.Delete == "" && wantsOnlyADate(r.delete, record) {
+			advice.Withheld = "the record has no date by which to tell its instance from a later one of that name"
+		}
 		if more, ok := fill(r.leaks, values); ok && more != "" {
 			leaks = append(leaks, more)
 		}
@@ -58,6 +61,12 @@ func Advise(record model.Record) Advice {
 	}
 	advice.Leaks = strings.Join(leaks, "; ")
 	return advice
+}
+
+// wantsOnlyADate is true if the record would support one of the commands, had it any date.
+func wantsOnlyADate(templates []string, record model.Record) bool {
+	record.RecordedAt = time.Unix(0, 0)
+	return command(templates, valuesOf(record)) != ""
 }
 
 // Console is the command that shows a recorded instance's console; empty if its provider has none.

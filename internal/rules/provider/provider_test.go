@@ -119,7 +119,7 @@ func TestAnInstanceKnownByNameGetsNoDeleteCommandWithoutATime(t *testing.T) {
 	for _, providerID := range []string{"azure://" + azureID, "gce://p/z/m"} {
 		record := RecordOf(&facts.Machine{Instance: InstanceAt(providerID)}, model.Cluster{})
 		record.Lookup.Scope["recorded"] = "9999"
-		if advice := Advise(record); advice.Delete != "" || advice.Inspect == "" {
+		if advice := Advise(record); advice.Delete != "" || advice.Inspect == "" || !strings.Contains(advice.Withheld, "no date") {
 			t.Errorf("%s: got %+v", providerID, advice)
 		}
 	}
