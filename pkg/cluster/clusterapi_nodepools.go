@@ -24,10 +24,10 @@ var nodePools = kube.ResourceOf[owner]("hypershift.openshift.io", "v1beta1", "no
 // nodePoolListings read the NodePools, which live beside their HostedCluster. A diagnosis also looks for those that have made no set.
 func nodePoolListings(v *View) []*listing {
 	kind := schema.GroupKind{Group: nodePools.Group, Kind: nodePools.Kind}
-	if d := v.site.client.dump; d != nil && !slices.Contains(d.Kinds(), kind) {
-		return nil
+	var paths []string
+	if d := v.site.client.dump; d == nil || slices.Contains(d.Kinds(), kind) {
+		paths = namedNodePools(v)
 	}
-	paths := namedNodePools(v)
 	if v.intent.Diagnose {
 		paths = append(paths, hostedCluster(v))
 	}
@@ -68,9 +68,9 @@ var (
 
 // hearNodePools takes down why a NodePool makes no Machines, as when its release image is refused.
 func (h hearing) hearNodePools(v *View, s *facts.Snapshot) {
-	named := namedNodePools(v)
+	named, cluster := namedNodePools(v), hostedCluster(v)
 	for _, pool := range objects[*owner](v, facts.EvidenceNodePools) {
-		if pool.Namespace+"/"+pool.Spec.ClusterName != hostedCluster(v) {
+		if pool.Namespace+"/"+pool.Spec.ClusterName != cluster {
 			continue
 		}
 		lacksItsSet := !slices.Contains(named, keyOf(pool)) && ptr.Deref(pool.Spec.Replicas, 1) > 0

@@ -47,3 +47,10 @@ func TestNodePoolThatWantsNoneOrIsAnothersIsNoFinding(t *testing.T) {
 		in.doctor(t).lacks("unsettled (warning|info)")
 	}
 }
+
+func TestFilesOfAHostedClusterWithoutNodePoolsLeaveThemUnknown(t *testing.T) {
+	in := kubeadm()
+	in.doctor(t).lacks("unsettled unknown.*holds no nodepools")
+	in.find("Cluster", "edge").annotations = "hypershift.openshift.io/cluster: clusters/shop"
+	in.doctor(t).has("unsettled unknown.*holds no nodepools")
+}
