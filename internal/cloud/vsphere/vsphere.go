@@ -47,9 +47,14 @@ type inventory struct {
 func (v *vCenter) inventory(ctx context.Context) (inventory, error) {
 	var all inventory
 	err := v.ask(ctx, "list VMs", func(client *vim25.Client) error {
+		container, err := view.NewManager(client).CreateContainerView(ctx, client.ServiceContent.RootFolder, []string{vmKind}, true)
+		if err != nil {
+			return err
+		}
+		defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
 		all.vms = nil
 		properties := []string{"name", "parent", "summary.config", "summary.guest.ipAddress", "config.createDate", "config.annotation"}
-		return retrieveAll(ctx, client, vmKind, properties, &all.vms)
+		return container.Retrieve(ctx, []string{vmKind}, properties, &all.vms)
 	})
 	if err != nil || v.owner.OnClusterAPI() {
 		return all, err
@@ -59,15 +64,6 @@ func (v *vCenter) inventory(ctx context.Context) (inventory, error) {
 		return err
 	})
 	return all, err
-}
-
-func retrieveAll[T mo.VirtualMachine | mo.Datacenter](ctx context.Context, client *vim25.Client, kind string, properties []string, into *[]T) error {
-	container, err := view.NewManager(client).CreateContainerView(ctx, client.ServiceContent.RootFolder, []string{kind}, true)
-	if err != nil {
-		return err
-	}
-	defer container.Destroy(ctx) //nolint:errcheck // it ends with the session
-	return container.Retrieve(ctx, []string{kind}, properties, into)
 }
 
 func (v *vCenter) where(all inventory, wanted func(mo.VirtualMachine) bool) []cloud.Instance {
