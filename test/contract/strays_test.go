@@ -11,7 +11,7 @@ import (
 func (w *world) destroyedIn(datastore cloudsim.Datastore) cloudsim.VM {
 	vm := w.made(spec{})
 	w.api.put(`{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {namespace: %s, name: %s, uid: %[2]s}, spec: {providerID: %q,
-providerSpec: {value: {kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: DC0, datastore: %s}}}}}`,
+providerSpec: {value: {kind: VSphereMachineProviderSpec, workspace: {server: 127.0.0.1, datacenter: "*", datastore: %q}}}}}`,
 		w.namespace, vm.Name, vm.ProviderID, datastore)
 	w.force(vm.Name, hoursAgo)
 	w.End(vm)
@@ -40,17 +40,38 @@ func TestTheDiskIsFollowedOnlyWithinItsDatastoreCluster(t *testing.T) {
 	on(t, openShiftOn(vSphere), func(w *world) {
 		leak := w.destroyedIn(cloudsim.FirstOfCluster)
 		moved, backup := leaveOwnDisk(cloudsim.SecondOfCluster, leak), leaveOwnDisk(cloudsim.HomeDatastore, leak)
-		w.verify().shows(leak.Name, "leftovers").never(backup).says(moved)
+		w.verify().shows(leak.Name, "leftovers").says(moved, backup)
 		w.terminate(leak.Name).ends(nil)
 		w.expect(!vCenter.HasFile(moved), "the disk that Storage DRS had moved is left")
 		w.expect(vCenter.HasFile(backup), "a copy in another datastore was deleted")
 	})
 }
 
+func TestOfTwoDisksInADatastoreClusterNeitherGoes(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		leak := w.destroyedIn(cloudsim.FirstOfCluster)
+		first, second := leaveOwnDisk(cloudsim.FirstOfCluster, leak), leaveOwnDisk(cloudsim.SecondOfCluster, leak)
+		w.terminate(leak.Name).ends(nil).says(first, second)
+		w.expect(vCenter.HasFile(first) && vCenter.HasFile(second), "a disk that may be a copy was deleted")
+	})
+}
+
+func TestADatastoreIsFoundHoweverASpecNamesIt(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		id := must(vCenter.Finder.Datastore(w.t.Context(), string(cloudsim.FirstOfCluster))).Reference()
+		for _, name := range []string{"/DC0/datastore/pod/LocalDS_1", "Local*_1", id.String()} {
+			leak := w.destroyedIn(cloudsim.Datastore(name))
+			disk := leaveOwnDisk(cloudsim.FirstOfCluster, leak)
+			w.terminate(leak.Name).ends(nil)
+			w.expect(!vCenter.HasFile(disk), "the disk in %s is left", name)
+		}
+	})
+}
+
 func TestADatastoreThatIsNotShownKeepsTheRecordOpen(t *testing.T) {
 	on(t, openShiftOn(vSphere), func(w *world) {
 		hidden := w.destroyedIn("hidden")
-		w.verify().shows(hidden.Name, "unconfirmed").says("datastore hidden, which is renamed")
+		w.verify().shows(hidden.Name, "unconfirmed").says("datastore hidden, which is renamed", "orphans forget")
 	})
 }
 
@@ -69,6 +90,7 @@ func TestWithoutANamedDatastoreADiskInAnyIsNamedAndLeft(t *testing.T) {
 		leak := w.orphan(spec{})
 		w.End(leak)
 		disk := leaveOwnDisk(cloudsim.SecondOfCluster, leak)
+		w.verify().shows(leak.Name, "leftovers").says(disk)
 		w.terminate(leak.Name).ends(nil).says(disk)
 		w.expect(vCenter.HasFile(disk), "a disk was deleted without proof")
 	})

@@ -1,35 +1,33 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/vmware/govmomi/find"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/property"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
 
-	"github.com/kubectl-machine/kubectl-machine/internal/cloud"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-const (
-	datacenterKind       = "Datacenter"
-	datastoreClusterKind = "StoragePod"
-
-	diskMayBeLeft = "its VM is not found, but its disk may be left in "
-)
+const datastoreClusterKind = "StoragePod"
 
 // store is a datastore, and where it is.
 type store struct {
 	mo.Datastore
 	datacenter types.ManagedObjectReference
-	// guessed is true where nothing says that the VM was here, so a disk of its name may be somebody's backup.
-	guessed bool
+	// named is true where a spec puts the VM. Elsewhere, a disk of its name may be a copy.
+	named bool
 }
+
+// naming is a datastore as a spec gives it. Each part may be a name, a path, a pattern or an ID.
+type naming struct{ datacenter, datastore string }
 
 func (s store) path(file string) string {
 	return (&object.DatastorePath{Datastore: s.Summary.Name, Path: file}).String()
@@ -41,68 +39,99 @@ func (s store) isWith(other store) bool {
 	return s.Self == other.Self || inCluster && other.Parent != nil && *s.Parent == *other.Parent
 }
 
-// storesOf returns where a record's VM may have been. vCenter leaves out, without an error, what a user has no right to.
+// storesOf returns every datastore in a record's datacenter, since a VM can be moved.
 func (v *vCenter) storesOf(ctx context.Context, client *vim25.Client, record model.Record) ([]store, error) {
 	at, _ := v.placeOf(record)
 	shown, err := storesIn(ctx, client, at.datacenter)
 	if err != nil {
 		return nil, err
 	}
-	names := v.datastoreNames(record, at)
-	if len(names) == 0 {
-		return anyOf(shown)
-	}
-	for _, name := range names {
-		if !slices.ContainsFunc(shown, func(s store) bool { return s.Summary.Name == name }) {
-			return nil, cloud.Unseen(diskMayBeLeft + "datastore " + name + ", which is renamed, removed, or hidden from these credentials")
+	for _, name := range v.namingsOf(record, at) {
+		meant, err := name.resolve(ctx, client)
+		if err != nil {
+			return nil, err
+		}
+		if !markNamed(shown, meant) { // vCenter leaves out, without an error, what a user has no right to
+			return nil, diskUnseen("datastore " + name.datastore + ", which is renamed, removed, or hidden from these credentials")
 		}
 	}
-	var stores []store
-	for _, s := range shown {
-		if slices.ContainsFunc(shown, func(own store) bool { return slices.Contains(names, own.Summary.Name) && s.isWith(own) }) {
-			stores = append(stores, s)
-		}
-	}
-	return stores, nil
-}
-
-// anyOf is for a VM that a default or a storage policy has placed.
-func anyOf(shown []store) ([]store, error) {
 	if len(shown) == 0 {
-		return nil, cloud.Unseen(diskMayBeLeft + "a datastore, and vCenter shows these credentials none")
-	}
-	for i := range shown {
-		shown[i].guessed = len(shown) > 1
+		return nil, diskUnseen("a datastore, and vCenter shows these credentials none")
 	}
 	return shown, nil
 }
 
-// datastoreNames takes the cluster's own in that place for a record that names none, as a scan's.
-func (v *vCenter) datastoreNames(record model.Record, at place) []string {
-	if own := record.Lookup.Scope["datastore"]; own != "" {
-		return []string{path.Base(own)}
-	}
-	var names []string
-	for _, instance := range slices.Concat(v.owner.Instances, v.owner.Places) {
-		other, name := placeIn(instance.Lookup.Scope), instance.Lookup.Scope["datastore"]
-		sameDatacenter := at.datacenter == "" || path.Base(at.datacenter) == path.Base(other.datacenter)
-		if name != "" && sameDatacenter && strings.EqualFold(other.server, v.server()) {
-			names = append(names, path.Base(name))
+// markNamed is false if none of those that are meant is shown.
+func markNamed(shown []store, meant []types.ManagedObjectReference) (found bool) {
+	for _, own := range shown {
+		if !slices.Contains(meant, own.Self) {
+			continue
+		}
+		found = true
+		for i, other := range shown {
+			shown[i].named = other.named || other.isWith(own)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return found
 }
 
-// storesIn takes every datacenter for the name "".
-func storesIn(ctx context.Context, client *vim25.Client, datacenter string) ([]store, error) {
-	var datacenters []mo.Datacenter
-	if err := retrieveAll(ctx, client, datacenterKind, []string{"name", "datastore"}, &datacenters); err != nil {
+// namingsOf takes the cluster's own in that place for a record that names none, as a scan's.
+func (v *vCenter) namingsOf(record model.Record, at place) []naming {
+	if own := record.Lookup.Scope["datastore"]; own != "" {
+		return []naming{{at.datacenter, own}}
+	}
+	var names []naming
+	for _, instance := range slices.Concat(v.owner.Instances, v.owner.Places) {
+		other := placeIn(instance.Lookup.Scope)
+		name := naming{other.datacenter, instance.Lookup.Scope["datastore"]}
+		isThere := strings.EqualFold(other.server, v.server()) && (at.datacenter == "" || at.datacenter == other.datacenter)
+		if name.datastore != "" && isThere && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// resolve uses govmomi's Finder, as both providers do.
+func (n naming) resolve(ctx context.Context, client *vim25.Client) ([]types.ManagedObjectReference, error) {
+	datacenters, err := datacentersNamed(ctx, client, n.datacenter)
+	if err != nil {
+		return nil, err
+	}
+	var meant []types.ManagedObjectReference
+	for _, datacenter := range datacenters {
+		datastores, err := find.NewFinder(client, false).SetDatacenter(datacenter).DatastoreList(ctx, n.datastore)
+		if err != nil && !isUnlisted(err) {
+			return nil, err
+		}
+		for _, datastore := range datastores {
+			meant = append(meant, datastore.Reference())
+		}
+	}
+	return meant, nil
+}
+
+// datacentersNamed takes every datacenter for the name "".
+func datacentersNamed(ctx context.Context, client *vim25.Client, name string) ([]*object.Datacenter, error) {
+	datacenters, err := find.NewFinder(client, false).DatacenterList(ctx, cmp.Or(name, "*"))
+	if isUnlisted(err) {
+		return nil, nil
+	}
+	return datacenters, err
+}
+
+func storesIn(ctx context.Context, client *vim25.Client, name string) ([]store, error) {
+	datacenters, err := datacentersNamed(ctx, client, name)
+	if err != nil {
 		return nil, err
 	}
 	var stores []store
-	for _, dc := range datacenters {
-		if len(dc.Datastore) == 0 || datacenter != "" && dc.Name != path.Base(datacenter) {
+	for _, datacenter := range datacenters {
+		var dc mo.Datacenter
+		if err := datacenter.Properties(ctx, datacenter.Reference(), []string{"datastore"}, &dc); err != nil {
+			return nil, err
+		}
+		if len(dc.Datastore) == 0 {
 			continue
 		}
 		var all []mo.Datastore
@@ -110,7 +139,7 @@ func storesIn(ctx context.Context, client *vim25.Client, datacenter string) ([]s
 			return nil, err
 		}
 		for _, datastore := range all {
-			stores = append(stores, store{Datastore: datastore, datacenter: dc.Self})
+			stores = append(stores, store{Datastore: datastore, datacenter: datacenter.Reference()})
 		}
 	}
 	return stores, nil

@@ -92,9 +92,12 @@ func (v *vCenter) sees(ctx context.Context, at place) error {
 		if err == nil && at.folder != "" {
 			_, err = finder.SetDatacenter(datacenter).FolderList(ctx, at.folder)
 		}
-		if notFound := (*find.NotFoundError)(nil); errors.As(err, &notFound) {
+		if isUnlisted(err) {
 			return cloud.Unseen("vCenter does not show these credentials all of the cluster's places: " + err.Error())
 		}
 		return err
 	})
 }
+
+// isUnlisted is true where the Finder has found nothing.
+func isUnlisted(err error) bool { return errors.As(err, new(*find.NotFoundError)) }

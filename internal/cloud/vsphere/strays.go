@@ -18,8 +18,15 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// inDatacenter joins a disk's file and its datacenter into an ID, since a datastore's name is unique only there.
-const inDatacenter = " in "
+const (
+	datacenterKind = "Datacenter"
+	// inDatacenter joins a disk's file and its datacenter into an ID, since a datastore's name is unique only there.
+	inDatacenter = " in "
+)
+
+func diskUnseen(where string) error {
+	return cloud.Unseen("its VM is not found, but its disk may be left in " + where + `; if you know it to be gone, use "orphans forget"`)
+}
 
 // strayDisks finds a VM's disks, which stay behind if someone has detached them before destroying it, as the printed commands do.
 func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.Leftover, error) {
@@ -30,18 +37,42 @@ func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.
 		if err != nil {
 			return err
 		}
-		for _, s := range stores {
-			for _, name := range provider.Names(record) {
-				disks, err := v.strayDisksIn(ctx, client, s, name)
-				if err != nil {
-					return err
-				}
-				parts = append(parts, disks...)
+		for _, name := range provider.Names(record) {
+			disks, err := v.strayDisksAmong(ctx, client, stores, name)
+			if err != nil {
+				return err
 			}
+			parts = append(parts, disks...)
 		}
 		return nil
 	})
 	return parts, err
+}
+
+// strayDisksAmong needs an answer from each datastore that is named, or from all if none is.
+func (v *vCenter) strayDisksAmong(ctx context.Context, client *vim25.Client, stores []store, vm string) ([]model.Leftover, error) {
+	anyNamed := slices.ContainsFunc(stores, func(s store) bool { return s.named })
+	var parts []model.Leftover
+	for _, s := range stores {
+		disks, err := v.strayDisksIn(ctx, client, s, vm)
+		if excused := cloud.IsUnseen(err) && anyNamed && !s.named; err != nil && !excused {
+			return nil, err
+		}
+		parts = append(parts, disks...)
+	}
+	doubtCopies(parts)
+	return parts, nil
+}
+
+// doubtCopies takes the proof from all if several have one: all but one are copies, and nothing shows which.
+func doubtCopies(parts []model.Leftover) {
+	proven := slices.DeleteFunc(slices.Clone(parts), func(part model.Leftover) bool { return part.Proof == "" })
+	if len(proven) < 2 {
+		return
+	}
+	for i := range parts {
+		parts[i].Proof = ""
+	}
 }
 
 // strayDisksIn looks in a VM's folder, once that holds no VM, registered or not. It leaves out a disk that another VM has.
@@ -64,7 +95,7 @@ func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s stor
 		}
 		name := s.path(path.Join(vm, file))
 		part := model.Leftover{Kind: "disk", ID: name + inDatacenter + s.datacenter.Value, Name: name}
-		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll && !s.guessed { // any other may have been kept on purpose
+		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll && s.named { // any other may have been kept on purpose
 			part.Proof = "its name and its folder's, after the Machine and its cluster"
 		}
 		parts = append(parts, part)
@@ -76,9 +107,9 @@ func describesVM(file string) bool { return path.Ext(file) == ".vmx" || path.Ext
 
 // filesIn is empty for a folder that is not there.
 func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string) ([]string, error) {
-	unseen := diskMayBeLeft + "datastore " + s.Summary.Name
+	where := "datastore " + s.Summary.Name
 	if !s.Summary.Accessible {
-		return nil, cloud.Unseen(unseen + ", which is inaccessible")
+		return nil, diskUnseen(where + ", which is inaccessible")
 	}
 	spec := &types.HostDatastoreBrowserSearchSpec{MatchPattern: []string{"*"}}
 	task, err := object.NewHostDatastoreBrowser(client, s.Browser).SearchDatastore(ctx, s.path(folder), spec)
@@ -90,7 +121,7 @@ func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string)
 	case isAbsentFile(err):
 		return nil, nil
 	case err != nil && fault.Is(err, &types.NoPermission{}):
-		return nil, cloud.Unseen(unseen + ", where you lack the right Datastore.Browse")
+		return nil, diskUnseen(where + ", where you lack the right Datastore.Browse")
 	case err != nil:
 		return nil, err
 	}

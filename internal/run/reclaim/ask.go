@@ -38,6 +38,7 @@ type answer struct {
 }
 
 func isLive(instance cloud.Instance) bool { return !instance.Terminated }
+func isUnwanted(part model.Leftover) bool { return !part.Kept }
 func isProven(part model.Leftover) bool   { return part.Proof != "" }
 
 func (found answer) live() []cloud.Instance { return where(found.instances, isLive) }

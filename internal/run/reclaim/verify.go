@@ -58,7 +58,7 @@ func (r *Reclaimer) settle(ctx context.Context, inv *inventory, stored *model.Re
 		}
 	}
 	now := status{state: found.state}
-	switch left := where(inv.leftovers(*stored, found), isProven); {
+	switch left := where(inv.leftovers(*stored, found), isUnwanted); {
 	case found.state.Closed() && len(left) > 0:
 		now = status{state: model.StateLeftovers, leftovers: left}
 	case found.state.Closed():
