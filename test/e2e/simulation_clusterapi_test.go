@@ -69,7 +69,18 @@ func (s *capiStage) controlPlaneAnchor() client.Object {
 	return &corev1.ConfigMap{ObjectMeta: sandbox.Meta(sandbox.CAPINamespace, "kubectl-machine-control-plane-"+sandbox.CAPICluster)}
 }
 
+// logFailure shows the pool's Machines, since the controllers log little.
+func (s *capiStage) logFailure() {
+	if !s.w.t.Failed() {
+		return
+	}
+	for _, m := range s.workers.set.(capiSet).Machines() {
+		s.w.t.Logf("%s is %s, with annotations %v and conditions %v", m.Name, m.Status.Phase, m.Annotations, m.Status.Conditions)
+	}
+}
+
 func (s *capiStage) settle() {
+	defer s.logFailure()
 	left := s.w.masters()
 	expect(s.w.t, len(left) >= 2, "quorum was given up, with only %v left", left)
 	s.workers.set.(capiSet).AwaitReady(s.workers.Size())

@@ -140,6 +140,9 @@ func (r *round) meddleBetweenRuns() {
 func (r *round) endMeddling() {
 	r.gitOps = false
 	if r.releaseBoots != nil {
+		if pool, onClusterAPI := r.set.(capiSet); onClusterAPI { // a successor here would boot before the set hears of GitOps's count
+			pool.AwaitNoSurplus()
+		}
 		r.releaseBoots()
 	}
 	sandbox.Eventually(r.t, "no deletion is held", func() bool {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -202,4 +203,29 @@ func (p Pool) AwaitReady(replicas int) []string {
 		})
 	})
 	return p.Members()
+}
+
+// AwaitNoSurplus waits until the pool's count has come down from its owner, which takes a while, and the set has acted on it.
+func (p Pool) AwaitNoSurplus() {
+	p.c.T.Helper()
+	Eventually(p.c.T, "pool "+p.Name+" has no more Machines than it wants", func() bool {
+		return p.topologyIsCurrent() && p.deploymentIsCurrent() && len(p.Members()) <= p.Size()
+	})
+}
+
+func (p Pool) topologyIsCurrent() bool {
+	if p.Sizing != ByTopology {
+		return true
+	}
+	cluster, _ := p.entry()
+	reconciled := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterTopologyReconciledCondition)
+	return reconciled != nil && reconciled.ObservedGeneration == cluster.Generation
+}
+
+func (p Pool) deploymentIsCurrent() bool {
+	deployment, has := p.Deployment().(*clusterv1.MachineDeployment)
+	if !has {
+		return true
+	}
+	return p.c.Exists(deployment) && int(*deployment.Spec.Replicas) == p.Size() && deployment.Status.ObservedGeneration == deployment.Generation
 }
