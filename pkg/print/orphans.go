@@ -141,7 +141,8 @@ func (p *Printer) advice(r model.Record) {
 		for _, part := range r.Leftovers {
 			left = append(left, part.Kind+" "+part.Name)
 		}
-		p.paragraph(2, "The instance is gone, and has left "+strings.Join(left, ", ")+`. "orphans terminate" removes that.`)
+		const next = `"orphans terminate" removes what is proven to be this cluster's.`
+		p.paragraph(2, "The instance is gone, and has left "+strings.Join(left, ", ")+". "+next)
 		return
 	}
 	advice := provider.Advise(r)

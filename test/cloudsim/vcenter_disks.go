@@ -4,6 +4,7 @@ import (
 	"path"
 
 	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/types"
 )
 
@@ -54,6 +55,12 @@ func (v *VCenter) attach(vm VM, file string, kilobytes int64) {
 	disk := devices.CreateDisk(must(devices.FindDiskController("ide")), v.datastore(HomeDatastore).Reference(), file)
 	disk.CapacityInKB = kilobytes
 	check(machine.AddDevice(background, disk))
+}
+
+// SetAccessible takes a datastore away, or brings it back.
+func (v *VCenter) SetAccessible(name Datastore, accessible bool) {
+	inner := v.model.Map().Get(v.datastore(name).Reference()).(*simulator.Datastore)
+	v.model.Service.Context.WithLock(inner, func() { inner.Summary.Accessible = accessible })
 }
 
 func (v *VCenter) makeFolder(folder string) {

@@ -75,6 +75,21 @@ func TestADatastoreThatIsNotShownKeepsTheRecordOpen(t *testing.T) {
 	})
 }
 
+func TestAnotherDatastoreMustAnswerOnlyOnceTheDiskWasSeenThere(t *testing.T) {
+	on(t, openShiftOn(vSphere), func(w *world) {
+		defer vCenter.SetAccessible(cloudsim.FirstOfCluster, true)
+		moved := w.destroyedIn(cloudsim.HomeDatastore)
+		leaveOwnDisk(cloudsim.FirstOfCluster, moved)
+		w.verify().shows(moved.Name, "leftovers")
+		vCenter.SetAccessible(cloudsim.FirstOfCluster, false)
+		for range 2 {
+			w.verify().shows(moved.Name, "leftovers").says("LocalDS_1, which is inaccessible")
+		}
+		other := w.destroyedIn(cloudsim.HomeDatastore)
+		w.verify(other.Name).shows(other.Name, "gone")
+	})
+}
+
 func TestADatastoreThatMayNotBeBrowsedKeepsTheRecordOpen(t *testing.T) {
 	on(t, openShiftOn(vSphere), func(w *world) {
 		leak := w.destroyedIn(cloudsim.HomeDatastore)
@@ -91,8 +106,10 @@ func TestWithoutANamedDatastoreADiskInAnyIsNamedAndLeft(t *testing.T) {
 		w.End(leak)
 		disk := leaveOwnDisk(cloudsim.SecondOfCluster, leak)
 		w.verify().shows(leak.Name, "leftovers").says(disk)
+		w.dryRun(leak.Name).ends(nil).says("Leave disk " + disk)
 		w.terminate(leak.Name).ends(nil).says(disk)
 		w.expect(vCenter.HasFile(disk), "a disk was deleted without proof")
+		w.verify(leak.Name).shows(leak.Name, "gone")
 	})
 }
 

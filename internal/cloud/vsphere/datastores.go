@@ -24,6 +24,8 @@ type store struct {
 	datacenter types.ManagedObjectReference
 	// named is true where a spec puts the VM. Elsewhere, a disk of its name may be a copy.
 	named bool
+	// unrelated is true where the record speaks against this datastore, which then need not answer.
+	unrelated bool
 }
 
 // naming is a datastore as a spec gives it. Each part may be a name, a path, a pattern or an ID.
@@ -57,6 +59,10 @@ func (v *vCenter) storesOf(ctx context.Context, client *vim25.Client, record mod
 	}
 	if len(shown) == 0 {
 		return nil, diskUnseen("a datastore, and vCenter shows these credentials none")
+	}
+	for i, s := range shown {
+		wasHere := func(part model.Leftover) bool { return strings.HasPrefix(part.Name, s.path("")) }
+		shown[i].unrelated = record.Lookup.Scope["datastore"] != "" && !s.named && !slices.ContainsFunc(record.Leftovers, wasHere)
 	}
 	return shown, nil
 }

@@ -2,6 +2,7 @@ package vsphere
 
 import (
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/object"
 	"github.com/vmware/govmomi/property"
+	"github.com/vmware/govmomi/task"
 	"github.com/vmware/govmomi/vim25"
 	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/types"
@@ -49,31 +51,30 @@ func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.
 	return parts, err
 }
 
-// strayDisksAmong needs an answer from each datastore that is named, or from all if none is.
+// strayDisksAmong proves no disk if the VM's own is in two places: one is a copy, and nothing shows which.
 func (v *vCenter) strayDisksAmong(ctx context.Context, client *vim25.Client, stores []store, vm string) ([]model.Leftover, error) {
-	anyNamed := slices.ContainsFunc(stores, func(s store) bool { return s.named })
+	isOwn := func(disk model.Leftover) bool { return path.Base(disk.Name) == ownDisk(vm) }
 	var parts []model.Leftover
+	places := 0
 	for _, s := range stores {
 		disks, err := v.strayDisksIn(ctx, client, s, vm)
-		if excused := cloud.IsUnseen(err) && anyNamed && !s.named; err != nil && !excused {
+		if excused := cloud.IsUnseen(err) && s.unrelated; err != nil && !excused {
 			return nil, err
+		}
+		if s.named && slices.ContainsFunc(disks, isOwn) {
+			places++
 		}
 		parts = append(parts, disks...)
 	}
-	doubtCopies(parts)
+	if places > 1 {
+		for i := range parts {
+			parts[i].Proof = ""
+		}
+	}
 	return parts, nil
 }
 
-// doubtCopies takes the proof from all if several have one: all but one are copies, and nothing shows which.
-func doubtCopies(parts []model.Leftover) {
-	proven := slices.DeleteFunc(slices.Clone(parts), func(part model.Leftover) bool { return part.Proof == "" })
-	if len(proven) < 2 {
-		return
-	}
-	for i := range parts {
-		parts[i].Proof = ""
-	}
-}
+func ownDisk(vm string) string { return vm + ".vmdk" }
 
 // strayDisksIn looks in a VM's folder, once that holds no VM, registered or not. It leaves out a disk that another VM has.
 func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s store, vm string) ([]model.Leftover, error) {
@@ -95,7 +96,7 @@ func (v *vCenter) strayDisksIn(ctx context.Context, client *vim25.Client, s stor
 		}
 		name := s.path(path.Join(vm, file))
 		part := model.Leftover{Kind: "disk", ID: name + inDatacenter + s.datacenter.Value, Name: name}
-		if boots := file == vm+".vmdk"; boots && ofThisCluster && sawAll && s.named { // any other may have been kept on purpose
+		if boots := file == ownDisk(vm); boots && ofThisCluster && sawAll && s.named { // any other may have been kept on purpose
 			part.Proof = "its name and its folder's, after the Machine and its cluster"
 		}
 		parts = append(parts, part)
@@ -112,16 +113,18 @@ func (s store) filesIn(ctx context.Context, client *vim25.Client, folder string)
 		return nil, diskUnseen(where + ", which is inaccessible")
 	}
 	spec := &types.HostDatastoreBrowserSearchSpec{MatchPattern: []string{"*"}}
-	task, err := object.NewHostDatastoreBrowser(client, s.Browser).SearchDatastore(ctx, s.path(folder), spec)
+	search, err := object.NewHostDatastoreBrowser(client, s.Browser).SearchDatastore(ctx, s.path(folder), spec)
 	var info *types.TaskInfo
 	if err == nil {
-		info, err = task.WaitForResult(ctx)
+		info, err = search.WaitForResult(ctx)
 	}
 	switch {
 	case isAbsentFile(err):
 		return nil, nil
 	case err != nil && fault.Is(err, &types.NoPermission{}):
 		return nil, diskUnseen(where + ", where you lack the right Datastore.Browse")
+	case errors.As(err, new(task.Error)): // as when its host is away
+		return nil, diskUnseen(where + ", whose search failed: " + err.Error())
 	case err != nil:
 		return nil, err
 	}
@@ -159,9 +162,9 @@ func (v *vCenter) Remove(ctx context.Context, part model.Leftover) error {
 	ctx, cancel := context.WithTimeout(ctx, cloud.DeletionTimeout)
 	defer cancel()
 	return v.ask(ctx, "delete a disk's file", func(client *vim25.Client) error {
-		task, err := object.NewVirtualDiskManager(client).DeleteVirtualDisk(ctx, part.Name, object.NewDatacenter(client, datacenter))
+		deletion, err := object.NewVirtualDiskManager(client).DeleteVirtualDisk(ctx, part.Name, object.NewDatacenter(client, datacenter))
 		if err == nil {
-			err = task.Wait(ctx)
+			err = deletion.Wait(ctx)
 		}
 		if isAbsentFile(err) {
 			return nil

@@ -93,7 +93,7 @@ func (r *Reclaimer) plan(ctx context.Context, inv *inventory, records []model.Re
 			continue
 		}
 		stored.Leftovers = inv.leftovers(stored, found)
-		if len(found.live()) == 0 && slices.ContainsFunc(stored.Leftovers, isProven) {
+		if len(found.live()) == 0 && slices.ContainsFunc(stored.Leftovers, isUnwanted) {
 			plan.Instances = append(plan.Instances, stored)
 		}
 		for _, instance := range found.live() {

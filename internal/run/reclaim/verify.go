@@ -57,8 +57,12 @@ func (r *Reclaimer) settle(ctx context.Context, inv *inventory, stored *model.Re
 			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
 		}
 	}
+	left := where(inv.leftovers(*stored, found), isUnwanted)
+	if stored.State.Closed() { // whoever closed it was told of the doubtful ones
+		left = where(left, isProven)
+	}
 	now := status{state: found.state}
-	switch left := where(inv.leftovers(*stored, found), isUnwanted); {
+	switch {
 	case found.state.Closed() && len(left) > 0:
 		now = status{state: model.StateLeftovers, leftovers: left}
 	case found.state.Closed():
@@ -67,6 +71,8 @@ func (r *Reclaimer) settle(ctx context.Context, inv *inventory, stored *model.Re
 		return nil
 	case found.state == model.StateUnconfirmed && !stored.State.Orphaned():
 		return nil // no news makes no orphan, and reopens none
+	case found.state == model.StateUnconfirmed && stored.State == model.StateLeftovers:
+		return nil // what was last seen says where to look next time
 	case found.state == model.StateRunning && !record.OfMachine(*stored):
 		origin, err := r.reconsider(ctx, *stored, found.account, found.live()[0])
 		if err != nil {
