@@ -23,6 +23,7 @@ const (
 	SuccessorRequested
 	SuccessorBesideOld
 	SuccessorJoining
+	SuccessorInDoubt
 	SuccessorLeaving
 	// From the point of no return.
 	DeletionAccepted
@@ -70,6 +71,7 @@ var pointWords = [pointCount]string{
 	SuccessorRequested: "its successor {machine} may have been created",
 	SuccessorBesideOld: "this Machine is untouched, and its successor stays; to remove that, add --abort",
 	SuccessorJoining:   "its successor has yet to join etcd",
+	SuccessorInDoubt:   "this Machine is untouched, and its successor stays while etcd may need it",
 	SuccessorLeaving:   "this Machine is untouched, and its successor {machine} is being removed",
 	DeletionAccepted:   "the deletion of {machine} was accepted",
 	Deleting:           "the deletion goes on in the cluster",

@@ -3,7 +3,6 @@ package cluster
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
@@ -61,7 +60,7 @@ func countOnlyVoters(s *facts.Snapshot, plane *facts.ControlPlane) {
 // leaveOutUnstarted needs no list of the voters, since the operator adds every member as a learner.
 func leaveOutUnstarted(plane *facts.ControlPlane) {
 	plane.Unhealthy = slices.DeleteFunc(plane.Unhealthy, func(name string) bool {
-		address, unstarted := strings.CutPrefix(name, "NAME-PENDING-")
+		address, unstarted := quorum.Unstarted(name)
 		isLearner := unstarted && !slices.Contains(slices.Collect(maps.Values(plane.Voters)), address)
 		if isLearner {
 			plane.DownLearners, plane.Changing = append(plane.DownLearners, address), true

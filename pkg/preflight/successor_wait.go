@@ -32,6 +32,21 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 	return p
 }
 
+// WithdrawalProgress says why it does not show yet whether etcd needs a master's successor.
+func WithdrawalProgress(s *facts.Snapshot, pair succession.Pair) facts.Progress {
+	c := &cause{message: "Successor " + pair.Successor.Name + " votes, and etcd's operator has yet to count all members as healthy."}
+	down := slices.DeleteFunc(quorum.Down(s), func(member string) bool {
+		_, unstarted := quorum.Unstarted(member)
+		return unstarted
+	})
+	if len(down) > 0 {
+		const message = "%s may only be restarting. Successor %s goes once etcd is healthy, and stays if a member is down for %.0f minutes."
+		c.message = fmt.Sprintf(message, text.List(down), pair.Successor.Name, quorum.Lasting.Minutes())
+	}
+	why := quoteOperator(s, c).message
+	return facts.Progress{Why: why, Cause: newFinding(checkid.MasterSuccessor, model.Info, pair.Machine, why)}
+}
+
 func reportSuccession(s *scope, pair succession.Pair) {
 	c := successionWait(s.Snapshot, pair)
 	options := resumeOrAbort(s.Snapshot, pair)

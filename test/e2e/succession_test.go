@@ -148,6 +148,36 @@ func TestAbortOfAMasterReplace(t *testing.T) {
 	w.whole()
 }
 
+// etcd's operator lists a new voter a minute or two before it counts it.
+func TestAbortWaitsWhileEtcdsHealthIsInDoubt(t *testing.T) {
+	w := newWorld(t)
+	w.watchQuorum()
+	old, peer := w.Masters[0], sandbox.NodeOf(w.Masters[1])
+	w.stall(standin.StallCount)
+	begun := w.StartPlugin(replace(old)...).Await("votes in etcd").Await("votes, but etcd is not whole yet")
+	begun.Signal(os.Interrupt)
+	begun.Wait().Exits(130)
+	successor := w.copies()[0]
+
+	w.Plugin(replace(old, "--abort", "--timeout", "3s")...).Exits(4).Says("timed out").Never("stays, since")
+	equal(t, w.copies(), successor)
+
+	abort := w.StartPlugin(replace(old, "--abort")...).Await("3 members are available")
+	w.Patch(sandbox.Node(peer), `{"metadata":{"annotations":{%q:"true"}}}`, standin.EtcdCrashes)
+	sandbox.Eventually(t, "its etcd has stopped", func() bool {
+		members, _ := w.Etcd.Members(t.Context())
+		return slices.ContainsFunc(members, func(m standin.Member) bool { return m.Node == peer && !m.Healthy })
+	})
+	w.stall("")
+	abort.Await(peer + " is unhealthy")
+	w.Patch(sandbox.Node(peer), `{"metadata":{"annotations":null}}`)
+	abort.Wait().Exits(0).Says("aborted")
+	w.terminated(successor)
+	w.untouched(old)
+	w.awaitWhole()
+	w.whole()
+}
+
 // stalled runs a replace until it says something, interrupts it, and returns what it then says holds it.
 func (w world) stalled(old, says string) finding {
 	w.t.Helper()

@@ -34,6 +34,8 @@ const (
 	StallStart = "start"
 	// StallRollout makes a revision take its time on the Nodes that have an earlier one.
 	StallRollout = "rollout"
+	// StallCount keeps the count of the members as it was, while the list of voters goes on.
+	StallCount = "count"
 )
 
 // MasterRole is the label of a master's Node.
@@ -95,7 +97,10 @@ func (o *EtcdOperator) Sync(ctx context.Context) error {
 	p.trackNodes()
 	o.revise(p)
 	change := p.dueChange()
-	p.setConditions(o.count.report(p.members))
+	if !p.stalls(StallCount) {
+		o.count.advance(p.members)
+	}
+	p.setConditions(o.count.reported)
 	if !equality.Semantic.DeepEqual(before, &p.operator.Status) {
 		if err := p.client.Status().Update(ctx, &p.operator); err != nil {
 			return err

@@ -23,14 +23,13 @@ type laggingCount struct {
 	at               time.Time
 }
 
-func (c *laggingCount) report(members []Member) []Member {
+func (c *laggingCount) advance(members []Member) {
 	if c.at.IsZero() {
 		c.cached = members
 	}
 	if time.Since(c.at) >= countEvery {
 		c.reported, c.cached, c.at = c.cached, members, time.Now()
 	}
-	return c.reported
 }
 
 // voters holds each voter's address by its ID.

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/run/removal"
 	"github.com/kubectl-machine/kubectl-machine/internal/write"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
+	"github.com/kubectl-machine/kubectl-machine/pkg/preflight"
 )
 
 // TooLateToAbort is the refusal to back out once the old Machine has been deleted.
@@ -41,19 +42,46 @@ func (b backOut) Finish(context.Context, context.Context) (model.Outcome, error)
 // withdraw deletes a master's successor, and follows it until its instance is known to be gone.
 func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error {
 	successor := pair.Successor
-	err := env.Writer.Under(ctx, write.ControlPlane(successor), func() error {
+	attempt := func() error {
 		reading, err := env.Judge.Read(ctx, env.Reader, model.Intent{Targets: []model.Ref{successor.Ref}})
 		if err != nil {
 			return err
 		}
 		successor = cmp.Or(reading.Machine(successor.Ref), successor)
 		return deleteSuccessor(ctx, env, reading, succession.Of(reading.Snapshot, pair.Machine))
-	})
-	if err != nil {
-		return err
+	}
+	for {
+		err := env.Writer.Under(ctx, write.ControlPlane(successor), attempt)
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, errNotYet) {
+			return err
+		}
+		if err := awaitCertainty(ctx, env, pair.Machine); err != nil {
+			return err
+		}
 	}
 	env.Report.Position = progress.Position{Point: progress.SuccessorLeaving, Machine: successor.Name}
 	return removal.SeeOff(ctx, env, successor)
+}
+
+// awaitCertainty returns once it shows whether etcd needs the successor, or there is nothing left to decide.
+func awaitCertainty(ctx context.Context, env *removal.Env, old model.Ref) error {
+	env.Report.Position = progress.Position{Point: progress.SuccessorInDoubt}
+	env.Report.Step("Waiting until it shows whether etcd needs the successor")
+	var shown string
+	return env.Reader.AwaitSteady(ctx, func(s *facts.Snapshot) bool {
+		pair := succession.Of(s, old)
+		if !pair.OldStands() || !pair.Successor.Stands() || pair.NeedOfSuccessor() != succession.InDoubt {
+			return true
+		}
+		if p := preflight.WithdrawalProgress(s, pair); p.Why != shown {
+			shown = p.Why
+			env.Report.Emit(model.Event{Kind: model.EventWaiting, Message: p.Why, Cause: &p.Cause})
+		}
+		return false
+	})
 }
 
 func deleteSuccessor(ctx context.Context, env *removal.Env, reading observe.Reading, pair succession.Pair) error {
@@ -64,13 +92,16 @@ func deleteSuccessor(ctx context.Context, env *removal.Env, reading observe.Read
 		return nil
 	}
 	evidence := env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
-	staying := quorum.After(reading.Snapshot, []*facts.Machine{pair.Successor}, nil).Survivors
-	if pair.SuccessorVotes() && quorum.Healthy(reading.Snapshot, pair.Successor.Node) && staying < quorum.Wanted(reading.Snapshot) {
+	need := pair.NeedOfSuccessor()
+	if need == succession.InDoubt {
+		return errNotYet
+	}
+	if need == succession.Essential {
 		if err := env.Writer.Send(ctx, evidence, unmark(pair.Successor, pair.Machine)); err != nil {
 			return err
 		}
 		const message = "the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members"
-		return ending.CalledOff(message, pair.Successor.Name, staying)
+		return ending.CalledOff(message, pair.Successor.Name, quorum.AtBest(reading.Snapshot, pair.Successor))
 	}
 	if err := env.Recorder.Ahead(ctx, pair.Successor); err != nil {
 		return err

@@ -21,8 +21,8 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
-// errNotYet sends a replacement back to its wait.
-var errNotYet = errors.New("the successor cannot take over yet")
+// errNotYet sends a step back to its wait.
+var errNotYet = errors.New("etcd is not ready for this step")
 
 // replacement replaces a master by a copy of its Machine, where no ControlPlaneMachineSet would.
 type replacement struct {

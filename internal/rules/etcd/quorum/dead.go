@@ -30,6 +30,28 @@ func Dead(s *facts.Snapshot, m *facts.Machine) bool {
 	return provider.Stopped(m.Instance.State) || s.Time.Sub(nodes.Since(node)) > Lasting
 }
 
+// restarting is true of a member that has been down for no longer than a restart takes. m may be nil.
+func restarting(s *facts.Snapshot, member string, m *facts.Machine) bool {
+	node := s.Nodes[member]
+	if node == nil || m != nil && Dead(s, m) {
+		return false
+	}
+	newlyNamed := nodes.Ready(node) && s.Time.Sub(s.ControlPlane.Since) <= Lasting
+	return newlyNamed || s.Time.Sub(nodes.Since(node)) <= Lasting
+}
+
+// AtBest counts the members that stay without lost, once those that restart are back and the operator's count has caught up.
+func AtBest(s *facts.Snapshot, lost *facts.Machine) int {
+	count := 0
+	for member, m := range members(s) {
+		leaves := m != nil && (m == lost || m.Deletion != nil)
+		if !leaves && (Healthy(s, member) || restarting(s, member, m)) {
+			count++
+		}
+	}
+	return count
+}
+
 // Ailing is true of a control-plane Machine whose member, or any other component, is not healthy.
 func Ailing(s *facts.Snapshot, m *facts.Machine) bool {
 	return len(m.Ailments) > 0 || m.HoldsEtcd() && !Healthy(s, MemberOf(s, m))

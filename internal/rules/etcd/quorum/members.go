@@ -2,6 +2,7 @@ package quorum
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -20,6 +21,11 @@ func Healthy(s *facts.Snapshot, member string) bool {
 		}
 	}
 	return nodes.Ready(s.Nodes[member])
+}
+
+// Unstarted returns the address by which etcd's operator names a member that it has not seen start.
+func Unstarted(member string) (address string, ok bool) {
+	return strings.CutPrefix(member, "NAME-PENDING-")
 }
 
 // Vouched is false if nothing shows the health of some member.

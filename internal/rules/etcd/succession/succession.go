@@ -188,6 +188,9 @@ func (p Pair) isSuccessors(member string) bool {
 	if p.Successor == nil {
 		return false
 	}
+	if address, unstarted := quorum.Unstarted(member); unstarted { // the count lags behind its promotion
+		return slices.Contains(quorum.Addresses(p.snapshot, p.Successor), address)
+	}
 	if own := quorum.MemberOf(p.snapshot, p.Successor); own != "" {
 		return member == own
 	}

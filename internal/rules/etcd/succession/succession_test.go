@@ -118,8 +118,49 @@ func TestOthersDownLeavesOutThePair(t *testing.T) {
 	for _, node := range []string{"n0", "n1", "n3"} {
 		c.silence(node, 0)
 	}
+	c.ControlPlane.Unhealthy = []string{"NAME-PENDING-10.0.0.3"}
 	if got := Of(c.Snapshot, c.old.Ref).OthersDown(); !slices.Equal(got, []string{"n1"}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestNeedOfSuccessor(t *testing.T) {
+	named := func(member string, age time.Duration) func(masters) {
+		return func(c masters) {
+			c.ControlPlane.Available, c.ControlPlane.Unhealthy, c.ControlPlane.Since = 3, []string{member}, c.Time.Add(-age)
+		}
+	}
+	silent := func(age time.Duration) func(masters) {
+		return func(c masters) {
+			named("n1", age)(c)
+			c.silence("n1", age)
+		}
+	}
+	for name, tt := range map[string]struct {
+		change func(masters)
+		want   Need
+	}{
+		"all four are healthy":          {func(masters) {}, Spare},
+		"it has no vote":                {func(c masters) { delete(c.ControlPlane.Voters, "id3"); silent(time.Hour)(c) }, Spare},
+		"it is unhealthy itself":        {named("n3", time.Minute), Spare},
+		"it is not counted yet":         {func(c masters) { c.ControlPlane.Members, c.ControlPlane.Available = 3, 3 }, InDoubt},
+		"it is counted as unstarted":    {named("NAME-PENDING-10.0.0.3", time.Hour), InDoubt},
+		"a peer's member restarts":      {named("n1", time.Minute), InDoubt},
+		"the old member restarts":       {named("n0", time.Minute), InDoubt},
+		"a peer reboots":                {silent(time.Minute), InDoubt},
+		"a peer's member stays down":    {named("n1", time.Hour), Essential},
+		"a peer stays silent":           {silent(time.Hour), Essential},
+		"a peer's Node is lost":         {func(c masters) { c.silence("n1", time.Hour) }, Essential},
+		"a peer has just been shut off": {func(c masters) { silent(time.Minute)(c); c.Machines[1].Instance.State = "stopped" }, Essential},
+		"a peer is being deleted":       {func(c masters) { c.Machines[1].Deletion = &facts.Deletion{} }, Essential},
+	} {
+		c := newMasters()
+		c.begin()
+		c.vote("3")
+		tt.change(c)
+		if got := Of(c.Snapshot, c.old.Ref).NeedOfSuccessor(); got != tt.want {
+			t.Errorf("%s: got %v, want %v", name, got, tt.want)
+		}
 	}
 }
 
