@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress/ending"
 	"github.com/kubectl-machine/kubectl-machine/internal/rules/api"
+	"github.com/kubectl-machine/kubectl-machine/internal/text"
 	"github.com/kubectl-machine/kubectl-machine/pkg/model"
 )
 
@@ -28,7 +29,7 @@ type Cloud interface {
 	Find(context.Context, model.Record) ([]Instance, error)
 	// List returns the instances that bear the cluster's mark, or ErrNoMark. With Unseen, it returns those that it could see.
 	List(context.Context) ([]Instance, error)
-	// Parts returns what the provider would remove besides the record's instances, and the disks that it would spare.
+	// Parts returns what the provider would remove besides the record's instances, and the disks that it would spare. See PassedOver.
 	Parts(context.Context, model.Record, []Instance) ([]model.Leftover, error)
 	// DryRun changes nothing. It returns the error that removing all this would meet, or Unseen where it cannot tell.
 	DryRun(context.Context, []Instance, []model.Leftover) error
@@ -61,6 +62,13 @@ func (u Unseen) Error() string { return string(u) }
 
 // IsUnseen is true of an answer that is only partial.
 func IsUnseen(err error) bool { return errors.As(err, new(Unseen)) }
+
+// PassedOver comes with parts that are complete but for these places, where nothing suggests that one lies.
+type PassedOver []string
+
+func (p PassedOver) Error() string {
+	return text.List(p) + " could not be searched; if the instance was ever moved there, look for its disk"
+}
 
 // Instance is an instance as its provider reports it.
 type Instance struct {

@@ -86,7 +86,9 @@ func TestAnotherDatastoreMustAnswerOnlyOnceTheDiskWasSeenThere(t *testing.T) {
 			w.verify().shows(moved.Name, "leftovers").says("LocalDS_1, which is inaccessible")
 		}
 		other := w.destroyedIn(cloudsim.HomeDatastore)
-		w.verify(other.Name).shows(other.Name, "gone")
+		w.verify(other.Name).shows(other.Name, "gone").says("datastore LocalDS_1 could not be searched")
+		third := w.destroyedIn(cloudsim.HomeDatastore)
+		w.terminate(third.Name).ends(nil).says("datastore LocalDS_1 could not be searched")
 	})
 }
 

@@ -32,46 +32,61 @@ func diskUnseen(where string) error {
 
 // strayDisks finds a VM's disks, which stay behind if someone has detached them before destroying it, as the printed commands do.
 func (v *vCenter) strayDisks(ctx context.Context, record model.Record) ([]model.Leftover, error) {
-	var parts []model.Leftover
+	var found strays
 	err := v.ask(ctx, "browse a datastore", func(client *vim25.Client) error {
-		parts = nil
+		found = strays{}
 		stores, err := v.storesOf(ctx, client, record)
 		if err != nil {
 			return err
 		}
 		for _, name := range provider.Names(record) {
-			disks, err := v.strayDisksAmong(ctx, client, stores, name)
+			more, err := v.strayDisksAmong(ctx, client, stores, name)
 			if err != nil {
 				return err
 			}
-			parts = append(parts, disks...)
+			found.disks = append(found.disks, more.disks...)
+			found.passedOver = append(found.passedOver, more.passedOver...)
 		}
 		return nil
 	})
-	return parts, err
+	if err != nil || len(found.passedOver) == 0 {
+		return found.disks, err
+	}
+	slices.Sort(found.passedOver)
+	return found.disks, slices.Compact(found.passedOver)
+}
+
+// strays is what a search of datastores has shown.
+type strays struct {
+	disks      []model.Leftover
+	passedOver cloud.PassedOver
 }
 
 // strayDisksAmong proves no disk if the VM's own is in two places: one is a copy, and nothing shows which.
-func (v *vCenter) strayDisksAmong(ctx context.Context, client *vim25.Client, stores []store, vm string) ([]model.Leftover, error) {
+func (v *vCenter) strayDisksAmong(ctx context.Context, client *vim25.Client, stores []store, vm string) (strays, error) {
 	isOwn := func(disk model.Leftover) bool { return path.Base(disk.Name) == ownDisk(vm) }
-	var parts []model.Leftover
+	var found strays
 	places := 0
 	for _, s := range stores {
 		disks, err := v.strayDisksIn(ctx, client, s, vm)
-		if excused := cloud.IsUnseen(err) && s.unrelated; err != nil && !excused {
-			return nil, err
+		if cloud.IsUnseen(err) && s.unrelated {
+			found.passedOver = append(found.passedOver, "datastore "+s.Summary.Name)
+			continue
+		}
+		if err != nil {
+			return strays{}, err
 		}
 		if s.named && slices.ContainsFunc(disks, isOwn) {
 			places++
 		}
-		parts = append(parts, disks...)
+		found.disks = append(found.disks, disks...)
 	}
 	if places > 1 {
-		for i := range parts {
-			parts[i].Proof = ""
+		for i := range found.disks {
+			found.disks[i].Proof = ""
 		}
 	}
-	return parts, nil
+	return found, nil
 }
 
 func ownDisk(vm string) string { return vm + ".vmdk" }

@@ -31,6 +31,8 @@ type answer struct {
 	instances []cloud.Instance
 	proofs    map[string]string
 	parts     []model.Leftover
+	// passedOver names the unlikely places that were not searched for parts.
+	passedOver cloud.PassedOver
 	// unchecked is what might still stop the removal, and could not be foreseen.
 	unchecked string
 	// findings are those of the drain that has to come first.
@@ -73,7 +75,8 @@ func (r *Reclaimer) look(ctx context.Context, a *account, stored model.Record) (
 	nameIsFree := later == nil && !a.inventory.hasMachineNamed(provider.Names(stored))
 	if nameIsFree || len(found.live()) > 0 {
 		var err error
-		if found.parts, err = a.Parts(ctx, stored, found.live()); err != nil {
+		found.parts, err = a.Parts(ctx, stored, found.live())
+		if err != nil && !errors.As(err, &found.passedOver) {
 			return found, err
 		}
 	}

@@ -61,6 +61,9 @@ func (w *removal) attempt(ctx context.Context) error {
 	if err := w.removeLeftovers(ctx, inv, found); err != nil {
 		return err
 	}
+	if len(found.passedOver) > 0 {
+		w.notes.Remark("%v", found.passedOver)
+	}
 	return w.setState(ctx, inv, &w.stored, status{state: found.state})
 }
 

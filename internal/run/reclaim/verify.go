@@ -57,6 +57,9 @@ func (r *Reclaimer) settle(ctx context.Context, inv *inventory, stored *model.Re
 			r.Report.Warn("%s: %s %s is left, and nothing shows whether it is this cluster's.", record.Title(*stored), part.Kind, part.Name)
 		}
 	}
+	if len(found.passedOver) > 0 {
+		r.Report.Warn("%s: %v.", record.Title(*stored), found.passedOver)
+	}
 	left := where(inv.leftovers(*stored, found), isUnwanted)
 	if stored.State.Closed() { // whoever closed it was told of the doubtful ones
 		left = where(left, isProven)
