@@ -34,7 +34,7 @@ func consequences(action action, plan model.Plan) []string {
 	case len(plan.Instances) > 0:
 		return []string{"A terminated instance cannot be brought back, nor can its local data."}
 	case plan.Intent.Operation == model.Abort && slices.ContainsFunc(plan.Targets, isControlPlane):
-		return []string{"The Machine stays. Its successor is deleted."}
+		return []string{"The Machine stays. Its successor is deleted, unless etcd needs it."}
 	case plan.Intent.Operation == model.Abort || len(plan.Targets) == 0:
 		return []string{"The Machine stays. A successor that is not Ready is deleted."}
 	}

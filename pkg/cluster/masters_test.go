@@ -106,6 +106,15 @@ func TestMemberThatHasNotStartedIsALearner(t *testing.T) {
 	in.doctor(t, "shop-0").lacks("etcd-quorum error")
 }
 
+func TestMemberThatHasJustRecoveredIsNotDead(t *testing.T) {
+	for degraded, dead := range map[string]bool{"True": true, "False": false} {
+		in := indexed("Active")
+		in.find("Etcd", "cluster").status = fmt.Sprintf(`conditions: [{type: EtcdMembersDegraded, status: %q, lastTransitionTime: "2020-01-01T00:00:00Z"},
+{type: EtcdMembersAvailable, status: "True", message: "2 of 3 members are available, m1 is unhealthy"}]`, degraded)
+		in.doctor(t).match(dead, []string{"etcd-degraded .*machine replace shop-1"})
+	}
+}
+
 func TestDeadMembersRemovalGoesByTheRevisions(t *testing.T) {
 	for name, c := range map[string]struct {
 		revisions map[string]int

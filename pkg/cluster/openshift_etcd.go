@@ -73,6 +73,9 @@ func controlPlane(v *View, s *facts.Snapshot) facts.ControlPlane {
 		}
 		slices.Sort(plane.Unhealthy)
 		plane.Unhealthy = slices.Compact(plane.Unhealthy) // both conditions name them
+		if len(plane.Unhealthy) > 0 && meta.IsStatusConditionFalse(conditions, "EtcdMembersDegraded") {
+			plane.Since = s.Time // the operator writes them one by one, so this fault has only just ended
+		}
 		if reason := doubtCount(plane, conditions); reason != "" {
 			s.Gaps = append(s.Gaps, facts.Gap{Evidence: facts.EvidenceEtcd, Reason: reason})
 		}

@@ -124,6 +124,7 @@ func TestKubeadmControlPlaneMakesNoSuccessorBesideASickPeer(t *testing.T) {
 
 	k.crash(peer, "kube-scheduler")
 	k.crash(third, "")
+	k.awaitCondition(peer, "SchedulerPodHealthy", false)
 	k.awaitCondition(peer, "APIServerPodHealthy", true)
 	k.awaitCondition(third, "APIServerPodHealthy", true)
 	refused := decode[report](t, admin.Plugin(asJSON(replace(old)...)...).Exits(2))

@@ -85,9 +85,13 @@ func (w world) awaitWhole() {
 		members, _ := w.Etcd.Members(w.t.Context())
 		voting := slices.DeleteFunc(members, func(m standin.Member) bool { return m.Learner || !m.Healthy })
 		etcd := sandbox.EtcdOperator()
-		counted := w.Exists(etcd) && !strings.Contains(fmt.Sprint(etcd.Status.Conditions), " of ")
+		counted := w.Exists(etcd) && countsThree(fmt.Sprint(etcd.Status.Conditions))
 		return len(voting) == 3 && len(w.masterMachines()) == 3 && counted && w.settledRevisions()
 	})
+}
+
+func countsThree(conditions string) bool {
+	return strings.Contains(conditions, "3 members are available") && !strings.Contains(conditions, " of ")
 }
 
 // whole checks that three unmarked masters hold the three voters that etcd itself lists, all at the latest revision.
@@ -101,6 +105,12 @@ func (w world) whole() {
 	}
 	hasVoters(w.t, w.Etcd, nodes)
 	expect(w.t, w.settledRevisions(), "a revision is still rolling out")
+}
+
+func (w world) latestRevision() int32 {
+	etcd := sandbox.EtcdOperator()
+	w.Exists(etcd)
+	return etcd.Status.LatestAvailableRevision
 }
 
 func (w world) settledRevisions() bool {

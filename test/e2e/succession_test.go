@@ -141,28 +141,34 @@ func TestAbortOfAMasterReplace(t *testing.T) {
 	w.Delete(sandbox.Machine(old)) // the hook would hold it for ever
 	command := diagnosis(t, w.Shell, "deletion-stuck", "once a successor has joined").option(t, "with a copy").Commands[0]
 	w.stall(standin.StallAdd)
-	w.Plugin(replace(old, "--timeout", "3s")...).Exits(4)
+	begun := w.StartPlugin(replace(old)...).Await("Created successor")
+	begun.Signal(os.Interrupt)
+	begun.Wait().Exits(130)
 	w.Plugin(replace(old, "--abort")...).Exits(2).Says("cannot be taken back")
 	w.stall("")
 	w.Paste(command + " --yes")
 	w.whole()
 }
 
-// etcd's operator lists a new voter a minute or two before it counts it.
-func TestAbortWaitsWhileEtcdsHealthIsInDoubt(t *testing.T) {
-	w := newWorld(t)
-	w.watchQuorum()
-	old, peer := w.Masters[0], sandbox.NodeOf(w.Masters[1])
+// uncountedSuccessor leaves a replace at the moment when etcd's operator lists the new voter, and has yet to count it.
+func (w world) uncountedSuccessor(old string) string {
 	w.stall(standin.StallCount)
 	begun := w.StartPlugin(replace(old)...).Await("votes in etcd").Await("votes, but etcd is not whole yet")
 	begun.Signal(os.Interrupt)
 	begun.Wait().Exits(130)
-	successor := w.copies()[0]
+	return w.copies()[0]
+}
+
+func TestAbortWaitsWhileEtcdsHealthIsInDoubt(t *testing.T) {
+	w := newWorld(t)
+	w.watchQuorum()
+	old, peer := w.Masters[0], sandbox.NodeOf(w.Masters[1])
+	successor := w.uncountedSuccessor(old)
 
 	w.Plugin(replace(old, "--abort", "--timeout", "3s")...).Exits(4).Says("timed out").Never("stays, since")
 	equal(t, w.copies(), successor)
 
-	abort := w.StartPlugin(replace(old, "--abort")...).Await("3 members are available")
+	abort := w.StartPlugin(replace(old, "--abort")...).Await("has yet to count all members")
 	w.Patch(sandbox.Node(peer), `{"metadata":{"annotations":{%q:"true"}}}`, standin.EtcdCrashes)
 	sandbox.Eventually(t, "its etcd has stopped", func() bool {
 		members, _ := w.Etcd.Members(t.Context())
@@ -176,6 +182,28 @@ func TestAbortWaitsWhileEtcdsHealthIsInDoubt(t *testing.T) {
 	w.untouched(old)
 	w.awaitWhole()
 	w.whole()
+}
+
+func TestAbortInDoubtLeavesASuccessorThatIsUnseenOrUnmarked(t *testing.T) {
+	w := newWorld(t)
+	old := w.Masters[0]
+	successor := w.uncountedSuccessor(old)
+	operatorFails := func(fails bool) {
+		w.Patch(sandbox.EtcdOperator(), `{"metadata":{"annotations":{%q:"%t"}}}`, standin.CountFails, fails)
+	}
+
+	blinded := w.StartPlugin(replace(old, "--abort")...).Await("has yet to count all members")
+	operatorFails(true)
+	blinded.Wait().Exits(2).Says("fails to count the members")
+	equal(t, w.copies(), successor)
+	operatorFails(false)
+	w.awaitEtcd("EtcdMembersControllerDegraded False")
+
+	overtaken := w.StartPlugin(replace(old, "--abort")...).Await("has yet to count all members")
+	w.Patch(sandbox.Machine(successor), `{"metadata":{"annotations":{%q:null}}}`, successorMarker)
+	overtaken.Wait().Exits(4).Says("someone else called this replace off", successor+" stays")
+	w.untouched(old)
+	w.untouched(successor)
 }
 
 // stalled runs a replace until it says something, interrupts it, and returns what it then says holds it.
@@ -200,7 +228,7 @@ func TestStallsOfAHealthyMastersReplace(t *testing.T) {
 	expect(t, !strings.Contains(fmt.Sprint(unadded), "guard off"), "the guard holds nothing back: %+v", unadded)
 
 	w.PatchStatus(sandbox.Node(sandbox.NodeOf(w.copies()[0])), `{"status":{"conditions":[{"type":"Ready","status":"True","lastTransitionTime":"2020-01-01T00:00:00Z"}]}}`)
-	w.Plugin(replace(old, "--timeout", "3s")...).Exits(4).Says("Stuck:", "force a redeployment", "timed out after 3s: this Machine is untouched", "3 of 3 members healthy")
+	w.Plugin(replace(old, "--timeout", "10s")...).Exits(4).Says("Stuck:", "force a redeployment", "timed out after 10s: this Machine is untouched", "3 of 3 members healthy")
 	w.Plugin("doctor").Exits(2).Says("master-successor", "Requested by admin", "has yet to add its member")
 
 	w.stall(standin.StallPromote)
@@ -283,10 +311,12 @@ func TestGuardIsSwitchedOnWithoutATrace(t *testing.T) {
 func TestNewAPIServerIsAwaited(t *testing.T) {
 	w := newWorld(t)
 	old := w.Masters[0]
+	w.stall(standin.StallAdd)
 	job := w.StartPlugin(replace(old)...).Await("Created successor")
 	node := sandbox.Node(sandbox.NodeOf(w.copies()[0]))
 	sandbox.Eventually(t, "its Node has joined", func() bool { return w.Exists(node) })
 	w.Patch(node, `{"metadata":{"annotations":{%q:"kube-apiserver"}}}`, standin.ComponentCrashes)
+	w.stall("")
 	job.Await("The API server on " + node.Name + " is not ready")
 	w.untouched(old)
 	w.Patch(node, `{"metadata":{"annotations":{%q:null}}}`, standin.ComponentCrashes)
@@ -307,10 +337,11 @@ func TestAnotherMasterDiesDuringOrAfterAReplace(t *testing.T) {
 	w.Plugin(replace(w.Masters[0])...).Exits(0).Says("another member has failed since").Never("etcd is whole")
 	w.Plugin(replace(w.Masters[1])...).Exits(0)
 
-	old, lost := w.master(0), w.master(1)
+	old, lost, before := w.master(0), w.master(1), w.latestRevision()
 	killAfter(shell, proxy, replace(old), request(http.MethodPost, "/machines"), 1, 0)
 	w.expireClaim(controlPlaneAnchor())
 	sandbox.Eventually(t, "the successor votes", func() bool { return w.Plugin("doctor").Contains("votes in etcd") })
+	sandbox.Eventually(t, "its revision has rolled out", func() bool { return w.latestRevision() > before && w.settledRevisions() })
 	w.kill(lost)
 	w.Plugin(replace(old, "--abort")...).Exits(4).Says("stays, since etcd has only 2 other")
 	w.Plugin("delete", lost, "--yes").Exits(0).Never("to give it a successor")
@@ -331,6 +362,6 @@ func TestDeletedMastersSuccessorIsSaved(t *testing.T) {
 	create := diagnosis(t, w.Shell, "etcd-degraded", "meant to have 3").option(t, "was saved").Commands[0]
 	deleted.Says(create)
 	w.Paste(create)
-	w.awaitEtcd("3 members are available")
+	w.awaitWhole()
 	w.Plugin("orphans", "list").Exits(0).Says("No open orphan records")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // masterBoot stands for the minutes that a master takes. They matter, since its Node stops the removal of a dead member.
-const masterBoot = 4 * time.Second
+const masterBoot = 8 * time.Second
 
 // MasterBoot registers the Node of each new master, a while after its instance has started.
 type MasterBoot struct {

@@ -38,6 +38,9 @@ const (
 	StallCount = "count"
 )
 
+// CountFails, with "true" on the Etcd object, has the operator report that it cannot count the members.
+const CountFails = "sandbox.test/count-fails"
+
 // MasterRole is the label of a master's Node.
 const MasterRole = "node-role.kubernetes.io/master"
 

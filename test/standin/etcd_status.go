@@ -71,6 +71,7 @@ func (p *etcdPass) setConditions(counted []Member) {
 	p.set("EtcdMembersAvailable", healthy > len(counted)/2, count, count)
 	p.set("EtcdMembersDegraded", len(ailing) > 0, count, "No unhealthy members found")
 	p.set("EtcdMembersProgressing", unstarted, count, "No unstarted etcd members found")
+	p.set("EtcdMembersControllerDegraded", p.operator.Annotations[CountFails] == "true", "context deadline exceeded", "")
 	p.set("NodeInstallerProgressing", !p.settled(), p.describeRevisions(), p.describeRevisions())
 	p.set("ClusterMemberRemovalControllerDegraded", p.refusal != "", p.refusal, "")
 	p.set("UnsupportedConfigOverridesUpgradeable", len(p.operator.Spec.UnsupportedConfigOverrides.Raw) == 0, "", "overrides are set")

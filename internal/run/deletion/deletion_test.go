@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kubectl-machine/kubectl-machine/internal/facts"
 	"github.com/kubectl-machine/kubectl-machine/internal/kube"
 	"github.com/kubectl-machine/kubectl-machine/internal/progress"
@@ -43,5 +45,27 @@ func TestSuccessorIsToldByTheServersClock(t *testing.T) {
 				t.Errorf("taken for the successor: got %v, want %v", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAMemberThatIsBackIsWaitedForAgain(t *testing.T) {
+	next := &facts.Machine{Role: facts.Master, Node: "next"}
+	withNext := func(ready corev1.ConditionStatus) *facts.Snapshot {
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}}}
+		return &facts.Snapshot{Nodes: map[string]*corev1.Node{next.Node: node}, ControlPlane: facts.ControlPlane{Replicas: 3}}
+	}
+	up, down := withNext(corev1.ConditionTrue), withNext(corev1.ConditionUnknown)
+	for name, c := range map[string]struct {
+		planned, now *facts.Snapshot
+		want         int
+	}{
+		"still down":      {down, down, 2},
+		"back":            {down, up, 3},
+		"down only since": {up, down, 3},
+	} {
+		w := &etcdWatch{planned: c.planned, next: []*facts.Machine{next}}
+		if got := w.attainable(c.now); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
 	}
 }

@@ -88,24 +88,31 @@ func (w *etcdWatch) awaitWhole(ctx context.Context) error {
 	if !w.machine.HoldsEtcd() {
 		return w.awaitServer(ctx)
 	}
-	size := quorum.Wanted(w.planned)
-	// Members that were broken beforehand, and are next in line, cannot be waited for.
-	healthy := size
-	for _, m := range w.next {
-		if !quorum.Healthy(w.planned, quorum.MemberOf(w.planned, m)) {
-			healthy--
-		}
-	}
+	healthy := w.attainable(w.planned)
 	report := w.env.Report
 	report.Position = progress.Position{Point: progress.AwaitingEtcd}
 	report.Step("Waiting until etcd has %d healthy members again", healthy)
+	size := quorum.Wanted(w.planned)
 	err := w.await(ctx, func(s *facts.Snapshot) bool {
+		healthy = w.attainable(s)
 		return quorum.Whole(s, size) || healthy < size && quorum.After(s, nil, nil).Survivors >= healthy
 	})
 	if err == nil {
 		report.Done("etcd has %d healthy members", healthy)
 	}
 	return err
+}
+
+// attainable leaves out the members that are next in line, were down beforehand, and still are.
+func (w *etcdWatch) attainable(now *facts.Snapshot) int {
+	healthy := quorum.Wanted(w.planned)
+	for _, m := range w.next {
+		member := quorum.MemberOf(w.planned, m)
+		if !quorum.Healthy(w.planned, member) && !quorum.Healthy(now, member) {
+			healthy--
+		}
+	}
+	return healthy
 }
 
 // await says what holds the control plane back, whenever that changes.

@@ -47,8 +47,12 @@ func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error
 		if err != nil {
 			return err
 		}
-		successor = cmp.Or(reading.Machine(successor.Ref), successor)
-		return deleteSuccessor(ctx, env, reading, succession.Of(reading.Snapshot, pair.Machine))
+		latest, now := reading.Machine(successor.Ref), succession.Of(reading.Snapshot, pair.Machine)
+		if unmarked := latest.Stands() && now.Successor != latest; unmarked && now.OldStands() {
+			return ending.CalledOff("someone else called this replace off; this Machine is untouched, and %s stays", successor.Name)
+		}
+		successor = cmp.Or(latest, successor)
+		return deleteSuccessor(ctx, env, reading, now)
 	}
 	for {
 		err := env.Writer.Under(ctx, write.ControlPlane(successor), attempt)
@@ -66,14 +70,15 @@ func withdraw(ctx context.Context, env *removal.Env, pair succession.Pair) error
 	return removal.SeeOff(ctx, env, successor)
 }
 
-// awaitCertainty returns once it shows whether etcd needs the successor, or there is nothing left to decide.
+// awaitCertainty returns once it shows whether etcd needs the successor, or there is nothing left to wait for.
 func awaitCertainty(ctx context.Context, env *removal.Env, old model.Ref) error {
 	env.Report.Position = progress.Position{Point: progress.SuccessorInDoubt}
 	env.Report.Step("Waiting until it shows whether etcd needs the successor")
 	var shown string
 	return env.Reader.AwaitSteady(ctx, func(s *facts.Snapshot) bool {
 		pair := succession.Of(s, old)
-		if !pair.OldStands() || !pair.Successor.Stands() || pair.NeedOfSuccessor() != succession.InDoubt {
+		blind := len(etcdBasis(env, observe.Reading{Snapshot: s}).Gaps) > 0
+		if blind || !pair.OldStands() || !pair.Successor.Stands() || pair.NeedOfSuccessor() != succession.InDoubt {
 			return true
 		}
 		if p := preflight.WithdrawalProgress(s, pair); p.Why != shown {
@@ -91,17 +96,14 @@ func deleteSuccessor(ctx context.Context, env *removal.Env, reading observe.Read
 	case !pair.Successor.Stands():
 		return nil
 	}
-	evidence := env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
-	need := pair.NeedOfSuccessor()
-	if need == succession.InDoubt {
+	evidence := etcdBasis(env, reading)
+	switch need := pair.NeedOfSuccessor(); {
+	case need == succession.InDoubt && len(evidence.Gaps) > 0:
+		return ending.Refused("its successor stays, and etcd may need it: %s", evidence.Gaps[0].Reason)
+	case need == succession.InDoubt:
 		return errNotYet
-	}
-	if need == succession.Essential {
-		if err := env.Writer.Send(ctx, evidence, unmark(pair.Successor, pair.Machine)); err != nil {
-			return err
-		}
-		const message = "the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members"
-		return ending.CalledOff(message, pair.Successor.Name, quorum.AtBest(reading.Snapshot, pair.Successor))
+	case need == succession.Essential:
+		return keepSuccessor(ctx, env, reading, pair)
 	}
 	if err := env.Recorder.Ahead(ctx, pair.Successor); err != nil {
 		return err
@@ -110,4 +112,14 @@ func deleteSuccessor(ctx context.Context, env *removal.Env, reading observe.Read
 		return err
 	}
 	return nil
+}
+
+// keepSuccessor makes it a master like any other.
+func keepSuccessor(ctx context.Context, env *removal.Env, reading observe.Reading, pair succession.Pair) error {
+	if err := env.Writer.Send(ctx, etcdBasis(env, reading), unmark(pair.Successor, pair.Machine)); err != nil {
+		return err
+	}
+	healthy := quorum.After(reading.Snapshot, []*facts.Machine{pair.Successor}, nil).Survivors
+	const message = "the replace is called off and this Machine is untouched, but %s stays, since etcd has only %d other healthy members"
+	return ending.CalledOff(message, pair.Successor.Name, healthy)
 }

@@ -42,7 +42,7 @@ func NewReplacement(env *removal.Env, target *removal.Removal, planned successio
 	target.Observe(func(s *facts.Snapshot) { watch.see(s) })
 	return &replacement{
 		env: env, removal: target, old: planned.Machine, watch: watch,
-		deletesFirst: planned.OldIsDown(), onlyUnmarks: planned.Finished() && len(planned.OthersDown()) > 0,
+		deletesFirst: planned.OldIsDown(), onlyUnmarks: planned.Finished() && planned.OtherLost(),
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *replacement) createSuccessor(ctx context.Context) error {
 	}
 	successor.Annotations = map[string]string{record.SuccessionKey: succession.Mark(reading.Snapshot, pair.Old, r.env.Writer.Requester(ctx))}
 	r.env.Report.Position = progress.Position{Point: progress.SuccessorRequested, Machine: successor.Name}
-	if err := r.env.Writer.CreateSuccessor(ctx, r.evidence(reading), pair.Old, successor); err != nil {
+	if err := r.env.Writer.CreateSuccessor(ctx, etcdBasis(r.env, reading), pair.Old, successor); err != nil {
 		return err
 	}
 	r.env.Report.Done("Created successor %s", successor.Name)
@@ -100,8 +100,9 @@ func (r *replacement) read(ctx context.Context) (observe.Reading, succession.Pai
 	return reading, succession.Of(reading.Snapshot, r.old), nil
 }
 
-func (r *replacement) evidence(reading observe.Reading) write.Basis {
-	return r.env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
+// etcdBasis is what a write needs that bears on etcd's members.
+func etcdBasis(env *removal.Env, reading observe.Reading) write.Basis {
+	return env.Judge.Basis(reading, facts.EvidenceNodes, facts.EvidenceEtcd, facts.EvidenceVoters)
 }
 
 func (r *replacement) lastCheck(reading observe.Reading) error {
@@ -152,7 +153,7 @@ func (r *replacement) retireWhenDue(ctx context.Context) error {
 		if r.removal.Machine.Stands() {
 			r.env.Report.Position = progress.Position{Point: progress.SuccessorBesideOld}
 		}
-		pair, err := r.watch.await(ctx, r.env.Reader.Await, "Waiting until the successor votes in etcd", r.mayRetire)
+		pair, err := r.watch.await(ctx, r.retirementWaiter(), "Waiting until the successor votes in etcd", r.mayRetire)
 		if err != nil {
 			return err
 		}
@@ -169,6 +170,14 @@ func (r *replacement) retireWhenDue(ctx context.Context) error {
 		kube.Sleep(ctx, time.Second)
 	}
 	return nil
+}
+
+// retirementWaiter waits for the revision that follows a new voter. A dead master has to go before its successor's Node comes.
+func (r *replacement) retirementWaiter() waiter {
+	if r.deletesFirst || !r.removal.Machine.Stands() {
+		return r.env.Reader.Await
+	}
+	return r.env.Reader.AwaitSteady
 }
 
 // retire is the point of no return.
@@ -191,7 +200,7 @@ func (r *replacement) retire(ctx context.Context) error {
 	if err := r.removal.Prepare(ctx, reading, pair.Old); err != nil || !pair.OldStands() {
 		return err
 	}
-	if err := r.env.Writer.Send(ctx, r.evidence(reading), write.DeleteMachine(pair.Old)); err != nil && !errors.Is(err, write.ErrGone) {
+	if err := r.env.Writer.Send(ctx, etcdBasis(r.env, reading), write.DeleteMachine(pair.Old)); err != nil && !errors.Is(err, write.ErrGone) {
 		return err
 	}
 	r.env.Report.Done("Deletion accepted")

@@ -30,10 +30,10 @@ func Dead(s *facts.Snapshot, m *facts.Machine) bool {
 	return provider.Stopped(m.Instance.State) || s.Time.Sub(nodes.Since(node)) > Lasting
 }
 
-// restarting is true of a member that has been down for no longer than a restart takes. m may be nil.
-func restarting(s *facts.Snapshot, member string, m *facts.Machine) bool {
-	node := s.Nodes[member]
-	if node == nil || m != nil && Dead(s, m) {
+// Restarting is true of a member that is down, but for no longer than a restart takes.
+func Restarting(s *facts.Snapshot, member string) bool {
+	node, m := s.Nodes[member], members(s)[member]
+	if node == nil || Healthy(s, member) || m != nil && Dead(s, m) {
 		return false
 	}
 	newlyNamed := nodes.Ready(node) && s.Time.Sub(s.ControlPlane.Since) <= Lasting
@@ -45,7 +45,7 @@ func AtBest(s *facts.Snapshot, lost *facts.Machine) int {
 	count := 0
 	for member, m := range members(s) {
 		leaves := m != nil && (m == lost || m.Deletion != nil)
-		if !leaves && (Healthy(s, member) || restarting(s, member, m)) {
+		if !leaves && (Healthy(s, member) || Restarting(s, member)) {
 			count++
 		}
 	}

@@ -20,9 +20,13 @@ const (
 func (p Pair) NeedOfSuccessor() Need {
 	s := p.snapshot
 	switch {
-	case !p.SuccessorVotes() || !quorum.Healthy(s, p.Successor.Node):
+	case !p.SuccessorVotes():
 		return Spare
 	case quorum.After(s, []*facts.Machine{p.Successor}, nil).Survivors >= quorum.Wanted(s):
+		return Spare
+	case quorum.Restarting(s, p.Successor.Node):
+		return InDoubt
+	case !quorum.Healthy(s, p.Successor.Node):
 		return Spare
 	case quorum.AtBest(s, p.Successor) < quorum.Wanted(s):
 		return Essential

@@ -183,6 +183,11 @@ func (p Pair) OthersDown() []string {
 	})
 }
 
+// OtherLost is true if one of those is down for longer than a restart takes.
+func (p Pair) OtherLost() bool {
+	return slices.ContainsFunc(p.OthersDown(), func(member string) bool { return !quorum.Restarting(p.snapshot, member) })
+}
+
 // isSuccessors also takes a Node that has come since the successor, before the two are linked.
 func (p Pair) isSuccessors(member string) bool {
 	if p.Successor == nil {

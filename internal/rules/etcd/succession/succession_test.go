@@ -124,6 +124,17 @@ func TestOthersDownLeavesOutThePair(t *testing.T) {
 	}
 }
 
+func TestAPeerThatRestartsIsNotLost(t *testing.T) {
+	for age, want := range map[time.Duration]bool{9 * time.Minute: false, 11 * time.Minute: true} {
+		c := newMasters()
+		c.begin()
+		c.ControlPlane.Available, c.ControlPlane.Unhealthy, c.ControlPlane.Since = 2, []string{"n1"}, c.Time.Add(-age)
+		if got := Of(c.Snapshot, c.old.Ref).OtherLost(); got != want {
+			t.Errorf("after %v: got %v", age, got)
+		}
+	}
+}
+
 func TestNeedOfSuccessor(t *testing.T) {
 	named := func(member string, age time.Duration) func(masters) {
 		return func(c masters) {
@@ -152,6 +163,8 @@ func TestNeedOfSuccessor(t *testing.T) {
 		"a peer stays silent":           {silent(time.Hour), Essential},
 		"a peer's Node is lost":         {func(c masters) { c.silence("n1", time.Hour) }, Essential},
 		"a peer has just been shut off": {func(c masters) { silent(time.Minute)(c); c.Machines[1].Instance.State = "stopped" }, Essential},
+		"it reboots beside a dead peer": {func(c masters) { silent(time.Hour)(c); c.silence("n3", time.Minute) }, InDoubt},
+		"it is dead beside a dead peer": {func(c masters) { silent(time.Hour)(c); c.silence("n3", time.Hour) }, Spare},
 		"a peer is being deleted":       {func(c masters) { c.Machines[1].Deletion = &facts.Deletion{} }, Essential},
 	} {
 		c := newMasters()
