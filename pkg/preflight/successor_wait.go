@@ -34,14 +34,14 @@ func SuccessorProgress(snapshot *facts.Snapshot, old model.Ref) facts.Progress {
 
 // WithdrawalProgress says why it does not show yet whether etcd needs a master's successor.
 func WithdrawalProgress(s *facts.Snapshot, pair succession.Pair) facts.Progress {
-	c := &cause{message: "Successor " + pair.Successor.Name + " votes, and etcd's operator has yet to count all members as healthy."}
-	down := slices.DeleteFunc(quorum.Down(s), func(member string) bool {
-		_, unstarted := quorum.Unstarted(member)
-		return unstarted
-	})
-	if len(down) > 0 {
-		const message = "%s may only be restarting. Successor %s goes once etcd is healthy, and stays if a member is down for %.0f minutes."
-		c.message = fmt.Sprintf(message, text.List(down), pair.Successor.Name, quorum.Lasting.Minutes())
+	name := pair.Successor.Name
+	restarting := slices.DeleteFunc(quorum.Down(s), func(member string) bool { return !quorum.Restarting(s, member) })
+	c := &cause{message: "Successor " + name + " votes, and etcd's operator has yet to count all members as healthy."}
+	if slices.Contains(restarting, pair.Successor.Node) {
+		c.message = "Successor " + name + " may only be restarting, and etcd has too few healthy members without it."
+	} else if len(restarting) > 0 {
+		const message = "%s may only be restarting. Successor %s goes once etcd is healthy, and stays if another member is down for %.0f minutes."
+		c.message = fmt.Sprintf(message, text.List(restarting), name, quorum.Lasting.Minutes())
 	}
 	why := quoteOperator(s, c).message
 	return facts.Progress{Why: why, Cause: newFinding(checkid.MasterSuccessor, model.Info, pair.Machine, why)}

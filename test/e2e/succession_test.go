@@ -332,9 +332,13 @@ func TestAnotherMasterDiesDuringOrAfterAReplace(t *testing.T) {
 	w.expireClaim(controlPlaneAnchor())
 	w.terminated(w.Masters[0])
 	w.awaitWhole()
+	peer := sandbox.NodeOf(w.Masters[1])
+	w.Patch(sandbox.Node(peer), `{"metadata":{"annotations":{%q:"true"}}}`, standin.EtcdCrashes) // so far, it may be a restart
+	w.awaitEtcd(peer + " is unhealthy")
+	resumed := w.StartPlugin(replace(w.Masters[0])...).Await("Waiting until etcd is whole")
 	w.kill(w.Masters[1])
 	w.Plugin(replace(w.Masters[1], "--dry-run")...).Exits(0)
-	w.Plugin(replace(w.Masters[0])...).Exits(0).Says("another member has failed since").Never("etcd is whole")
+	resumed.Wait().Exits(0).Says("another member has failed since")
 	w.Plugin(replace(w.Masters[1])...).Exits(0)
 
 	old, lost, before := w.master(0), w.master(1), w.latestRevision()

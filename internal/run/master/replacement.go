@@ -31,8 +31,8 @@ type replacement struct {
 	old     model.Ref
 	// deletesFirst is true if the confirmed plan found the member down. No run switches to that order by itself.
 	deletesFirst bool
-	// onlyUnmarks is true of a replace that had ended before some other member failed.
-	onlyUnmarks bool
+	// wasFinished is true if the plan found the successor in its place. Another member's loss is then not this replace's to wait for.
+	wasFinished bool
 	watch       *successorWatch
 }
 
@@ -42,7 +42,7 @@ func NewReplacement(env *removal.Env, target *removal.Removal, planned successio
 	target.Observe(func(s *facts.Snapshot) { watch.see(s) })
 	return &replacement{
 		env: env, removal: target, old: planned.Machine, watch: watch,
-		deletesFirst: planned.OldIsDown(), onlyUnmarks: planned.Finished() && planned.OtherLost(),
+		deletesFirst: planned.OldIsDown(), wasFinished: planned.Finished(),
 	}
 }
 
@@ -117,14 +117,16 @@ func (r *replacement) Finish(ctx, _ context.Context) (model.Outcome, error) {
 	if err != nil {
 		return outcome, err
 	}
-	if r.onlyUnmarks {
-		r.env.Report.Remark(`another member has failed since, as "doctor" shows`)
-		return outcome, r.conclude(ctx, r.watch.known.Successor)
-	}
 	r.env.Report.Position = progress.Position{Point: progress.AwaitingEtcd}
-	pair, err := r.watch.await(ctx, r.env.Reader.AwaitSteady, "Waiting until etcd is whole", succession.Pair.Done)
+	lostAnother := func(pair succession.Pair) bool { return r.wasFinished && pair.Finished() && pair.OtherLost() }
+	ended := func(pair succession.Pair) bool { return pair.Done() || lostAnother(pair) }
+	pair, err := r.watch.await(ctx, r.env.Reader.AwaitSteady, "Waiting until etcd is whole", ended)
 	if err != nil {
 		return outcome, err
+	}
+	if lostAnother(pair) {
+		r.env.Report.Remark(`another member has failed since, as "doctor" shows`)
+		return outcome, r.conclude(ctx, pair.Successor)
 	}
 	if !pair.Done() {
 		return outcome, r.lostSuccessor(ctx, pair)
