@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,9 @@ func TestLongMasterIsReplacedUnderEachOwner(t *testing.T) {
 	}
 }
 
+// finalCount allows a fourth member, since a rollout goes on to the other Machines.
+var finalCount = regexp.MustCompile(`(3 of 3|[34] of 4) members healthy`)
+
 // replaceOnce kills the run after its nth write, and has a colleague finish. It is false if the run had fewer, and finished by itself.
 func replaceOnce(t *testing.T, p plane, die func(plane, string), n int) bool {
 	old := p.victim()
@@ -82,7 +86,8 @@ func replaceOnce(t *testing.T, p plane, die func(plane, string), n int) bool {
 		p.forgetRun()
 		result = colleague.Plugin(replace(old, "--ignore-not-found")...)
 	} else {
-		result.Says("replaced", "of 3 members healthy")
+		result.Says("replaced")
+		expect(t, finalCount.MatchString(result.Stdout), "it ends with no good count: %s", result.Stdout)
 	}
 	result.Exits(0)
 	p.replaced(old, result.Contains("members healthy"))
