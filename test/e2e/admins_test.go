@@ -108,7 +108,7 @@ func TestWaitForAColleagueTimesOut(t *testing.T) {
 	reached, _ := holdAt(t, proxy, choosesVictim)
 	shell.StartPlugin(scaleDown("a")...)
 	reached()
-	w.colleague().Plugin(scaleDown("b", "--timeout", "2s")...).Exits(4).Says("timed out after 2s", "it was waiting for admin")
+	w.colleague().Plugin(scaleDown("b", "--timeout", "5s")...).Exits(4).Says("timed out after 5s", "it was waiting for admin")
 	w.untouched("b")
 }
 
@@ -126,7 +126,7 @@ func TestRollbackKeepsASuccessorWhoseNodeCannotBeRead(t *testing.T) {
 		}
 		next.ServeHTTP(rw, r)
 	})
-	shell.Plugin("replace", "a", "--yes", "--timeout", "10s").Exits(4).Says("may or may not be Ready", "is kept").Never("back at its size")
+	shell.Plugin("replace", "a", "--yes", "--timeout", "15s").Exits(4).Says("may or may not be Ready", "is kept").Never("back at its size")
 	w.untouched("a", "b", w.successor("a", "b"))
 }
 

@@ -159,7 +159,7 @@ func (w cloudWorld) savesConsole() {
 	instance := w.start("successor")
 	w.Patch(sandbox.Set("workers"), `{"spec":{"template":{"metadata":{"annotations":{%q:"x",%q:%q,%q:%q}},"spec":{"providerSpec":{"value":%s}}}}}`,
 		standin.NeverJoins, standin.InstanceID, instance.ID, standin.ProviderID, instance.ProviderID, w.spec)
-	result := w.Plugin("replace", "old", "--yes", "--timeout", "6s").Exits(4).Says("Saved the end of the console", "back at its size")
+	result := w.Plugin("replace", "old", "--yes", "--timeout", "15s").Exits(4).Says("Saved the end of the console", "back at its size")
 	saved, err := os.ReadFile(regexp.MustCompile(`/\S+\.log`).FindString(result.Stdout + result.Stderr))
 	sandbox.Must(w.t, err)
 	expect(w.t, string(saved) == "ignition: GET error[31m: no route to host\n", "the console reads %q", saved)

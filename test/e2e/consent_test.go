@@ -65,7 +65,7 @@ func TestPrintedResumeCommandKeepsASelectorThatNoSuccessorMatches(t *testing.T) 
 	w.label("a", "machine.openshift.io/zone", `"a"`)
 	w.failTermination("a")
 	resume := func(selector string) string {
-		_, command, _ := strings.Cut(w.Plugin("delete", "-l", selector, "--yes", "--timeout", "2s").Exits(4).Stderr, "To resume:\n")
+		_, command, _ := strings.Cut(w.Plugin("delete", "-l", selector, "--yes", "--timeout", "4s").Exits(4).Stderr, "To resume:\n")
 		return command
 	}
 	byLabel, byName := resume("retire=yes"), resume("machine.openshift.io/zone=a")

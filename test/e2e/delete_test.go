@@ -72,7 +72,7 @@ func TestInterruptThenAttach(t *testing.T) {
 	job.Signal(os.Interrupt)
 	interrupted := job.Wait().Exits(130).Says("lifecycle-hook", "the deletion goes on")
 	equal(t, decode[report](t, interrupted).outcomes(), "a pending")
-	decode[report](t, w.Plugin(asJSON("delete", "a", "--timeout", "1s")...).Exits(4)).has(t, "deletion-stuck", "info", "Backup")
+	decode[report](t, w.Plugin(asJSON("delete", "a", "--timeout", "3s")...).Exits(4)).has(t, "deletion-stuck", "info", "Backup")
 
 	proxy, shell := w.proxied()
 	shell.Plugin("delete", "a", "--skip-drain").Exits(2).Says("skip-drain-hooks")

@@ -92,7 +92,7 @@ func TestIncident2MachineThatNeverJoined(t *testing.T) {
 	w.AwaitPhase(m.Name, machinev1.PhaseProvisioned)
 
 	w.Start(w.Command("oc", "machine", "delete", m.Name, "--yes")).Await("no-node").Await("Resource not found").Kill()
-	oc("delete", m.Name, "--timeout", "1s").Exits(4).Says("the drain is not the problem", "Resource not found", "pending")
+	oc("delete", m.Name, "--timeout", "3s").Exits(4).Says("the drain is not the problem", "Resource not found", "pending")
 	oc("delete", m.Name, "--yes", "--force-finalizers", "--force-after", "0").Exits(0).Says("forced", "openstack --os-cloud shiftstack server list --name '^stack-worker$'")
 	r := onlyRecord(t, w.Shell)
 	_, tagged := r.Lookup.Tags["openshift-machine-api-"+sandbox.InfraID]

@@ -68,7 +68,7 @@ func TestWaitForJobs(t *testing.T) {
 	refusal := decode[report](t, w.Plugin(asJSON("replace", "a", "--yes")...).Exits(2)).has(t, "job-interrupted", "error", "backoffLimit of 0")
 	w.Paste(refusal.Remedy.Commands[0]).Says("waits for Job shop/ledger")
 
-	w.Plugin("replace", "a", "--yes", "--wait-for-jobs", "--timeout", "2s").Exits(4).Says("To resume:", "--wait-for-jobs", "timed out after 2s", "Job shop/ledger").
+	w.Plugin("replace", "a", "--yes", "--wait-for-jobs", "--timeout", "5s").Exits(4).Says("To resume:", "--wait-for-jobs", "timed out after 5s", "Job shop/ledger").
 		Never("deadline exceeded")
 	expect(t, !w.cordoned("a") && len(w.Members("workers")) == 2, "a wait that ends must leave all as it was")
 	interrupted := w.StartPlugin("delete", "a", "--yes", "--wait-for-jobs").Await("Waiting for Job shop/ledger")

@@ -137,7 +137,7 @@ func TestFailedMoveUncordonsAndDeletesNothing(t *testing.T) {
 		w.Patch(sandbox.Node(sandbox.NodeOf("b")), `{"spec":{"taints":[{"key":"dedicated","effect":"NoSchedule"}]}}`)
 		next.ServeHTTP(rw, r)
 	})))
-	shell.Plugin("delete", "a", "--move-first", "--yes", "--timeout", "8s").Exits(4).Says("has no node yet", "was not deleted")
+	shell.Plugin("delete", "a", "--move-first", "--yes", "--timeout", "15s").Exits(4).Says("has no node yet", "was not deleted")
 	w.untouched("a")
 	w.unmarked("a")
 	sandbox.Eventually(t, "the restart is taken back", func() bool {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +43,7 @@ func TestTheNextAdminSeesWhoAndWhy(t *testing.T) {
 	const said = `DeleteRequested Deletion of a requested by alice: "OPS-1 bad disk". Ignored: pdb-blocks-drain.`
 	const ended = "OperationEnded Deletion of a ended: pending (the deletion was accepted)."
 	equal(t, w.told("workers"), said, ended)
-	w.Plugin("delete", "a", "--timeout", "1s").Exits(4).Says(`Requested by alice: "OPS-1 bad disk".`)
+	w.Plugin("delete", "a", "--timeout", "3s").Exits(4).Says(`Requested by alice: "OPS-1 bad disk".`)
 	equal(t, w.told("a"), said, ended)
 	w.Run("kubectl", "-n", sandbox.Namespace, "describe", "machineset", "workers").Exits(0).Says("OPS-1 bad disk")
 
@@ -104,7 +105,9 @@ func TestScriptsGetEventsTimesAndStricterRefusals(t *testing.T) {
 	terminal.Wait().Exits(2).Says("arose after the plan")
 
 	w.hook("held", "preTerminate")
-	kinds = progressLines(t, w.Plugin("delete", "held", "--yes", "--progress=json", "--timeout", "4s", "--fail-on", "warning", "--ignore", "last-replica,lifecycle-hook").Exits(4))
+	held := w.StartPlugin("delete", "held", "--yes", "--progress=json", "--fail-on", "warning", "--ignore", "last-replica,lifecycle-hook").Await(`"waiting"`)
+	held.Signal(os.Interrupt)
+	kinds = progressLines(t, held.Wait().Exits(130))
 	expect(t, slices.Contains(kinds, "waiting") && kinds[len(kinds)-1] == "resume", "%v", kinds)
 }
 

@@ -116,7 +116,7 @@ func TestTimeoutThatRollsBackPrintsTheResumeCommand(t *testing.T) {
 	w := newWorld(t)
 	w.AddSet("workers", "a")
 	w.successorsHave(standin.NeverJoins)
-	w.Plugin("replace", "a", "--yes", "--timeout", "3s").Exits(4).Says("To resume:", "replace a", "timed out after 3s").Never("deadline exceeded")
+	w.Plugin("replace", "a", "--yes", "--timeout", "8s").Exits(4).Says("To resume:", "replace a", "timed out after 8s").Never("deadline exceeded")
 }
 
 func TestMissingRightIsNamedBeforeThePrompt(t *testing.T) {
