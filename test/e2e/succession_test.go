@@ -338,7 +338,7 @@ func TestAnotherMasterDiesDuringOrAfterAReplace(t *testing.T) {
 	resumed := w.StartPlugin(replace(w.Masters[0])...).Await("Waiting until etcd is whole")
 	w.kill(w.Masters[1])
 	w.Plugin(replace(w.Masters[1], "--dry-run")...).Exits(0)
-	resumed.Wait().Exits(0).Says("another member has failed since")
+	resumed.Wait().Exits(0).Says("another member has failed since").Never(": etcd is whole")
 	w.Plugin(replace(w.Masters[1])...).Exits(0)
 
 	old, lost, before := w.master(0), w.master(1), w.latestRevision()
